@@ -1,0 +1,57 @@
+# Tests and linters that need nothing but Debian's packages.
+
+# Debian's Python packages belong to this interpreter, whichever one is first on PATH.
+PYTHON ?= /usr/bin/python3
+PYTEST = PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q
+# conda-forge environments for the tests against real frameworks are kept here.
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rollcall
+
+PYTEST_PACKAGES := $(BUILD_PACKAGES) curl python3-pytest python3-pytest-xdist python3-protobuf
+TEST_PACKAGES := $(PYTEST_PACKAGES) libcmocka-dev
+LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy flake8 shellcheck
+
+SANITIZED := $(BUILD)/asan
+SANITIZE := -O1 -g -Werror -fno-omit-frame-pointer -fsanitize=address,undefined \
+	-fno-sanitize-recover=all
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+
+C_FILES := $(wildcard src/*/*.[ch] include/*/*.h tests/*/*.[ch])
+SHELL_FILES := $(wildcard .ci/run .make/need* .make/*.sh docker/*.sh tests/*/*.sh)
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+
+.PHONY: test sanitized unit-tests lint tidy format
+
+test: ## Install what is missing, and run the unit and end-to-end tests under ASan and UBSan
+	@.make/need $(TEST_PACKAGES)
+	@$(SUBMAKE) BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" all unit-tests
+	ROLLCALL_BINARY=$(SANITIZED)/rollcall $(PYTEST) -n 4 tests/e2e $(ARGS)
+
+sanitized:
+	@$(SUBMAKE) BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" all
+
+unit-tests: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
+
+$(UNIT_TESTS): %: %.o $(BUILD)/librollcall.a
+	@$(LINK) -o $@ $^ $(LIBS) $(shell $(PKG_CONFIG) --libs cmocka)
+
+lint: ## Install what is missing, and run the compiler and every linter with warnings as errors
+	@.make/need $(LINT_PACKAGES)
+	clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m flake8 tests
+	shellcheck $(SHELL_FILES)
+	@$(SUBMAKE) BUILD=$(BUILD)/lint CFLAGS="-O2 -Werror" all tidy
+
+tidy: $(TIDY_STAMPS)
+
+$(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy $(GENERATED)
+	@echo "  TIDY $<"
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(WARNINGS) 2>$@.log || { cat $@.log >&2; exit 1; }
+	@touch $@
+
+format: ## Format the C sources in place
+	clang-format -i $(C_FILES)
+
+-include $(UNIT_TESTS:=.d)

@@ -1,0 +1,21 @@
+/* Every fixed bound on what we accept or keep. docs/limits.md gives the reasons. */
+#pragma once
+
+#define KIB 1024
+#define MIB (1024 * KIB)
+
+enum {
+    MAX_BODY_BYTES = 16 * MIB,
+    MAX_CONFIG_DEPTH = 30, /* Python's protobuf parser gives up a little deeper */
+    MAX_JSON_DEPTH = 64,
+    MAX_JSON_VALUES = 1000000,
+    MAX_JSON_CONTAINERS = 200000,
+    MAX_ID_BYTES = 256,
+    MAX_WORKERS = 16384,
+    MAX_HOSTS = 65536,
+    MAX_ATTEMPTS = 1000,
+    MAX_HISTORY_ENTRIES = 1000,
+    MAX_HISTORY_DETAIL_BYTES = 8 * KIB,
+    MAX_METRICS = 256,
+    MAX_SERIES_POINTS = 256,
+};

@@ -1,0 +1,38 @@
+/* Reading and cleaning text that came from outside. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+
+#define UTF8_REPLACEMENT "\xEF\xBF\xBD"
+
+/* Either may be NULL, which equals only NULL. */
+bool text_equal(const char *a, const char *b);
+
+/* What follows `prefix` in `text`, or NULL if it does not start with it. */
+const char *text_after(const char *text, const char *prefix);
+
+/* Cuts white space from both ends, in place. */
+char *text_trim(char *text);
+
+/* Decimal digits and nothing else. */
+bool text_to_uint(const char *text, uint64_t max, uint64_t *number);
+
+/* Moves past a UTF-8 byte order mark, if there is one. */
+void text_skip_bom(const char **text, size_t *size);
+
+/* The length of the valid UTF-8 character at `text`, or 0. */
+size_t utf8_char_length(const char *text, size_t size);
+
+bool utf8_is_valid(const char *text, size_t size);
+
+/* Adds `text` with U+FFFD for each NUL and each byte that is not UTF-8. */
+void buf_add_utf8(struct buf *buf, const char *text, size_t size);
+
+/* Adds `text` with control characters escaped, so that it stays on one line of a log or terminal.
+ */
+void buf_add_printable(struct buf *buf, const char *text);
+
+/* A hash for fingerprints and checksums. It is no defence against an adversary. */
+uint64_t text_hash(const void *bytes, size_t size);

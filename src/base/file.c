@@ -1,0 +1,71 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool fail_on_file(struct error *err, const char *action, const char *path)
+{
+    enum error_kind kind = errno == ENOENT                      ? ERR_NOT_FOUND
+                           : errno == ENOSPC || errno == EDQUOT ? ERR_NO_ROOM
+                                                                : ERR_UNAVAILABLE;
+    return fail(err, kind, "cannot %s %s: %s", action, path, strerror(errno));
+}
+
+bool file_read(const char *path, size_t max_size, struct buf *contents, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_on_file(err, "read", path);
+    for (;;) {
+        char chunk[4096];
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        if (got <= 0)
+            return got == 0 || fail_on_file(err, "read", path);
+        buf_add(contents, chunk, (size_t)got);
+        if (contents->size > max_size)
+            return fail(err, ERR_TOO_LARGE, "%s is longer than %zu bytes", path, max_size);
+    }
+}
+
+bool write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = write(fd, (const char *)bytes + done, size - done);
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+static void sync_directory_of(const char *path)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    AUTO_CLOSE int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        fsync(fd);
+}
+
+bool file_replace(const char *path, const void *bytes, size_t size, mode_t mode, struct error *err)
+{
+    AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", path);
+    AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return fail_on_file(err, "write", path);
+    if (!write_all(fd, bytes, size) || fchmod(fd, mode) || fsync(fd) || rename(temporary, path)) {
+        fail_on_file(err, "write", path);
+        unlink(temporary);
+        return false;
+    }
+    sync_directory_of(path);
+    return true;
+}

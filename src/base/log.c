@@ -1,0 +1,42 @@
+#include "base/log.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+static void add_time(struct buf *line)
+{
+    uint64_t now = clock_wall();
+    time_t seconds = (time_t)(now / SECOND);
+    struct tm parts;
+    char text[32];
+    strftime(text, sizeof text, "%FT%T", gmtime_r(&seconds, &parts));
+    buf_printf(line, "%s.%03uZ", text, (unsigned)(now % SECOND / MILLISECOND));
+}
+
+void log_line(const char *level, const char *format, ...)
+{
+    char message[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+
+    AUTO_BUF struct buf line = {0};
+    if (level) {
+        add_time(&line);
+        buf_printf(&line, " %s ", level);
+    }
+    buf_puts(&line, "rollcall: ");
+    buf_add_printable(&line, message);
+    buf_putc(&line, '\n');
+
+    /* A reader that has stalled costs us log lines, not the event loop. */
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (poll(&output, 1, level ? 0 : 1000) == 1)
+        fwrite(line.data, 1, line.size, stderr);
+}
