@@ -5,11 +5,15 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "task/hostlist.h"
 
 /* A number or a yes/no fact that is not known. Unknown text is NULL. */
 enum { UNKNOWN = -1 };
 
-/* The flags that supply or override a fact. */
+/* The most processes in a job. MAX_HOSTS bounds its nodes. */
+enum { MAX_PROCESSES = 1 << 20 };
+
+/* The flags that supply or override a fact. One that was not given is NULL or UNKNOWN. */
 struct task_overrides {
     const char *launcher, *job, *namespace, *role, *subdomain;
     const char *coordinator; /* HOST[:PORT] */
@@ -23,11 +27,6 @@ struct task_inputs {
     const char *account_namespace; /* the service account's namespace file, or NULL */
     const char *sagemaker_config;  /* the text of resourceconfig.json, or NULL */
     struct task_overrides overrides;
-};
-
-struct host_list {
-    const char **hosts; /* NULL if unknown */
-    size_t count;
 };
 
 struct data_service {
@@ -51,10 +50,12 @@ struct task {
     long roster_port;        /* under Slurm, the chief's port for this step; else UNKNOWN */
     struct host_list peers;
     struct data_service data_service;
+    const char *tf_config;     /* the launcher's own TF_CONFIG, or NULL */
+    bool has_own_rendezvous;   /* the environment already points torchrun at one */
+    const struct facts *facts; /* where each fact came from, or would have */
 };
 
-/* NULL, with ERR_ENVIRONMENT naming the variable or flag, if the facts are malformed or conflict.
- */
+/* NULL, with ERR_ENVIRONMENT naming the variable or flag, if facts are malformed or conflict. */
 struct task *task_detect(const struct task_inputs *inputs, struct error *err);
 void task_free(struct task *task);
 

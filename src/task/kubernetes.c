@@ -1,0 +1,194 @@
+/* Controllers that number their pods: LeaderWorkerSet, JobSet, the Indexed Job and StatefulSet. */
+#include "base/limits.h"
+#include "base/text.h"
+#include "launchers.h"
+
+#define BATCH "batch.kubernetes.io/"
+
+/* Each group of a LeaderWorkerSet is a job of its own, named as its leader is. */
+static const char *lws_group(struct detection *d)
+{
+    const char *set = lookup(d, LWS "name"), *group = lookup(d, LWS "group-index");
+    return set && group ? arena_printf(d->arena, "%s-%s", set, group) : NULL;
+}
+
+/* The outermost owner comes first: its pods also carry the labels of what it creates. */
+void take_job_from_labels(struct detection *d)
+{
+    static const char *const labels[] = {KUBEFLOW "job-name",   JOBSET "jobset-name",
+                                         "volcano.sh/job-name", "ray.io/cluster",
+                                         BATCH "job-name",      "job-name"};
+    struct fact *job = &d->facts.job;
+    set_text(d, job, lws_group(d), LWS "name");
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        set_text(d, job, lookup(d, labels[i]), labels[i]);
+    set_text(d, job, before_ordinal(d, lookup(d, STATEFULSET_POD)), STATEFULSET_POD);
+}
+
+/* These controllers set none of torchrun's inputs, so a 404 must not promise them. */
+static void take_users_variables(struct detection *d)
+{
+    struct facts *f = &d->facts;
+    const char *rank_wanted = f->node_rank.wanted;
+    take_torchrun_inputs(d);
+    f->node_rank.wanted = rank_wanted;
+    f->num_nodes.wanted = f->coordinator_host.wanted = f->coordinator_port.wanted = NULL;
+}
+
+static void take_completion_index(struct detection *d)
+{
+    take_rank(d, &d->facts.index, "JOB_COMPLETION_INDEX");
+    take_rank(d, &d->facts.index, BATCH "job-completion-index");
+}
+
+bool is_lws(struct detection *d)
+{
+    return lookup(d, "LWS_LEADER_ADDRESS") || lookup(d, LWS "name");
+}
+
+void read_lws(struct detection *d)
+{
+    struct facts *f = &d->facts;
+    take_rank(d, &f->index, "LWS_WORKER_INDEX");
+    take_rank(d, &f->index, LWS "worker-index");
+    take_count(d, &f->num_nodes, "LWS_GROUP_SIZE");
+    take_count(d, &f->num_nodes, LWS "size");
+    take_coordinator(d, "LWS_LEADER_ADDRESS");
+
+    struct fact leader = {0};
+    set_text(d, &leader, first_label(d, lookup(d, "LWS_LEADER_ADDRESS")), "LWS_LEADER_ADDRESS");
+    set_text(d, &leader, lws_group(d), LWS "name");
+    set_text(d, &f->job, leader.text, leader.source);
+    d->peer_names = (struct peer_names){
+        .first = leader.text, .stem = leader.text, .first_index = 1, .source = leader.source};
+
+    /* Before v0.6 there is no LWS_WORKER_INDEX. */
+    if (leader.text && text_equal(f->host.text, leader.text))
+        set_number(&f->index, 0, f->host.source);
+    if (leader.text && text_equal(before_ordinal(d, f->host.text), leader.text))
+        set_number(&f->index, ordinal_of(f->host.text), f->host.source);
+    set_same(&f->node_rank, &f->index);
+    if (want(d, &f->role, "LWS_WORKER_INDEX") && f->index.source)
+        set_role(d, f->index.number ? "worker" : "leader", f->index.source);
+}
+
+bool is_jobset(struct detection *d)
+{
+    return lookup(d, JOBSET "jobset-name");
+}
+
+/* Ranks the pods of one replicated job, Job after Job. The labels count Jobs, not pods. */
+static void rank_replicated_job(struct detection *d, const char *stem, long jobs, long job_index)
+{
+    struct facts *f = &d->facts;
+    long nodes = f->num_nodes.number;
+    if (nodes != UNKNOWN && nodes % jobs) {
+        reject(d, f->num_nodes.source, "%ld nodes do not divide among the %ld Jobs of %s", nodes,
+               jobs, JOBSET "replicatedjob-replicas");
+        return;
+    }
+    long pods = nodes == UNKNOWN ? MAX_HOSTS : nodes / jobs;
+    if (f->index.number >= pods)
+        reject(d, f->index.source, "index %ld is out of range: each Job has at most %ld pods",
+               f->index.number, pods);
+    if (f->index.source && (job_index == 0 || nodes != UNKNOWN))
+        set_number(&f->node_rank, job_index * pods + f->index.number, f->index.source);
+    if (job_index > 0 && !f->node_rank.source)
+        set_number(&f->is_chief, false, JOBSET "job-index");
+    d->peer_names = (struct peer_names){
+        .stem = stem,
+        .pods_per_job = pods,
+        .suffix = arena_printf(d->arena, ".%s", lookup(d, JOBSET "jobset-name")),
+        .source = JOBSET "jobset-name"};
+}
+
+void read_jobset(struct detection *d)
+{
+    struct facts *f = &d->facts;
+    take_role(d, JOBSET "replicatedjob-name");
+    take_completion_index(d);
+    take_coordinator(d, JOBSET "coordinator");
+    take_users_variables(d);
+
+    const char *set = lookup(d, JOBSET "jobset-name");
+    const char *replicated_job = lookup(d, JOBSET "replicatedjob-name");
+    long job_index = lookup_number(d, JOBSET "job-index", 0, MAX_HOSTS - 1);
+    if (!set || !replicated_job || job_index == UNKNOWN)
+        return;
+    const char *stem = arena_printf(d->arena, "%s-%s", set, replicated_job);
+
+    const char *coordinator = first_label(d, lookup(d, JOBSET "coordinator"));
+    if (coordinator && f->index.source) {
+        const char *own = arena_printf(d->arena, "%s-%ld-%ld", stem, job_index, f->index.number);
+        d->starts_coordinator = text_equal(coordinator, own);
+        set_number(&f->is_chief, d->starts_coordinator, JOBSET "coordinator");
+    }
+
+    /* The sizes of other replicated jobs are out of sight, so no rank can span them. */
+    long jobs = lookup_number(d, JOBSET "replicatedjob-replicas", 1, MAX_HOSTS);
+    long all_jobs = lookup_number(d, JOBSET "global-replicas", 1, MAX_HOSTS);
+    bool is_whole_set = jobs != UNKNOWN && jobs == all_jobs;
+    if (jobs == UNKNOWN && job_index == 0)
+        jobs = 1;
+    if (jobs != UNKNOWN && (is_whole_set || (!coordinator && f->num_nodes.source)))
+        rank_replicated_job(d, stem, jobs, job_index);
+}
+
+bool is_indexed_job(struct detection *d)
+{
+    return lookup(d, "JOB_COMPLETION_INDEX") || lookup(d, BATCH "job-completion-index");
+}
+
+/* Pods are STEM-INDEX. The host name shows the stem too, except on the host's network. */
+static void name_numbered_pods(struct detection *d, struct fact stem)
+{
+    struct facts *f = &d->facts;
+    if (ordinal_of(f->host.text) == f->index.number)
+        set_text(d, &stem, before_ordinal(d, f->host.text), f->host.source);
+    set_text(d, &stem, f->job.text, f->job.source);
+    want(d, &f->job, stem.wanted);
+    set_text(d, &f->job, stem.text, stem.source);
+    if (!stem.text) {
+        want(d, &f->peers, stem.wanted);
+        want(d, &f->coordinator_host, stem.wanted);
+    }
+    d->peer_names = (struct peer_names){.stem = stem.text, .source = stem.source};
+}
+
+void read_indexed_job(struct detection *d)
+{
+    take_completion_index(d);
+    set_same(&d->facts.node_rank, &d->facts.index);
+    take_users_variables(d);
+
+    struct fact stem = {0};
+    take_text(d, &stem, BATCH "job-name");
+    take_text(d, &stem, "job-name");
+    name_numbered_pods(d, stem);
+}
+
+bool is_statefulset(struct detection *d)
+{
+    return lookup(d, STATEFULSET_POD);
+}
+
+void read_statefulset(struct detection *d)
+{
+    struct facts *f = &d->facts;
+    const char *pod = lookup(d, STATEFULSET_POD);
+    take_rank(d, &f->index, "apps.kubernetes.io/pod-index");
+    set_number(&f->index, ordinal_of(pod), STATEFULSET_POD);
+    if (!pod)
+        set_number(&f->index, ordinal_of(f->host.text), f->host.source);
+    take_users_variables(d);
+
+    struct fact stem = {.wanted = STATEFULSET_POD};
+    set_text(d, &stem, before_ordinal(d, pod), STATEFULSET_POD);
+    name_numbered_pods(d, stem);
+
+    /* Ordinals may start above 0. Only a count can show that, as a rank that is out of range. */
+    if (f->num_nodes.source || f->index.number == 0)
+        set_same(&f->node_rank, &f->index);
+    if (f->node_rank.source && f->index.number > f->node_rank.number)
+        d->peer_names.first_index = f->index.number - f->node_rank.number;
+}

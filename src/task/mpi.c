@@ -1,0 +1,90 @@
+/* Processes that mpirun started, and the pods of a Kubeflow MPIJob before it has. */
+#include "base/text.h"
+#include "launchers.h"
+
+/* srun sets PMI_RANK too, and then Slurm's own variables say more. */
+static bool has_pmi_rank(struct detection *d)
+{
+    return lookup(d, "PMI_RANK") && !is_slurm_step(d);
+}
+
+static bool is_v1_launcher_pod(struct detection *d)
+{
+    return before_suffix(d, lookup(d, "OMPI_MCA_plm_rsh_agent"), "/kubexec.sh");
+}
+
+static bool is_mpijob_pod(struct detection *d)
+{
+    return lookup(d, "K_MPI_JOB_ROLE") || is_v1_launcher_pod(d) ||
+           has_kubeflow_operator(d, "mpi-operator") ||
+           has_kubeflow_operator(d, "mpijob-controller");
+}
+
+bool is_mpi(struct detection *d)
+{
+    return lookup(d, "OMPI_COMM_WORLD_RANK") || has_pmi_rank(d) || is_mpijob_pod(d);
+}
+
+/* Ranks map to nodes in many ways, so a node rank follows only where there is no choice. */
+static void read_open_mpi(struct detection *d)
+{
+    struct facts *f = &d->facts;
+    take_rank(d, &f->rank, "OMPI_COMM_WORLD_RANK");
+    take_count(d, &f->world_size, "OMPI_COMM_WORLD_SIZE");
+    take_rank(d, &f->local_rank, "OMPI_COMM_WORLD_LOCAL_RANK");
+    take_count(d, &f->nproc_per_node, "OMPI_COMM_WORLD_LOCAL_SIZE");
+    if (f->world_size.source &&
+        lookup_number(d, "OMPI_COMM_WORLD_LOCAL_SIZE", 1, MAX_PROCESSES) == f->world_size.number)
+        set_number(&f->num_nodes, 1, "OMPI_COMM_WORLD_LOCAL_SIZE");
+    take_count(d, &f->num_nodes, "OMPI_MCA_orte_num_nodes");
+}
+
+static void read_mpijob_pod(struct detection *d)
+{
+    struct facts *f = &d->facts;
+    take_role(d, "K_MPI_JOB_ROLE");
+    take_role(d, KUBEFLOW "replica-type");
+    take_role(d, KUBEFLOW "job-role");
+    if (is_v1_launcher_pod(d))
+        set_role(d, "launcher", "OMPI_MCA_plm_rsh_agent");
+    f->is_not_a_node = has_role(d, "launcher");
+
+    /* The label is one higher than the name if the launcher also works. */
+    if (before_suffix(d, before_ordinal(d, f->host.text), "-worker"))
+        set_number(&f->index, ordinal_of(f->host.text), f->host.source);
+    take_rank(d, &f->index, KUBEFLOW "replica-index");
+}
+
+static void take_job(struct detection *d)
+{
+    struct facts *f = &d->facts;
+    if (is_slurm(d)) {
+        /* mpirun's daemons form a step, but the ranks beside mpirun itself are not in it. */
+        take_slurm_job(d, false);
+    } else if (is_mpijob_pod(d)) {
+        take_job_from_labels(d);
+        set_text(d, &f->job, before_suffix(d, before_ordinal(d, f->host.text), "-worker"),
+                 f->host.source);
+        set_text(d, &f->job, before_suffix(d, f->host.text, "-launcher"), f->host.source);
+    } else {
+        take_enclosing_job(d);
+    }
+}
+
+void read_mpi(struct detection *d)
+{
+    struct facts *f = &d->facts;
+    take_job(d);
+    if (lookup(d, "OMPI_COMM_WORLD_RANK")) {
+        read_open_mpi(d);
+    } else if (lookup(d, "PMI_RANK")) {
+        take_rank(d, &f->rank, "PMI_RANK");
+        take_count(d, &f->world_size, "PMI_SIZE");
+        take_rank(d, &f->local_rank, "MPI_LOCALRANKID");
+    } else {
+        read_mpijob_pod(d);
+    }
+    if (f->world_size.source && f->world_size.number == f->num_nodes.number &&
+        f->nproc_per_node.number <= 1)
+        set_same(&f->node_rank, &f->rank);
+}
