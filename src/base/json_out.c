@@ -9,7 +9,7 @@ static void separate(struct buf *out)
     if (!out->size)
         return;
     char last = out->data[out->size - 1];
-    if (last != '{' && last != '[' && last != ':' && last != '\n')
+    if (last != '{' && last != '[' && last != ':' && last != ',' && last != '\n')
         buf_putc(out, ',');
 }
 

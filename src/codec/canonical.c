@@ -1,0 +1,96 @@
+#include "canonical.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/limits.h"
+#include "field.h"
+
+struct numbered_entry {
+    ProtobufCMessage *entry;
+    size_t position;
+};
+
+static const char *entry_key(const ProtobufCMessage *entry)
+{
+    return *(char **)field_member(entry, &entry->descriptor->fields[0]);
+}
+
+static int by_key_then_position(const void *a, const void *b)
+{
+    const struct numbered_entry *left = a, *right = b;
+    int order = strcmp(entry_key(left->entry), entry_key(right->entry));
+    return order ? order : left->position < right->position ? -1 : 1;
+}
+
+/* Of several entries with one key the last wins, as in every protobuf parser. */
+static void sort_map(ProtobufCMessage **entries, size_t *count)
+{
+    if (*count < 2)
+        return;
+    AUTO_FREE struct numbered_entry *sorted = xcalloc(*count, sizeof *sorted);
+    for (size_t i = 0; i < *count; i++)
+        sorted[i] = (struct numbered_entry){entries[i], i};
+    qsort(sorted, *count, sizeof *sorted, by_key_then_position);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        if (kept && strcmp(entry_key(entries[kept - 1]), entry_key(sorted[i].entry)) == 0)
+            kept--;
+        entries[kept++] = sorted[i].entry;
+    }
+    *count = kept;
+}
+
+static void canonicalize_map(ProtobufCMessage *message, const Field *field, struct arena *arena)
+{
+    ProtobufCMessage **entries = *(ProtobufCMessage ***)field_member(message, field);
+    sort_map(entries, field_length(message, field));
+
+    const Field *value = &((const MessageType *)field->descriptor)->fields[1];
+    for (size_t i = 0; i < *field_length(message, field); i++)
+        if (!field_count(entries[i], value))
+            *(void **)field_member(entries[i], value) = message_new(value->descriptor, arena);
+}
+
+static void canonicalize_value(ConfigValue *value, struct arena *arena)
+{
+    if (!value->kind_case)
+        value->kind_case = CONFIG_KIND(NULL);
+    if (value->kind_case != CONFIG_KIND(NUMBER) || isfinite(value->number_value))
+        return;
+    double number = value->number_value;
+    value->kind_case = CONFIG_KIND(STRING);
+    value->string_value = arena_strdup(arena, isnan(number) ? "nan" : number < 0 ? "-inf" : "inf");
+}
+
+static bool walk(ProtobufCMessage *message, int config_depth, struct arena *arena,
+                 struct error *err)
+{
+    const MessageType *type = message->descriptor;
+    config_depth += type == CONFIG_TYPE || type == CONFIG_SUBTYPE(list_value);
+    if (config_depth > MAX_CONFIG_DEPTH)
+        return fail(err, ERR_MALFORMED, ": a config may be nested %d levels deep at most",
+                    MAX_CONFIG_DEPTH);
+    if (type == CONFIG_SUBTYPE(value))
+        canonicalize_value((ConfigValue *)message, arena);
+
+    for (const Field *field = type->fields; field < type->fields + type->n_fields; field++) {
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        if (field_is_map(field))
+            canonicalize_map(message, field, arena);
+        for (size_t i = 0; i < field_count(message, field); i++)
+            if (!walk(*(void **)field_item(message, field, i), config_depth, arena, err))
+                return config_depth ? false : fail_within(err, ".%s", field->name);
+    }
+    return true;
+}
+
+bool make_canonical(ProtobufCMessage *message, struct arena *arena, struct error *err)
+{
+    if (walk(message, 0, arena, err))
+        return true;
+    memmove(err->detail, err->detail + 1, strlen(err->detail)); /* the path's first dot */
+    return false;
+}

@@ -1,0 +1,49 @@
+#include "codec/messages.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+uint32_t field_number_at(const ProtobufCMessage *message, const void *member)
+{
+    const MessageType *type = message->descriptor;
+    for (unsigned i = 0; i < type->n_fields; i++)
+        if ((const char *)message + type->fields[i].offset == member)
+            return type->fields[i].id;
+    abort();
+}
+
+void *message_new(const MessageType *type, struct arena *arena)
+{
+    void *message = arena_alloc(arena, type->sizeof_message);
+    protobuf_c_message_init(type, message);
+    return message;
+}
+
+static void *allocate(void *arena, size_t size)
+{
+    return arena_alloc(arena, size);
+}
+
+static void leave_to_arena(UNUSED void *arena, UNUSED void *bytes)
+{
+}
+
+void *message_unpack(const MessageType *type, const void *bytes, size_t size, struct arena *arena)
+{
+    ProtobufCAllocator allocator = {allocate, leave_to_arena, arena};
+    return protobuf_c_message_unpack(type, &allocator, size, bytes);
+}
+
+const char *enum_name(const ProtobufCEnumDescriptor *type, int value)
+{
+    const ProtobufCEnumValue *found = protobuf_c_enum_descriptor_get_value(type, value);
+    return found && value ? found->name : NULL;
+}
+
+int enum_value(const ProtobufCEnumDescriptor *type, const char *name)
+{
+    for (unsigned i = 0; i < type->n_values; i++)
+        if (strcasecmp(type->values[i].name, name) == 0)
+            return type->values[i].value;
+    return -1;
+}

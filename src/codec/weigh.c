@@ -1,0 +1,81 @@
+#include "base/limits.h"
+#include "codec/codec.h"
+#include "field.h"
+
+enum {
+    KEY_OVERHEAD = 8,    /* quotes, a colon, a comma, and null or brackets */
+    OBJECT_OVERHEAD = 4, /* also covers a message's tag and length */
+    DASHBOARD_ADDITIONS = 32,
+};
+
+struct tally {
+    size_t bytes, values, containers;
+};
+
+static void weigh_message(struct tally *tally, const ProtobufCMessage *message);
+
+static size_t weigh_text(const char *text)
+{
+    size_t bytes = sizeof "\"\",";
+    for (; *text; text++)
+        bytes += (unsigned char)*text < ' ' ? 6 : *text == '"' || *text == '\\' ? 2 : 1;
+    return bytes;
+}
+
+static void weigh_item(struct tally *tally, const Field *field, const void *item)
+{
+    switch (field->type) {
+    case PROTOBUF_C_TYPE_MESSAGE:
+        weigh_message(tally, *(void *const *)item);
+        break;
+    case PROTOBUF_C_TYPE_STRING:
+        tally->bytes += weigh_text(*(char *const *)item);
+        break;
+    case PROTOBUF_C_TYPE_BYTES:
+        tally->bytes += 2 * ((const ProtobufCBinaryData *)item)->len + sizeof "\"==\",";
+        break;
+    case PROTOBUF_C_TYPE_ENUM:
+        tally->bytes += sizeof "\"TRAINING_FRAMEWORK_UNSPECIFIED\"";
+        break;
+    default:
+        tally->bytes += 3 * field_item_size(field) + 1; /* the longest number of that size */
+    }
+}
+
+static void weigh_message(struct tally *tally, const ProtobufCMessage *message)
+{
+    const MessageType *type = message->descriptor;
+    bool is_entry = type->n_fields == 2 && strcmp(type->fields[0].name, "key") == 0;
+    bool is_object = !is_entry && type != CONFIG_TYPE && type != CONFIG_SUBTYPE(value) &&
+                     type != CONFIG_SUBTYPE(list_value);
+    tally->containers += is_object;
+    tally->bytes += OBJECT_OVERHEAD;
+    if (type == ATTEMPT_SUBTYPE(train_worker))
+        tally->bytes += DASHBOARD_ADDITIONS;
+
+    for (const Field *field = type->fields; field < type->fields + type->n_fields; field++) {
+        size_t count = field_count(message, field);
+        if (is_object) {
+            tally->bytes += strlen(field->name) + KEY_OVERHEAD;
+            tally->values++;
+        }
+        if (field_is_repeated(field)) {
+            tally->containers++;
+            tally->values += count;
+        }
+        for (size_t i = 0; i < count; i++)
+            weigh_item(tally, field, field_item(message, field, i));
+    }
+}
+
+bool codec_weigh(const ProtobufCMessage *message, size_t *weight, struct error *err)
+{
+    /* An export log wraps each message in an event. */
+    struct tally tally = {.bytes = 128, .values = 4, .containers = 1};
+    weigh_message(&tally, message);
+    *weight = tally.bytes;
+    if (tally.values > MAX_JSON_VALUES || tally.containers > MAX_JSON_CONTAINERS)
+        return fail(err, ERR_TOO_LARGE, "a record may hold %d values, and %d objects and lists",
+                    MAX_JSON_VALUES, MAX_JSON_CONTAINERS);
+    return true;
+}
