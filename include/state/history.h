@@ -1,0 +1,17 @@
+/* Storing a run's or an attempt's record together with the history entry that it calls for. */
+#pragma once
+
+#include "state/store.h"
+
+/*
+ * Stores the record as given. If its status or detail is new, history gains an entry: dated by the
+ * record if it has just begun or ended, else by `time_ns`. `event_id` is an export log's, or NULL.
+ */
+bool history_put_record(struct store *store, void *record, uint64_t time_ns, const char *event_id,
+                        struct error *err);
+
+/* Stores an entry from a snapshot, unless the run has it already. */
+bool history_merge(struct store *store, HistoryEntry *entry, struct error *err);
+
+/* Adds up how long the run has spent in each status, over the history that is kept. */
+void history_time_in_status(const struct run *run, uint64_t now, uint64_t spent[RUN_STATUSES]);

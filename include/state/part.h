@@ -1,0 +1,62 @@
+/*
+ * One message of a run, packed and never changed: a change makes a new part. So whatever is derived
+ * from a part, such as its JSON, can be kept with it and never goes stale.
+ */
+#pragma once
+
+#include "codec/codec.h"
+
+/* The values are the fields of Snapshot less PART_FIELD_OFFSET, and are stored on disk. */
+enum part_kind {
+    PART_RUN,
+    PART_ATTEMPT,
+    PART_HISTORY,
+    PART_PROGRESS,
+    PART_SERIES,
+    PART_SUPERVISION,
+    PART_KINDS,
+};
+
+enum { PART_FIELD_OFFSET = 4 };
+
+struct part {
+    enum part_kind kind;
+    int status;         /* of a run or attempt, or the run's status in a history entry */
+    bool has_extras;    /* STYLE_RECORD would lose something, such as imported panels */
+    uint32_t alive;     /* an attempt's live workers */
+    uint64_t time_ns;   /* when a run or attempt started, or a history entry or progress was made */
+    uint64_t lease_ns;  /* of a supervision */
+    const char *key;    /* an attempt's id, a series' name, a history entry's event id; else "" */
+    int64_t slot;       /* its place in the state directory, which a replacement inherits */
+    uint64_t revision;  /* of the store, when the part was put there */
+    size_t weight;      /* what it counts against the limit on total state */
+    struct view *views; /* see render.c */
+    size_t size;
+    uint8_t bytes[];
+};
+
+struct view {
+    struct view *next;
+    int name;
+    size_t size;
+    char text[];
+};
+
+const MessageType *part_type(enum part_kind kind);
+enum part_kind part_kind_of(const ProtobufCMessage *message);
+const char *part_run_id_of(const ProtobufCMessage *message);
+
+/* Checks the message against the limits, and stamps a record with the schema that we write. */
+struct part *part_new(ProtobufCMessage *message, struct error *err);
+void part_free(struct part *part);
+
+__attribute__((returns_nonnull)) void *part_unpack(const struct part *part, struct arena *arena);
+
+bool part_equal(const struct part *a, const struct part *b);
+
+/* Whether this run or attempt is FINISHED, ERRORED or ABORTED. */
+bool part_has_ended(const struct part *part);
+bool status_is_final(enum part_kind kind, int status);
+
+/* Of a run or an attempt. NULL for a record that was stored without one. */
+const char *status_name(enum part_kind kind, int status);
