@@ -1,0 +1,102 @@
+/* What a handler sees: a request, and the ways to answer it or to hold it. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/buf.h"
+#include "http/access.h"
+#include "http/target.h"
+#include "net/timer.h"
+
+#define TYPE_JSON "application/json"
+#define TYPE_TEXT "text/plain; charset=utf-8"
+#define TYPE_PROTOBUF "application/x-protobuf"
+
+struct http_request;
+struct http_connection;
+
+/* Replies, or holds the request, or fails; the error is then sent as problem+json. */
+typedef bool http_handler(struct http_request *request, struct error *err);
+
+struct route {
+    const char *method;
+    const char *pattern; /* {name} is one segment; {name...} is all the rest */
+    enum access_level level;
+    const char *query; /* the parameters that it takes, with spaces between; NULL for any */
+    http_handler *handle;
+    /*
+     * If set, a number that changes whenever the answer does. The route then has ETags and ?wait=,
+     * and its answer is cached. 0 bypasses all that, as for a run that does not exist.
+     */
+    uint64_t (*version)(struct http_request *request);
+    bool takes_import; /* its body may be as large as all state */
+};
+
+struct http_request {
+    void *context; /* the server's */
+    struct http_connection *connection;
+    struct arena arena; /* lasts as long as the request */
+    struct target target;
+    const struct route *route;
+    struct buf body;
+    bool is_trusted;   /* false for a caller that only --public-read or an open route let in */
+    bool was_held;     /* the handler is being called again */
+    bool hold_expired; /* because the time ran out */
+
+    void *state; /* the handler's, from one call to the next */
+    void (*free_state)(void *state);
+};
+
+const char *http_header(const struct http_request *request, const char *name);
+const char *http_query(const struct http_request *request, const char *name);
+const char *http_peer_address(const struct http_request *request);
+bool http_accepts_protobuf(const struct http_request *request);
+
+/* Leaves *duration alone if the parameter is absent. */
+bool http_query_duration(const struct http_request *request, const char *name, uint64_t *duration,
+                         struct error *err);
+
+/* These return true, for a handler to return. The first takes the buffer's contents. */
+bool http_reply(struct http_request *request, unsigned status, const char *type, struct buf *body);
+bool http_reply_static(struct http_request *request, const char *type, const void *bytes,
+                       size_t size);
+
+/* After a reply. */
+void http_add_header(struct http_request *request, const char *name, const char *value);
+
+/* Requests that wait for the same kind of news. */
+struct hold_queue {
+    TAILQ_HEAD(, http_connection) held;
+    struct timer review;
+    bool is_unlimited; /* its owner bounds it, so it does not count against the limit on holds */
+};
+
+void hold_queue_init(struct hold_queue *queue, struct event_base *loop);
+void hold_queue_free(struct hold_queue *queue);
+
+/* Has each request's `is_ready` asked, once for any number of calls in one turn of the loop. */
+void hold_queue_review(struct hold_queue *queue);
+
+void hold_queue_each(struct hold_queue *queue, void (*visit)(struct http_request *, void *),
+                     void *context);
+
+/*
+ * Instead of a reply: calls the handler again when `is_ready`, or when `timeout` (0 for none) has
+ * passed since the first hold. Fails if too many are held, or the server is stopping.
+ */
+bool http_hold(struct http_request *request, struct hold_queue *queue, uint64_t timeout,
+               bool (*is_ready)(struct http_request *), struct error *err);
+
+/* Something whose life is tied to a connection, such as a member of the roster. */
+struct connection_owner {
+    struct http_connection *connection; /* NULL while it has none */
+    /* `hung_up` if the peer closed it during a hold, and so was there until this moment. */
+    void (*on_close)(struct connection_owner *owner, bool hung_up);
+};
+
+/*
+ * Ties the owner to this request's connection in place of any other. That connection is never
+ * closed to make room, and stays trusted for this route, so it outlasts a rotation of the token.
+ */
+void http_own_connection(struct http_request *request, struct connection_owner *owner);
+void http_disown_connection(struct connection_owner *owner);

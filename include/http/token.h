@@ -1,0 +1,22 @@
+/* The shared secret, from a flag or from a file that a rotating Secret may replace. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+struct token {
+    const char *path;
+    char *value;
+    struct stat read_from;
+};
+
+/* `value` and `path` may both be NULL, for no token. */
+bool token_init(struct token *token, const char *value, const char *path, struct error *err);
+void token_free(struct token *token);
+
+/* NULL if there is none. If the file has become unusable, the last good token stands. */
+const char *token_current(struct token *token);
+
+/* Takes the same time wherever the two differ. */
+bool token_matches(const char *expected, const char *offered);

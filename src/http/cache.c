@@ -1,0 +1,146 @@
+/*
+ * ETags, ?wait= and cached answers, for every route that has a version. An answer is reused only
+ * for the same target, the same version, and the same variant, which includes the caller's access.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "internal.h"
+
+#define LONGEST_POLL (10 * MINUTE)
+
+enum { VARIANT_TRUSTED = 1, VARIANT_PROTOBUF = 2, CACHE_BYTES = 32 * MIB };
+
+static void drop_responses(struct cached_answer *entry)
+{
+    if (entry->full)
+        MHD_destroy_response(entry->full);
+    if (entry->not_modified)
+        MHD_destroy_response(entry->not_modified);
+    entry->full = entry->not_modified = NULL;
+}
+
+static void drop_entry(struct cached_answer *entry)
+{
+    drop_responses(entry);
+    free(entry->resource);
+    *entry = (struct cached_answer){0};
+}
+
+static struct cached_answer *entry_for(struct http_server *server,
+                                       const struct http_request *request)
+{
+    const char *resource = request->target.resource;
+    unsigned variant = (request->is_trusted ? VARIANT_TRUSTED : 0) |
+                       (http_accepts_protobuf(request) ? VARIANT_PROTOBUF : 0);
+    uint64_t key = text_hash(resource, strlen(resource)) + variant;
+    struct cached_answer *oldest = server->cache;
+    for (struct cached_answer *entry = server->cache; entry < server->cache + CACHED_ANSWERS;
+         entry++) {
+        if (entry->key == key && entry->variant == variant && text_equal(entry->resource, resource))
+            return entry;
+        if (entry->last_used < oldest->last_used)
+            oldest = entry;
+    }
+    drop_entry(oldest);
+    *oldest = (struct cached_answer){.key = key, .variant = variant, .resource = xstrdup(resource)};
+    return oldest;
+}
+
+static void set_version(struct cached_answer *entry, uint64_t version, uint64_t boot_id)
+{
+    if (entry->version == version)
+        return;
+    drop_responses(entry);
+    entry->version = version;
+    snprintf(entry->etag, sizeof entry->etag, "\"%" PRIx64 "-%" PRIu64 "\"", boot_id ^ entry->key,
+             version);
+}
+
+/* Takes a list, a weak tag, and a tag whose quotes a shell has eaten. */
+static bool caller_has(const char *header, const char *etag)
+{
+    for (size_t length; header && *(header += strspn(header, "W/\", \t")); header += length) {
+        length = strcspn(header, "\", \t");
+        if (*header == '*' || (length == strlen(etag) - 2 && !memcmp(header, etag + 1, length)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_changed(struct http_request *request)
+{
+    return request->route->version(request) != request->connection->exchange.held_version;
+}
+
+static struct MHD_Response *keep_reply(struct http_request *request, const char *etag)
+{
+    http_add_header(request, "ETag", etag);
+    request->connection->exchange.response_is_cached = true;
+    return request->connection->exchange.response;
+}
+
+static bool reuse(struct exchange *exchange, unsigned status, struct MHD_Response *response,
+                  size_t size)
+{
+    exchange->response = response;
+    exchange->response_is_cached = true;
+    exchange->status = status;
+    exchange->response_size = size;
+    return true;
+}
+
+bool cache_answer(struct http_request *request, struct error *err)
+{
+    struct exchange *exchange = &request->connection->exchange;
+    struct http_server *server = request->connection->server;
+    uint64_t wait = 0;
+    if (!http_query_duration(request, "wait", &wait, err))
+        return false;
+    uint64_t version = request->route->version(request);
+    if (!version)
+        return request->route->handle(request, err);
+
+    struct cached_answer *entry = entry_for(server, request);
+    set_version(entry, version, server->boot_id);
+    entry->last_used = ++server->cache_uses;
+    entry->is_recent = true;
+
+    if (caller_has(http_header(request, "If-None-Match"), entry->etag)) {
+        exchange->held_version = version;
+        if (wait && !request->hold_expired && request->route->level != ACCESS_OPEN)
+            return http_hold(request, &server->polls, wait < LONGEST_POLL ? wait : LONGEST_POLL,
+                             has_changed, err);
+        if (!entry->not_modified) {
+            http_reply_static(request, NULL, "", 0);
+            entry->not_modified = keep_reply(request, entry->etag);
+        }
+        return reuse(exchange, MHD_HTTP_NOT_MODIFIED, entry->not_modified, 0);
+    }
+
+    if (!entry->full) {
+        for (size_t i = 0; i < CACHED_ANSWERS && server->answer_bytes > CACHE_BYTES; i++)
+            drop_responses(&server->cache[i]);
+        if (!request->route->handle(request, err))
+            return false;
+        entry->full = keep_reply(request, entry->etag);
+        entry->size = exchange->response_size;
+    }
+    return reuse(exchange, MHD_HTTP_OK, entry->full, entry->size);
+}
+
+bool cache_sweep(struct http_server *server, bool drop_all)
+{
+    size_t bytes_left = 0;
+    for (struct cached_answer *entry = server->cache; entry < server->cache + CACHED_ANSWERS;
+         entry++) {
+        if (drop_all || !entry->is_recent)
+            drop_entry(entry);
+        entry->is_recent = false;
+        bytes_left += entry->full ? entry->size : 0;
+    }
+    return bytes_left > 256 * KIB;
+}

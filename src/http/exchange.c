@@ -1,0 +1,238 @@
+/*
+ * One request's way through libmicrohttpd's calls: the request line, then the headers (when access,
+ * route and size are settled), then the body in pieces, then the handler, again after each hold.
+ */
+#include <strings.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "internal.h"
+
+/* Beyond room for one import, or for one answer as large as all state. */
+enum { SPARE_TRANSFER_BYTES = 64 * MIB, SMALL_TRANSFER_BYTES = 16 * KIB };
+
+static void drop_body(struct http_connection *connection)
+{
+    struct buf *body = &connection->exchange.request.body;
+    connection->server->upload_bytes -= body->size;
+    server_note_churn(connection->server, body->size);
+    buf_free(body);
+}
+
+void exchange_reset(struct http_connection *connection)
+{
+    struct exchange *exchange = &connection->exchange;
+    if (!exchange->uri)
+        return;
+    if (exchange->request.free_state)
+        exchange->request.free_state(exchange->request.state);
+    drop_body(connection);
+    reply_discard(exchange);
+    arena_free(&exchange->request.arena);
+    connection->server->request_count--;
+    *exchange = (struct exchange){0};
+}
+
+void *exchange_begin(UNUSED void *server, const char *uri, struct MHD_Connection *mhd)
+{
+    struct http_connection *connection =
+        MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    exchange_reset(connection);
+    struct exchange *exchange = &connection->exchange;
+    exchange->request.context = connection->server->config.context;
+    exchange->request.connection = connection;
+    exchange->uri = arena_strdup(&exchange->request.arena, uri ? uri : "");
+    connection->server->request_count++;
+    return connection;
+}
+
+void exchange_on_completed(UNUSED void *server, UNUSED struct MHD_Connection *mhd, void **context,
+                           UNUSED enum MHD_RequestTerminationCode how)
+{
+    if (!*context)
+        return;
+    exchange_reset(*context);
+    connection_made_progress(*context, 0);
+}
+
+static bool admit(struct http_connection *connection, struct error *err)
+{
+    struct http_request *request = &connection->exchange.request;
+    const struct access_policy *policy = &connection->server->config.access;
+    enum access_level level = request->route ? request->route->level : ACCESS_PRIVATE;
+    if (level == ACCESS_OPEN)
+        return true;
+    struct caller caller = {
+        .address = connection->address,
+        .authorization = http_header(request, "Authorization"),
+        .token = http_header(request, "X-Rollcall-Token"),
+        .host = http_header(request, "Host"),
+        .origin = http_header(request, "Origin"),
+    };
+    request->is_trusted = (request->route && request->route == connection->owned_route) ||
+                          access_is_trusted(policy, &caller, err);
+    connection->was_trusted |= request->is_trusted;
+    return request->is_trusted || (level == ACCESS_PUBLIC && policy->allows_public_read);
+}
+
+static bool fail_as_too_large(const struct exchange *exchange, struct error *err)
+{
+    if (!exchange->max_body)
+        return fail(err, ERR_TOO_LARGE, "body: a %s takes none", exchange->request.route->method);
+    if (exchange->request.route->takes_import)
+        return fail(err, ERR_TOO_LARGE, "body: an import may be %zu bytes, as --max-state allows",
+                    exchange->max_body);
+    return fail(err, ERR_TOO_LARGE, "body: expected %d MiB at most", MAX_BODY_BYTES / MIB);
+}
+
+static bool check_headers(struct http_connection *connection, const char *method, struct error *err)
+{
+    struct exchange *exchange = &connection->exchange;
+    struct http_request *request = &exchange->request;
+    const struct http_config *config = &connection->server->config;
+    struct error routing;
+    bool is_routed = target_parse(exchange->uri, &request->arena, &request->target, &routing) &&
+                     router_resolve(exchange, config, method, &routing);
+    if (!admit(connection, err))
+        return false;
+    if (!is_routed) {
+        *err = routing;
+        return false;
+    }
+
+    /* Those who may only read get no memory of ours for a body. */
+    exchange->max_body = !request->is_trusted           ? 0
+                         : request->route->takes_import ? config->max_import_bytes
+                                                        : MAX_BODY_BYTES;
+    const char *length = http_header(request, "Content-Length");
+    uint64_t size;
+    if (length && text_to_uint(length, UINT64_MAX, &size) && size > exchange->max_body)
+        return fail_as_too_large(exchange, err);
+    return router_check_query(request, err);
+}
+
+static void refuse(struct http_connection *connection, const struct error *err)
+{
+    struct exchange *exchange = &connection->exchange;
+    exchange->refusal = arena_alloc(&exchange->request.arena, sizeof *err);
+    *exchange->refusal = *err;
+    drop_body(connection);
+}
+
+static size_t transfer_budget(const struct http_server *server)
+{
+    return server->config.max_import_bytes + SPARE_TRANSFER_BYTES;
+}
+
+static bool take_upload(struct http_connection *connection, const char *bytes, size_t size,
+                        struct error *err)
+{
+    struct exchange *exchange = &connection->exchange;
+    struct http_server *server = connection->server;
+    size_t total = exchange->request.body.size + size;
+    if (total > exchange->max_body)
+        return fail_as_too_large(exchange, err);
+    if (total > SMALL_TRANSFER_BYTES && server->upload_bytes + size > transfer_budget(server))
+        return fail(err, ERR_UNAVAILABLE, "uploads under way have reached the limit of %zu bytes",
+                    transfer_budget(server));
+    buf_add(&exchange->request.body, bytes, size);
+    server->upload_bytes += size;
+    connection_allow_for(connection, size);
+    return true;
+}
+
+/* Slow readers could each pin a different large answer. */
+static bool check_answer_budget(struct http_connection *connection, struct error *err)
+{
+    struct http_server *server = connection->server;
+    const struct exchange *exchange = &connection->exchange;
+    bool is_write = strcmp(exchange->request.route->method, "GET") != 0;
+    if (is_write || exchange->response_size <= SMALL_TRANSFER_BYTES ||
+        server->answer_bytes <= transfer_budget(server))
+        return true;
+    cache_sweep(server, true);
+    return fail(err, ERR_UNAVAILABLE, "answers under way have reached the limit of %zu bytes",
+                transfer_budget(server));
+}
+
+static enum MHD_Result answer(struct http_connection *connection)
+{
+    struct exchange *exchange = &connection->exchange;
+    struct http_request *request = &exchange->request;
+    struct http_server *server = connection->server;
+    struct error err;
+    if (exchange->refusal)
+        reply_with_problem(exchange, exchange->refusal);
+    else if (!(request->route->version ? cache_answer : request->route->handle)(request, &err) ||
+             !check_answer_budget(connection, &err))
+        reply_with_problem(exchange, &err);
+    if (exchange->queue)
+        return MHD_YES;
+
+    size_t row = request->route ? (size_t)(request->route - server->config.routes)
+                                : server->config.route_count;
+    server->stats.answers[row][exchange->status / 100]++;
+    drop_body(connection);
+    if (exchange->response_size > SMALL_TRANSFER_BYTES || request->was_held)
+        connection_made_progress(connection, exchange->response_size);
+    enum MHD_Result queued =
+        MHD_queue_response(connection->mhd, exchange->status, exchange->response);
+    reply_discard(exchange);
+    return queued;
+}
+
+enum MHD_Result exchange_step(UNUSED void *server, UNUSED struct MHD_Connection *mhd,
+                              UNUSED const char *url, const char *method,
+                              UNUSED const char *version, const char *upload, size_t *upload_size,
+                              void **context)
+{
+    struct http_connection *connection = *context;
+    struct exchange *exchange = &connection->exchange;
+    struct error err;
+    if (connection->hung_up || connection->is_closing)
+        return MHD_NO;
+
+    if (!exchange->has_headers) {
+        exchange->has_headers = true;
+        if (!check_headers(connection, method, &err))
+            refuse(connection, &err);
+        connection_made_progress(connection, 0);
+        /* A client that is already uploading would see a broken pipe, so its body is drained. */
+        const char *expect = exchange->refusal ? http_header(&exchange->request, "Expect") : NULL;
+        return expect && strcasecmp(expect, "100-continue") == 0 ? answer(connection) : MHD_YES;
+    }
+    if (!*upload_size)
+        return answer(connection);
+    if (!exchange->refusal && !take_upload(connection, upload, *upload_size, &err))
+        refuse(connection, &err);
+    *upload_size = 0;
+    return MHD_YES;
+}
+
+const char *http_header(const struct http_request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection->mhd, MHD_HEADER_KIND, name);
+}
+
+const char *http_query(const struct http_request *request, const char *name)
+{
+    return target_query(&request->target, name);
+}
+
+const char *http_peer_address(const struct http_request *request)
+{
+    return request->connection->address;
+}
+
+bool http_accepts_protobuf(const struct http_request *request)
+{
+    const char *accept = http_header(request, "Accept");
+    return accept && strcasestr(accept, TYPE_PROTOBUF);
+}
+
+bool http_query_duration(const struct http_request *request, const char *name, uint64_t *duration,
+                         struct error *err)
+{
+    const char *text = http_query(request, name);
+    return !text || duration_parse(text, duration, err) || fail_within(err, "%s: ", name);
+}
