@@ -9,7 +9,7 @@ enum { LOOKUP_ADDRESSES = 4 };
 
 struct resolver;
 
-/* `servers` is HOST:PORT[,...] to ask in place of resolv.conf's, or NULL. Reads no file yet. */
+/* `servers` is IP[:PORT] to ask in place of resolv.conf's, or NULL. Reads no file yet. */
 struct resolver *resolver_new(struct event_base *loop, const char *servers);
 void resolver_free(struct resolver *resolver);
 struct event_base *resolver_loop(const struct resolver *resolver);

@@ -40,7 +40,10 @@ bool token_init(struct token *token, const char *value, const char *path, struct
     if (!path)
         return true;
     stat(path, &token->read_from);
-    return read_file(token, err) || fail_within(err, "--token-file: ");
+    if (read_file(token, err))
+        return true;
+    err->kind = ERR_MALFORMED;
+    return fail_within(err, "--token-file: ");
 }
 
 void token_free(struct token *token)

@@ -1,0 +1,25 @@
+/* What the flags say. Text that was not given is NULL. */
+#pragma once
+
+#include <stdint.h>
+
+#include "address/address.h"
+#include "task/task.h"
+
+enum { DEFAULT_PORT = 7655 };
+
+struct config {
+    const char *listen, *dns_server;
+    struct address_inputs addresses;
+    struct task_overrides overrides;
+    const char *labels_file, *annotations_file;
+
+    const char *chief;
+    uint64_t lost_after, linger;
+
+    const char *state_dir, *snapshot_on_exit, *follow;
+    long max_runs, max_state;
+
+    const char *token, *token_file;
+    bool trust_loopback, public_read;
+};

@@ -1,0 +1,85 @@
+/* The command line: one table of commands, one of options, and a file for each command. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/buf.h"
+#include "service/config.h"
+
+enum { EXIT_USAGE = 2 };
+
+/* Options come in groups, and a command takes whole groups. */
+enum option_group {
+    FOR_SERVER = 1,
+    FOR_TASK = 2,
+    FOR_ADDRESSES = 4,
+    FOR_TOKEN = 8,
+    FOR_CLIENT = 16,
+    FOR_RUN = 32,
+    FOR_ENV = 64,
+    FOR_WAIT = 128,
+    FOR_STATUS = 256,
+};
+
+struct text_list {
+    const char **items;
+    size_t count;
+};
+
+struct options {
+    struct arena arena;
+    struct config config;
+    struct text_list trainers;
+    const char *url, *format, *on_timeout;
+    uint64_t timeout, wait_timeout;
+    bool watch, capture_stderr, wants_help;
+    struct text_list operands; /* followed by a NULL */
+};
+
+struct option {
+    const char *name;
+    const char *argument; /* what help calls its value; NULL for a switch */
+    enum { TEXT, CHOICE, LIST, NUMBER, SIZE, DURATION, SWITCH } kind;
+    size_t offset; /* in struct options */
+    unsigned group;
+    const char *initial;
+    const char *help;
+    long least, most; /* of a NUMBER, SIZE or DURATION */
+};
+
+struct command {
+    const char *name, *operands;
+    size_t least_operands, most_operands;
+    unsigned groups;
+    int (*main)(struct options *options);
+    const char *help;
+};
+
+extern const struct option option_table[];
+extern const size_t option_count;
+extern const struct command command_table[];
+extern const size_t command_count;
+
+/* Defaults, then ROLLCALL_* variables, then `words`. Free the arena afterwards, either way. */
+bool options_parse(struct options *options, const struct command *command, char **words,
+                   struct error *err);
+
+/* For one command, or for all if it is NULL. */
+void help_write(struct buf *out, const struct command *command);
+
+/* Tells of the error, and returns the exit status for it. */
+int exit_with(const struct error *err);
+
+/* Writes to stdout, and returns the exit status. */
+int print_and_exit(const struct buf *out);
+
+struct event_base *loop_new(void);
+
+int serve_main(struct options *options);
+int task_main(struct options *options);
+int addresses_main(struct options *options);
+int env_main(struct options *options);
+int get_main(struct options *options);
+int wait_main(struct options *options);
+int install_main(struct options *options);
+int manual_main(struct options *options);

@@ -1,0 +1,57 @@
+/* The table of commands, and what they all share. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "cli.h"
+
+#define SIDECAR (FOR_SERVER | FOR_TASK | FOR_ADDRESSES | FOR_TOKEN)
+#define REMOTE (FOR_CLIENT | FOR_TOKEN)
+
+const struct command command_table[] = {
+    {"serve", "", 0, 0, SIDECAR, serve_main, "Run the sidecar"},
+    {"task", "[FIELD]", 0, 1, FOR_TASK, task_main, "Print who this process is, with no server"},
+    {"addresses", "[FIELD]", 0, 1, FOR_ADDRESSES, addresses_main,
+     "Print where the parts of a Miles run are, with no server"},
+    {"env", "TARGET", 1, 1, FOR_TASK | FOR_ENV, env_main,
+     "Print the variables for torchrun, torch, jax or tensorflow, with no server"},
+    {"get", "PATH", 1, 1, REMOTE, get_main, "Print the sidecar's answer to a GET"},
+    {"wait", "CONDITION...", 1, SIZE_MAX, REMOTE | FOR_WAIT, wait_main,
+     "Wait until the sidecar says that every condition holds"},
+    {"install", "DIR", 1, 1, 0, install_main, "Copy this binary into a directory"},
+    {"manual", "", 0, 0, 0, manual_main, "Print the man page"},
+};
+
+const size_t command_count = COUNT_OF(command_table);
+
+int exit_with(const struct error *err)
+{
+    tell("%s", err->detail);
+    return err->kind == ERR_MALFORMED ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int print_and_exit(const struct buf *out)
+{
+    if (write_all(STDOUT_FILENO, out->data, out->size))
+        return EXIT_SUCCESS;
+    tell("cannot write to standard output: %m");
+    return EXIT_FAILURE;
+}
+
+static void log_from_libevent(int severity, const char *message)
+{
+    if (severity >= EVENT_LOG_WARN)
+        log_warn("libevent: %s", message);
+}
+
+struct event_base *loop_new(void)
+{
+    event_set_log_callback(log_from_libevent);
+    struct event_config *config = must(event_config_new());
+    /* Held requests need epoll, whatever EVENT_NOEPOLL was set for. */
+    event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV);
+    struct event_base *loop = must(event_base_new_with_config(config));
+    event_config_free(config);
+    return loop;
+}

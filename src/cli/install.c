@@ -1,0 +1,21 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "cli.h"
+
+int install_main(struct options *options)
+{
+    const char *directory = options->operands.items[0];
+    const char *path = arena_printf(&options->arena, "%s/rollcall", directory);
+    AUTO_BUF struct buf binary = {0};
+    struct error err;
+    /* Replacing, not overwriting, works even while an earlier copy is running. */
+    bool installed =
+        (mkdir(directory, 0755) == 0 || errno == EEXIST || fail_on_file(&err, "make", directory)) &&
+        file_read("/proc/self/exe", 1024 * MIB, &binary, &err) &&
+        file_replace(path, binary.data, binary.size, 0755, &err);
+    return installed ? EXIT_SUCCESS : exit_with(&err);
+}

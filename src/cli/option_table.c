@@ -1,0 +1,77 @@
+/* Every flag. Parsing, --help and the man page all come from here. */
+#include <limits.h>
+
+#include "base/clock.h"
+#include "base/limits.h"
+#include "cli.h"
+
+#define AT(member) offsetof(struct options, member)
+#define ANY 0, LONG_MAX
+
+/* clang-format off */
+const struct option option_table[] = {
+    {"listen", "ADDRESS", TEXT, AT(config.listen), FOR_SERVER, NULL,
+     "HOST:PORT, [V6]:PORT, or :PORT for every address (default 127.0.0.1:7655)", ANY},
+    {"dns-server", "ADDRESS", TEXT, AT(config.dns_server), FOR_SERVER, NULL,
+     "Ask this DNS server, IP[:PORT], in place of those in resolv.conf", ANY},
+    {"max-runs", "N", NUMBER, AT(config.max_runs), FOR_SERVER, "1000",
+     "Runs to keep; the oldest ended run makes room for a new one", 1, 1000000},
+    {"max-state", "SIZE", SIZE, AT(config.max_state), FOR_SERVER, "128Mi",
+     "The limit on total state, measured as JSON", 64 * KIB, 1024 * MIB},
+    {"trust-loopback", NULL, SWITCH, AT(config.trust_loopback), FOR_SERVER, NULL,
+     "Ask no token of loopback callers: right in a pod, wrong on a shared host", ANY},
+    {"public-read", NULL, SWITCH, AT(config.public_read), FOR_SERVER, NULL,
+     "Open the task, roster, run list and metrics to everyone", ANY},
+
+    {"token", "TOKEN", TEXT, AT(config.token), FOR_TOKEN, NULL,
+     "The shared secret; prefer the variable or a file, since ps shows flags", ANY},
+    {"token-file", "FILE", TEXT, AT(config.token_file), FOR_TOKEN, NULL,
+     "A file that holds the token, read again when it changes", ANY},
+
+    {"labels-file", "FILE", TEXT, AT(config.labels_file), FOR_TASK, NULL,
+     "The pod's labels (default /etc/podinfo/labels, if present)", ANY},
+    {"annotations-file", "FILE", TEXT, AT(config.annotations_file), FOR_TASK, NULL,
+     "The pod's annotations (default /etc/podinfo/annotations, if present)", ANY},
+    {"launcher", "NAME", TEXT, AT(config.overrides.launcher), FOR_TASK, NULL,
+     "Read the environment as this launcher's", ANY},
+    {"job", "NAME", TEXT, AT(config.overrides.job), FOR_TASK, NULL, "The job's name", ANY},
+    {"role", "ROLE", TEXT, AT(config.overrides.role), FOR_TASK, NULL, "This task's role", ANY},
+    {"index", "N", NUMBER, AT(config.overrides.index), FOR_TASK, NULL,
+     "This task's index within its role", 0, INT_MAX},
+    {"node-rank", "N", NUMBER, AT(config.overrides.node_rank), FOR_TASK, NULL,
+     "This node's rank", 0, MAX_HOSTS - 1},
+    {"num-nodes", "N", NUMBER, AT(config.overrides.num_nodes), FOR_TASK, NULL,
+     "How many nodes the job has", 1, MAX_HOSTS},
+    {"nproc-per-node", "N", NUMBER, AT(config.overrides.nproc_per_node), FOR_TASK, NULL,
+     "Processes a node runs; at 1, node ranks are process ranks", 1, MAX_HOSTS},
+    {"subdomain", "NAME", TEXT, AT(config.overrides.subdomain), FOR_TASK, NULL,
+     "The headless Service that gives the job's pods their names", ANY},
+    {"coordinator", "HOST[:PORT]", TEXT, AT(config.overrides.coordinator), FOR_TASK, NULL,
+     "Where the framework's coordinator listens", ANY},
+    {"coordinator-port", "PORT", NUMBER, AT(config.overrides.coordinator_port), FOR_TASK, NULL,
+     "The coordinator's port", 1, UINT16_MAX},
+    {"namespace", "NAME", TEXT, AT(config.overrides.namespace), FOR_TASK | FOR_ADDRESSES, NULL,
+     "The Kubernetes namespace (default: the pod's own)", ANY},
+
+    {"run-id", "ID", TEXT, AT(config.addresses.run_id), FOR_ADDRESSES, NULL,
+     "The Miles run's id (default: from MILES_K8S_RELEASE)", ANY},
+    {"run-uuid", "HEX", TEXT, AT(config.addresses.run_uuid), FOR_ADDRESSES, NULL,
+     "The Miles run's uuid, 16 hex digits", ANY},
+    {"trainer", "ID[:INSTANCE]", LIST, AT(trainers), FOR_ADDRESSES, NULL,
+     "A trainer; repeat the flag, or put commas between several (default actor)", ANY},
+    {"cells", "N", TEXT, AT(config.addresses.cells), FOR_ADDRESSES, NULL,
+     "How many inference cells to expect", ANY},
+    {"cluster-domain", "DOMAIN", TEXT, AT(config.addresses.cluster_domain), FOR_ADDRESSES, NULL,
+     "The cluster's DNS domain (default cluster.local)", ANY},
+    {"cell-index-digits", "N", TEXT, AT(config.addresses.cell_index_digits), FOR_ADDRESSES, NULL,
+     "Digits that Miles's chart reserves for a cell's index (default 5)", ANY},
+
+    {"url", "URL", TEXT, AT(url), FOR_CLIENT, NULL,
+     "The sidecar to ask (default http://127.0.0.1:7655)", ANY},
+    {"format", "sh|dotenv|json", CHOICE, AT(format), FOR_ENV, "sh",
+     "How env prints the variables", ANY},
+    {"timeout", "DURATION", DURATION, AT(timeout), FOR_WAIT, "10m", "How long wait waits", ANY},
+};
+/* clang-format on */
+
+const size_t option_count = COUNT_OF(option_table);

@@ -1,0 +1,62 @@
+/* All state at once: /v1/snapshot, and Ray's dashboard route. */
+#include "base/clock.h"
+#include "base/json_out.h"
+#include "internal.h"
+#include "state/import.h"
+#include "state/render.h"
+
+bool get_snapshot(struct http_request *request, struct error *err)
+{
+    const struct store *store = &service_of(request)->store;
+    enum format format = FORMAT_PROTO;
+    if (!requested_format(request, &format, err))
+        return false;
+    struct buf out = {0};
+    if (format == FORMAT_PROTO) {
+        render_snapshot_proto(&out, store, clock_wall());
+        return http_reply(request, 200, TYPE_PROTOBUF, &out);
+    }
+    if (format == FORMAT_JSON) {
+        render_snapshot_json(&out, store, clock_wall());
+        return http_reply(request, 200, TYPE_JSON, &out);
+    }
+    render_export_log(&out, store);
+    return http_reply(request, 200, "application/x-ndjson", &out);
+}
+
+bool post_snapshot(struct http_request *request, struct error *err)
+{
+    struct service *service = service_of(request);
+    struct store *store = &service->store;
+    uint64_t evictions = store->evictions;
+    struct import import = {.store = store, .now = clock_wall()};
+    bool succeeded = import_any(&import, request->body.data, request->body.size, err);
+    if (!store_finish(store, succeeded, ROOM_IMPORT, err))
+        return false;
+    service->skipped_fields += import.skipped_fields;
+    timer_start(&service->lease_check, 0);
+
+    struct buf out = {0};
+    json_out_open(&out, '{');
+    json_put_uint(&out, "revision", store->revision);
+    json_put_uint(&out, "runs", import.runs);
+    json_put_uint(&out, "attempts", import.attempts);
+    json_put_uint(&out, "skipped_fields", import.skipped_fields);
+    json_put_uint(&out, "evicted_runs", store->evictions - evictions);
+    buf_putc(&out, '}');
+    return http_reply(request, 200, TYPE_JSON, &out);
+}
+
+uint64_t records_version(struct http_request *request)
+{
+    const uint64_t *changed = service_of(request)->store.changed;
+    return 1 +
+           (changed[PART_RUN] > changed[PART_ATTEMPT] ? changed[PART_RUN] : changed[PART_ATTEMPT]);
+}
+
+bool get_ray_runs(struct http_request *request, UNUSED struct error *err)
+{
+    struct buf out = {0};
+    render_dashboard(&out, &service_of(request)->store);
+    return http_reply(request, 200, TYPE_JSON, &out);
+}

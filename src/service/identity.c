@@ -1,0 +1,119 @@
+#include "service/identity.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "task/environment.h"
+
+#define DEFAULT_LABELS "/etc/podinfo/labels"
+#define DEFAULT_ANNOTATIONS "/etc/podinfo/annotations"
+#define ACCOUNT_NAMESPACE "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+#define SAGEMAKER_CONFIG "/opt/ml/input/config/resourceconfig.json"
+
+enum { MAX_FILE_BYTES = 4 * MIB };
+
+static char *read_if_present(const char *path)
+{
+    AUTO_BUF struct buf contents = {0};
+    struct error ignored;
+    return file_read(path, MAX_FILE_BYTES, &contents, &ignored)
+               ? xstrdup(text_trim(buf_text(&contents)))
+               : NULL;
+}
+
+/* A file that was asked for by name must be there. The default one need not. */
+static bool read_labels(const char *flag, const char *given, const char *usual, json_t **labels,
+                        struct error *err)
+{
+    const char *path = given ? given : usual;
+    AUTO_BUF struct buf contents = {0};
+    if (!file_read(path, MAX_FILE_BYTES, &contents, err)) {
+        if (!given && err->kind == ERR_NOT_FOUND)
+            return true;
+        err->kind = given ? ERR_UNAVAILABLE : ERR_ENVIRONMENT;
+        return fail_within(err, "%s: ", flag);
+    }
+    *labels = labels_parse(buf_text(&contents), contents.size, err);
+    if (*labels)
+        return true;
+    err->kind = ERR_ENVIRONMENT;
+    return fail_within(err, "%s %s: ", flag, path);
+}
+
+static json_t *merged_env(const struct identity *identity, json_t *posted_env)
+{
+    json_t *env = must(json_copy(identity->own_env));
+    if (posted_env)
+        json_object_update(env, posted_env);
+    return env;
+}
+
+struct task *identity_try(const struct identity *identity, json_t *posted_env, struct error *err)
+{
+    const struct config *config = identity->config;
+    json_auto_t *labels = NULL;
+    json_auto_t *annotations = NULL;
+    if (!read_labels("--labels-file", config->labels_file, DEFAULT_LABELS, &labels, err) ||
+        !read_labels("--annotations-file", config->annotations_file, DEFAULT_ANNOTATIONS,
+                     &annotations, err))
+        return NULL;
+
+    char hostname[HOST_NAME_MAX + 1] = "";
+    gethostname(hostname, sizeof hostname - 1);
+    json_auto_t *env = merged_env(identity, posted_env);
+    AUTO_FREE char *sagemaker_config = read_if_present(SAGEMAKER_CONFIG);
+    struct task_inputs inputs = {.env = env,
+                                 .labels = labels,
+                                 .annotations = annotations,
+                                 .kernel_hostname = hostname,
+                                 .account_namespace = identity->account_namespace,
+                                 .sagemaker_config = sagemaker_config,
+                                 .overrides = config->overrides};
+    return task_detect(&inputs, err);
+}
+
+void identity_adopt(struct identity *identity, json_t *posted_env, struct task *task)
+{
+    if (identity->task)
+        task_free(identity->task);
+    json_decref(identity->posted_env);
+    json_decref(identity->env);
+    identity->task = task;
+    identity->posted_env = json_incref(posted_env);
+    identity->env = merged_env(identity, posted_env);
+    identity->version++;
+}
+
+bool identity_init(struct identity *identity, const struct config *config, struct error *err)
+{
+    *identity = (struct identity){.config = config};
+    if (!task_check_overrides(&config->overrides, err) || !address_check(&config->addresses, err))
+        return false;
+    identity->own_env = environment_from_process(environ);
+    identity->account_namespace = read_if_present(ACCOUNT_NAMESPACE);
+    identity_adopt(identity, NULL, identity_try(identity, NULL, &identity->problem));
+    if (identity->task || identity->problem.kind == ERR_ENVIRONMENT)
+        return true;
+    return fail(err, ERR_MALFORMED, "%s", identity->problem.detail);
+}
+
+void identity_free(struct identity *identity)
+{
+    if (identity->task)
+        task_free(identity->task);
+    json_decref(identity->own_env);
+    json_decref(identity->posted_env);
+    json_decref(identity->env);
+    free(identity->account_namespace);
+}
+
+const struct task *identity_task(const struct identity *identity, struct error *err)
+{
+    if (!identity->task)
+        *err = identity->problem;
+    return identity->task;
+}

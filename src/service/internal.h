@@ -1,0 +1,84 @@
+/* What the service's files share. */
+#pragma once
+
+#include "http/server.h"
+#include "net/probe.h"
+#include "service/identity.h"
+#include "service/service.h"
+#include "state/store.h"
+
+#define NO_RECORD_HINT                                                                             \
+    ". A pod that is not ready has a name only if its headless Service sets "                      \
+    "publishNotReadyAddresses"
+
+struct service {
+    struct event_base *loop;
+    const struct config *config;
+    struct identity identity;
+    struct token token;
+    struct store store;
+    struct resolver *resolver;
+    struct prober *prober;
+    struct http_server *server;
+
+    struct hold_queue waits;
+    struct timer wait_report, lease_check;
+
+    uint64_t started_ns;
+    uint64_t skipped_fields;
+    bool is_stopping;
+};
+
+static inline struct service *service_of(const struct http_request *request)
+{
+    return request->context;
+}
+
+/* service.c */
+
+/* The body as a JSON object; no body counts as {}. */
+json_t *body_object(const struct http_request *request, struct error *err);
+
+/* A write to this run was accepted: its lease starts again. */
+void service_renew_lease(struct service *service, struct run *run);
+
+/* handle_task.c */
+http_handler get_task, post_task, get_env, get_addresses;
+uint64_t identity_version(struct http_request *request);
+
+/* handle_probes.c */
+http_handler get_live, get_ready, get_wait;
+uint64_t fixed_version(struct http_request *request);
+uint64_t ready_version(struct http_request *request);
+void report_waits(void *service);
+
+/* handle_reads.c */
+http_handler get_runs, get_run, get_attempt, get_history, get_progress;
+uint64_t store_version(struct http_request *request);
+uint64_t run_version(struct http_request *request);
+uint64_t attempt_version(struct http_request *request);
+uint64_t history_version(struct http_request *request);
+uint64_t progress_version(struct http_request *request);
+
+/* Under /v1/runs/{id}/attempts/{attempt_id}. */
+enum { RUN_ID_SEGMENT = 2, ATTEMPT_ID_SEGMENT = 4 };
+struct run *requested_run(const struct http_request *request, struct error *err);
+struct part *requested_attempt(const struct http_request *request, struct error *err);
+
+enum format { FORMAT_JSON, FORMAT_PROTO, FORMAT_EXPORT };
+/* Leaves *format alone if the request asks for none. */
+bool requested_format(const struct http_request *request, enum format *format, struct error *err);
+
+/* handle_writes.c */
+http_handler post_run, put_run, delete_run, post_run_status, post_progress;
+http_handler post_attempt, put_attempt, post_attempt_status;
+
+/* handle_snapshot.c */
+http_handler get_snapshot, post_snapshot, get_ray_runs;
+uint64_t records_version(struct http_request *request);
+
+/* metrics.c */
+http_handler get_metrics;
+
+/* assets.c */
+http_handler get_openapi;

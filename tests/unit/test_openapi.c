@@ -1,0 +1,81 @@
+/* api/openapi.json and the route table must describe the same routes. */
+#include "unit.h"
+
+#include <ctype.h>
+#include <jansson.h>
+
+#include "service/service.h"
+
+static json_t *load_document(void)
+{
+    json_t *document = json_load_file("api/openapi.json", JSON_REJECT_DUPLICATES, NULL);
+    assert_non_null(document);
+    return document;
+}
+
+static json_t *operation_of(json_t *document, const struct route *route)
+{
+    AUTO_BUF struct buf path = {0};
+    AUTO_BUF struct buf method = {0};
+    const char *dots = strstr(route->pattern, "...");
+    buf_printf(&path, "%.*s%s", dots ? (int)(dots - route->pattern) : 100, route->pattern,
+               dots ? "}" : "");
+    for (const char *c = route->method; *c; c++)
+        buf_putc(&method, (char)tolower(*c));
+    json_t *operation = json_object_get(
+        json_object_get(json_object_get(document, "paths"), buf_text(&path)), buf_text(&method));
+    if (!operation)
+        assert_string_equal("not described", route->pattern);
+    return operation;
+}
+
+static void add_query_names(struct buf *names, json_t *document, json_t *operation)
+{
+    json_t *shared = json_object_get(json_object_get(document, "components"), "parameters");
+    size_t index;
+    json_t *reference;
+    json_array_foreach (json_object_get(operation, "parameters"), index, reference) {
+        const char *name, *place;
+        const char *key = strrchr(json_string_value(json_object_get(reference, "$ref")), '/') + 1;
+        assert_int_equal(
+            json_unpack(json_object_get(shared, key), "{s:s,s:s}", "name", &name, "in", &place), 0);
+        if (strcmp(place, "query") == 0)
+            buf_printf(names, "%s%s", names->size ? " " : "", name);
+    }
+}
+
+TEST(every_route_is_described_with_its_access_and_parameters)
+{
+    static const char *const levels[] = {
+        [ACCESS_PRIVATE] = "private", [ACCESS_PUBLIC] = "public", [ACCESS_OPEN] = "open"};
+    json_auto_t *document = load_document();
+    for (size_t i = 0; i < service_route_count; i++) {
+        const struct route *route = &service_routes[i];
+        json_t *operation = operation_of(document, route);
+        assert_string_equal(json_string_value(json_object_get(operation, "x-access")),
+                            levels[route->level]);
+        AUTO_BUF struct buf names = {0};
+        add_query_names(&names, document, operation);
+        assert_string_equal(buf_text(&names), route->query ? route->query : "");
+    }
+}
+
+TEST(nothing_else_is_described)
+{
+    json_auto_t *document = load_document();
+    size_t operations = 0;
+    const char *path;
+    json_t *methods;
+    json_object_foreach (json_object_get(document, "paths"), path, methods)
+        operations += json_object_size(methods);
+    assert_int_equal(operations, service_route_count);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_route_is_described_with_its_access_and_parameters),
+        cmocka_unit_test(nothing_else_is_described),
+    };
+    return cmocka_run_group_tests_name("openapi", tests, NULL, NULL);
+}
