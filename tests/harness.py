@@ -163,3 +163,10 @@ class Sidecar(Client):
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+def whole_state(client):
+    """Everything that is stored, without the snapshot's own time and revision."""
+    snapshot = client.get("/v1/snapshot?format=json").json
+    del snapshot["taken_at_ns"], snapshot["revision"]
+    return snapshot
