@@ -115,6 +115,10 @@ static bool starts_with_name(const char *line, size_t size)
 static bool keep_entries(struct environment *env, const char *body, size_t size, struct error *err)
 {
     char separator = memchr(body, '\0', size) ? '\0' : '\n';
+    if (!memchr(body, separator, size))
+        return fail(err, ERR_MALFORMED,
+                    "the body has no NUL or newline between variables, as when curl -d drops them; "
+                    "send `env -0` with --data-binary, or a JSON object");
     for (size_t at = 0, number = 1, length; at < size; at += length + 1, number++) {
         const char *entry = body + at, *end = memchr(entry, separator, size - at);
         length = end ? (size_t)(end - entry) : size - at;

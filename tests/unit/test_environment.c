@@ -52,6 +52,8 @@ TEST(plain_env_is_taken_only_if_every_line_is_a_variable)
     expect_refusal(environment_parse, BYTES("KEY=a\nsecret\n"), "line 2");
     expect_refusal(environment_parse, BYTES("BASH_FUNC_f%%=() {\nRANK=9\n}\n"), "env -0");
     expect_refusal(environment_parse, BYTES("A=1\0secret\0"), "entry 2");
+    expect_refusal(environment_parse, BYTES("KEY=secretRANK=1"), "--data-binary");
+    expect_refusal(environment_parse, BYTES("KEY=secret\rRANK=1\r"), "--data-binary");
     expect_refusal(environment_parse, BYTES(" \n"), "empty");
 }
 
