@@ -1,0 +1,22 @@
+/* Mirrors a live Ray export log into the store. */
+#pragma once
+
+#include "net/timer.h"
+#include "state/store.h"
+
+#define FOLLOW_NOTE "follow"
+
+struct follow_counts {
+    uint64_t lines, bad_lines, skipped_fields;
+};
+
+struct follower;
+
+/* `note` is what the store's journal last kept under FOLLOW_NOTE, or NULL. */
+struct follower *follower_new(struct event_base *loop, const char *path, struct store *store,
+                              const char *note);
+
+/* Reads what has been written since the last look, within reason, and frees the follower. */
+void follower_finish(struct follower *follower);
+
+const struct follow_counts *follower_counts(const struct follower *follower);

@@ -1,0 +1,258 @@
+/*
+ * The log is polled: it may not exist yet, nor its folders, and a link above it may move, none of
+ * which one inotify watch would tell. Each line is committed together with the position after it,
+ * so a restart neither skips nor repeats one.
+ */
+#include "storage/follow.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/json_in.h"
+#include "base/limits.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "state/import.h"
+#include "state/supervision.h"
+
+#define POLL_INTERVAL (200 * MILLISECOND)
+#define LAST_READ_TIME (200 * MILLISECOND)
+
+enum { BYTES_PER_TURN = 64 * KIB, HEAD_BYTES = 256 };
+
+struct position {
+    uint64_t inode, offset, line;
+    uint64_t head;    /* a hash of the first bytes, which changes if the file is written anew */
+    uint64_t session; /* a hash of where the links in the path lead; 0 if there is none */
+};
+
+struct follower {
+    const char *path;
+    struct store *store;
+    struct timer timer;
+    int fd;
+    struct position at;
+    bool is_skipping; /* the rest of a line that is too long */
+    struct follow_counts counts;
+};
+
+enum outcome { CAUGHT_UP, MORE_TO_READ, CANNOT_STORE };
+
+static uint64_t hash_head(int fd, uint64_t offset)
+{
+    char head[HEAD_BYTES];
+    ssize_t got = pread(fd, head, offset < sizeof head ? offset : sizeof head, 0);
+    return text_hash(head, got > 0 ? (size_t)got : 0);
+}
+
+static uint64_t hash_links(const char *path)
+{
+    AUTO_FREE char *prefix = xstrdup(path);
+    AUTO_BUF struct buf targets = {0};
+    for (char *end = prefix + strlen(prefix); end; end = strrchr(prefix, '/')) {
+        *end = '\0';
+        char target[PATH_MAX];
+        ssize_t length = readlink(prefix, target, sizeof target);
+        buf_add(&targets, target, length > 0 ? (size_t)length : 0);
+    }
+    return targets.size ? text_hash(targets.data, targets.size) : 0;
+}
+
+static bool commit_at(struct follower *follower, const struct position *at, struct error *err)
+{
+    AUTO_FREE char *note =
+        xasprintf("[%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]", at->inode,
+                  at->offset, at->line, at->head, at->session);
+    store_note(follower->store, FOLLOW_NOTE, note);
+    if (!store_finish(follower->store, true, ROOM_IMPORT, err))
+        return false;
+    follower->at = *at;
+    return true;
+}
+
+static void restore_position(struct position *at, const char *note)
+{
+    struct error ignored;
+    json_auto_t *list = json_in_parse(note, strlen(note), &ignored);
+    uint64_t *fields[] = {&at->inode, &at->offset, &at->line, &at->head, &at->session};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        json_in_uint(json_array_get(list, i), UINT64_MAX, fields[i]);
+}
+
+/* False if the disk failed, and the line must be read again. */
+static bool take_line(struct follower *follower, const char *text, size_t size, bool is_whole)
+{
+    struct store *store = follower->store;
+    struct position next = follower->at;
+    next.offset += size;
+    next.line += !follower->is_skipping;
+    if (follower->at.offset < HEAD_BYTES)
+        next.head = hash_head(follower->fd, next.offset);
+
+    struct error err, ignored;
+    struct import import = {.store = store, .now = clock_wall(), .is_followed = true};
+    uint64_t disk_failures = store->journal_failures;
+    bool is_good = follower->is_skipping ||
+                   (is_whole ? import_log_line(&import, text, size, &err)
+                             : fail(&err, ERR_TOO_LARGE, "over %d MiB", MAX_BODY_BYTES / MIB));
+    if (is_good && commit_at(follower, &next, &err)) {
+        follower->counts.lines += import.runs + import.attempts;
+        follower->counts.skipped_fields += import.skipped_fields;
+    } else {
+        store_finish(store, false, ROOM_IMPORT, &ignored);
+        if (store->journal_failures != disk_failures || !commit_at(follower, &next, &ignored))
+            return false;
+        follower->counts.bad_lines++;
+        log_warn("--follow: skipped line %" PRIu64 " of %s: %s", next.line, follower->path,
+                 err.detail);
+    }
+    follower->is_skipping = !is_whole;
+    return true;
+}
+
+/* Reads until there is a newline, or too much for one line. Returns whether the file ended. */
+static bool read_ahead(const struct follower *follower, struct buf *text)
+{
+    while (text->size <= MAX_BODY_BYTES) {
+        off_t from = (off_t)(follower->at.offset + text->size);
+        char *space = buf_extend(text, BYTES_PER_TURN);
+        ssize_t got = pread(follower->fd, space, BYTES_PER_TURN, from);
+        text->size -= BYTES_PER_TURN - (got > 0 ? (size_t)got : 0);
+        if (got < BYTES_PER_TURN || memchr(space, '\n', BYTES_PER_TURN))
+            return got < BYTES_PER_TURN;
+    }
+    return false;
+}
+
+/* A last line without its newline is still being written, unless the file `is_closed`. */
+static enum outcome read_lines(struct follower *follower, bool is_closed)
+{
+    AUTO_BUF struct buf text = {0};
+    bool ended = read_ahead(follower, &text);
+    for (size_t at = 0, size; at < text.size; at += size) {
+        const char *newline = memchr(text.data + at, '\n', text.size - at);
+        size = newline ? (size_t)(newline - text.data) + 1 - at : text.size - at;
+        bool is_whole = newline || (ended && is_closed);
+        if (!is_whole && size <= MAX_BODY_BYTES)
+            break;
+        if (!take_line(follower, text.data + at, size, is_whole))
+            return CANNOT_STORE;
+    }
+    return ended ? CAUGHT_UP : MORE_TO_READ;
+}
+
+static void start_over(struct follower *follower, uint64_t inode)
+{
+    follower->at = (struct position){.inode = inode, .session = follower->at.session};
+    follower->is_skipping = false;
+}
+
+static bool position_is_in(const struct position *at, int fd)
+{
+    struct stat file;
+    return fstat(fd, &file) == 0 && file.st_ino == at->inode &&
+           (uint64_t)file.st_size >= at->offset &&
+           (!at->offset || hash_head(fd, at->offset) == at->head);
+}
+
+static int open_log(const char *path)
+{
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* The log may have rotated while we were down, with lines that we have not read. */
+static void reopen_rotated(struct follower *follower)
+{
+    AUTO_FREE char *path = xasprintf("%s.1", follower->path);
+    int fd = open_log(path);
+    if (fd >= 0 && position_is_in(&follower->at, fd))
+        follower->fd = fd;
+    else
+        close_pointee(&fd);
+}
+
+static bool enter_session(struct follower *follower, uint64_t session)
+{
+    bool had_one = follower->at.session;
+    struct position next = had_one ? (struct position){0} : follower->at;
+    next.session = session;
+    struct error err;
+    if (had_one && !abort_followed_runs(follower->store, clock_wall(), &err))
+        return store_finish(follower->store, false, ROOM_IMPORT, &err);
+    if (!commit_at(follower, &next, &err))
+        return false;
+    if (had_one)
+        log_info("--follow: a link in %s has moved, so the old Ray's live runs are aborted",
+                 follower->path);
+    return true;
+}
+
+static enum outcome look(struct follower *follower)
+{
+    struct stat named, opened;
+    bool exists = stat(follower->path, &named) == 0;
+    uint64_t session = hash_links(follower->path);
+    bool has_moved = session && session != follower->at.session;
+
+    if (follower->fd >= 0) {
+        fstat(follower->fd, &opened);
+        if (!position_is_in(&follower->at, follower->fd))
+            start_over(follower, opened.st_ino);
+        bool is_closed = has_moved || (exists && named.st_ino != opened.st_ino);
+        enum outcome outcome = (uint64_t)opened.st_size == follower->at.offset
+                                   ? CAUGHT_UP
+                                   : read_lines(follower, is_closed);
+        if (outcome != CAUGHT_UP || !is_closed)
+            return outcome;
+        close(follower->fd);
+        follower->fd = -1;
+    }
+    if (has_moved && !enter_session(follower, session))
+        return CANNOT_STORE;
+    follower->fd = open_log(follower->path);
+    if (follower->fd < 0)
+        return CAUGHT_UP;
+    log_info("following %s", follower->path);
+    return MORE_TO_READ;
+}
+
+static void on_timer(void *context)
+{
+    struct follower *follower = context;
+    timer_start(&follower->timer, look(follower) == MORE_TO_READ ? 0 : POLL_INTERVAL);
+}
+
+struct follower *follower_new(struct event_base *loop, const char *path, struct store *store,
+                              const char *note)
+{
+    struct follower *follower = xmalloc(sizeof *follower);
+    *follower = (struct follower){.path = path, .store = store, .fd = -1};
+    if (note) {
+        restore_position(&follower->at, note);
+        reopen_rotated(follower);
+    }
+    timer_init(&follower->timer, loop, on_timer, follower);
+    timer_start(&follower->timer, 0);
+    return follower;
+}
+
+void follower_finish(struct follower *follower)
+{
+    uint64_t give_up_at = clock_steady() + LAST_READ_TIME;
+    while (look(follower) == MORE_TO_READ && clock_steady() < give_up_at)
+        continue;
+    close_pointee(&follower->fd);
+    timer_free(&follower->timer);
+    free(follower);
+}
+
+const struct follow_counts *follower_counts(const struct follower *follower)
+{
+    return &follower->counts;
+}
