@@ -45,7 +45,7 @@ struct store {
     size_t runs_in_status[RUN_STATUSES];
     uint64_t revision;
     uint64_t changed[PART_KINDS]; /* the revision at which a part of that kind last changed */
-    uint64_t evictions;
+    uint64_t evictions, journal_failures;
     int64_t last_slot;
 
     struct change *changes;

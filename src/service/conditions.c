@@ -126,6 +126,14 @@ static bool task_holds(const struct checks *checks, struct buf *why)
     return identity->task;
 }
 
+static bool storage_holds(const struct checks *checks, struct buf *why)
+{
+    const char *problem = state_dir_problem(checks->service->state_dir);
+    if (problem && why)
+        buf_puts(why, problem);
+    return !problem;
+}
+
 static bool running_holds(const struct checks *checks, struct buf *why)
 {
     const struct run_list *runs = &checks->service->store.by_age;
@@ -150,6 +158,7 @@ static const struct condition conditions[] = {
     {"inference_controller", prepare_from_book, NULL},
     {"object_store", prepare_from_book, NULL},
     {"task", NULL, task_holds},
+    {"storage", NULL, storage_holds},
     {"running", NULL, running_holds},
 };
 

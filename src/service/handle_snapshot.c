@@ -1,6 +1,7 @@
 /* All state at once: /v1/snapshot, and Ray's dashboard route. */
 #include "base/clock.h"
 #include "base/json_out.h"
+#include "base/text.h"
 #include "internal.h"
 #include "state/import.h"
 #include "state/render.h"
@@ -52,6 +53,12 @@ uint64_t records_version(struct http_request *request)
     const uint64_t *changed = service_of(request)->store.changed;
     return 1 +
            (changed[PART_RUN] > changed[PART_ATTEMPT] ? changed[PART_RUN] : changed[PART_ATTEMPT]);
+}
+
+uint64_t snapshot_version(struct http_request *request)
+{
+    bool has_only_records = text_equal(http_query(request, "format"), "export");
+    return has_only_records ? records_version(request) : store_version(request);
 }
 
 bool get_ray_runs(struct http_request *request, UNUSED struct error *err)

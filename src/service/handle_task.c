@@ -1,4 +1,5 @@
 /* /v1/task, /v1/env and /v1/addresses. */
+#include "base/json_out.h"
 #include "internal.h"
 #include "task/environment.h"
 
@@ -22,6 +23,13 @@ bool post_task(struct http_request *request, struct error *err)
     struct task *task = env ? identity_try(&service->identity, env, err) : NULL;
     if (!task)
         return false;
+    AUTO_BUF struct buf note = {0};
+    json_out_value(&note, env);
+    store_note(&service->store, POSTED_ENV_NOTE, buf_text(&note));
+    if (!store_finish(&service->store, true, ROOM_ORDINARY, err)) {
+        task_free(task);
+        return false;
+    }
     identity_adopt(&service->identity, env, task);
     http_server_review_polls(service->server);
     hold_queue_review(&service->waits);

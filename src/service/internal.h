@@ -6,6 +6,10 @@
 #include "service/identity.h"
 #include "service/service.h"
 #include "state/store.h"
+#include "storage/follow.h"
+#include "storage/state_dir.h"
+
+#define POSTED_ENV_NOTE "environment"
 
 #define NO_RECORD_HINT                                                                             \
     ". A pod that is not ready has a name only if its headless Service sets "                      \
@@ -17,6 +21,8 @@ struct service {
     struct identity identity;
     struct token token;
     struct store store;
+    struct state_dir *state_dir; /* NULL without --state-dir */
+    struct follower *follower;   /* NULL without --follow */
     struct resolver *resolver;
     struct prober *prober;
     struct http_server *server;
@@ -76,6 +82,7 @@ http_handler post_attempt, put_attempt, post_attempt_status;
 /* handle_snapshot.c */
 http_handler get_snapshot, post_snapshot, get_ray_runs;
 uint64_t records_version(struct http_request *request);
+uint64_t snapshot_version(struct http_request *request);
 
 /* metrics.c */
 http_handler get_metrics;

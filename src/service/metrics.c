@@ -124,6 +124,29 @@ static void add_progress(struct exposition *out, const struct labelled_run *runs
     }
 }
 
+static void add_storage(struct exposition *out, const struct service *service)
+{
+    struct follow_counts followed = {0};
+    if (service->follower) {
+        followed = *follower_counts(service->follower);
+        metric_single(out, "follow_lines_total", (double)followed.lines,
+                      "Events read from --follow.");
+        metric_single(out, "follow_bad_lines_total", (double)followed.bad_lines,
+                      "Lines of --follow that were skipped.");
+    }
+    metric_single(out, "import_skipped_fields_total",
+                  (double)(service->skipped_fields + followed.skipped_fields),
+                  "Fields of a newer schema that an import or a followed log held.");
+    if (!service->state_dir)
+        return;
+    metric_single(out, "storage_writable", !state_dir_problem(service->state_dir),
+                  "1 unless writes to --state-dir are failing.");
+    metric_single(out, "storage_write_failures_total", (double)service->store.journal_failures,
+                  "Writes refused because of the disk.");
+    metric_single(out, "storage_damaged_files", (double)state_dir_damaged_files(service->state_dir),
+                  "Damaged files that were set aside in --state-dir.");
+}
+
 static void add_requests(struct exposition *out, const struct http_stats *stats)
 {
     metric_family(out, "http_requests_total", "Requests answered, by route and class of status.");
@@ -180,8 +203,7 @@ bool get_metrics(struct http_request *request, UNUSED struct error *err)
     add_totals(&out, &service->store);
     add_statuses(&out, runs, count);
     add_progress(&out, runs, count);
-    metric_single(&out, "import_skipped_fields_total", (double)service->skipped_fields,
-                  "Fields of a newer schema that an import or a followed log held.");
+    add_storage(&out, service);
     add_requests(&out, http_server_stats(service->server));
     add_process(&out, service->started_ns);
     return http_reply(request, 200, "text/plain; version=0.0.4; charset=utf-8", &out.text);

@@ -47,7 +47,7 @@ const struct route service_routes[] = {
     WRITE("PUT", ATTEMPT, "", put_attempt),
     WRITE("POST", ATTEMPT "/status", "", post_attempt_status),
 
-    READ("/v1/snapshot", PRIVATE, "format wait", get_snapshot, store_version),
+    READ("/v1/snapshot", PRIVATE, "format wait", get_snapshot, snapshot_version),
     {"POST", "/v1/snapshot", ACCESS_PRIVATE, "", post_snapshot, .takes_import = true},
     READ("/api/train/v2/runs/v1", PRIVATE, "wait", get_ray_runs, records_version),
 

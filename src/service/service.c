@@ -1,12 +1,15 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/json_in.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "internal.h"
 #include "net/socket.h"
+#include "state/render.h"
 #include "state/supervision.h"
+#include "task/environment.h"
 
 json_t *body_object(const struct http_request *request, struct error *err)
 {
@@ -52,6 +55,58 @@ static void on_state_change(void *context)
     if (service->server)
         http_server_review_polls(service->server);
     review_waits(service);
+}
+
+static void on_disk_recovery(void *context)
+{
+    struct service *service = context;
+    timer_start(&service->lease_check, 0);
+    review_waits(service);
+}
+
+static void restore_posted_env(struct service *service)
+{
+    const char *note = state_dir_note(service->state_dir, POSTED_ENV_NOTE);
+    if (!note)
+        return;
+    struct error err;
+    json_auto_t *env = environment_parse(note, strlen(note), &err);
+    struct task *task = env ? identity_try(&service->identity, env, &err) : NULL;
+    if (task)
+        identity_adopt(&service->identity, env, task);
+    else
+        log_warn("the environment that was posted before no longer fits: %s", err.detail);
+}
+
+static bool open_storage(struct service *service, struct error *err)
+{
+    const struct config *config = service->config;
+    if (config->state_dir) {
+        service->state_dir = state_dir_open(service->loop, config->state_dir, &service->store,
+                                            on_disk_recovery, service, err);
+        if (!service->state_dir)
+            return false;
+        restore_posted_env(service);
+        check_leases(service);
+    }
+    if (config->follow)
+        service->follower = follower_new(service->loop, config->follow, &service->store,
+                                         state_dir_note(service->state_dir, FOLLOW_NOTE));
+    return true;
+}
+
+static bool write_last_snapshot(const struct service *service)
+{
+    const char *path = service->config->snapshot_on_exit;
+    if (!path)
+        return true;
+    AUTO_BUF struct buf snapshot = {0};
+    render_snapshot_proto(&snapshot, &service->store, clock_wall());
+    struct error err;
+    if (file_replace(path, snapshot.data, snapshot.size, 0600, &err))
+        return true;
+    log_error("--snapshot-on-exit: %s", err.detail);
+    return false;
 }
 
 static bool parse_listen(const char *text, struct endpoint *at, struct error *err)
@@ -122,7 +177,7 @@ struct service *service_start(struct event_base *loop, const struct config *conf
     if (parse_listen(config->listen, &at, err) && check_dns_server(config->dns_server, err) &&
         identity_init(&service->identity, config, err) &&
         token_init(&service->token, config->token, config->token_file, err) &&
-        start_server(service, &at, err))
+        open_storage(service, err) && start_server(service, &at, err))
         return service;
     service_free(service);
     return NULL;
@@ -136,8 +191,15 @@ void service_stop(struct service *service, void (*done)(void *), void *context)
 
 bool service_free(struct service *service)
 {
-    if (service->server)
+    if (service->follower)
+        follower_finish(service->follower);
+    service->follower = NULL;
+    bool has_served = service->server;
+    if (has_served)
         http_server_stop(service->server);
+    service->server = NULL;
+    bool succeeded = !has_served || write_last_snapshot(service);
+    state_dir_close(service->state_dir);
     timer_free(&service->lease_check);
     timer_free(&service->wait_report);
     hold_queue_free(&service->waits);
@@ -147,5 +209,5 @@ bool service_free(struct service *service)
     token_free(&service->token);
     identity_free(&service->identity);
     free(service);
-    return true;
+    return succeeded;
 }

@@ -255,9 +255,13 @@ static bool evict_to_fit(struct store *store, enum store_room room, size_t *evic
     if (room == ROOM_ORDINARY)
         max_weight -= max_weight / RESERVE_FRACTION;
     const struct run *being_written = room == ROOM_IMPORT ? NULL : store->changes[0].run;
+    /* More runs than the limit may have been loaded, and they must still take writes. */
+    bool adds_run = false;
+    for (size_t i = 0; i < store->change_count && !adds_run; i++)
+        adds_run = store->changes[i].type == CHANGE_RUN_ADDED;
 
     size_t next = 0;
-    while (store->by_age.count > store->max_runs || store->weight > max_weight) {
+    while ((adds_run && store->by_age.count > store->max_runs) || store->weight > max_weight) {
         if (next == store->by_age.count && store->weight > max_weight)
             return fail_for_weight(store, err);
         if (next == store->by_age.count)
@@ -312,6 +316,13 @@ static void forget_changes(struct store *store)
     }
 }
 
+static bool write_journal(struct store *store, uint64_t revision, struct error *err)
+{
+    bool written = !store->journal || store->journal(store->journal_context, store, revision, err);
+    store->journal_failures += !written;
+    return written;
+}
+
 bool store_finish(struct store *store, bool succeeded, enum store_room room, struct error *err)
 {
     if (!store->change_count)
@@ -323,7 +334,7 @@ bool store_finish(struct store *store, bool succeeded, enum store_room room, str
 
     size_t evicted = 0;
     if (!succeeded || (store->weight_added && !evict_to_fit(store, room, &evicted, err)) ||
-        (store->journal && !store->journal(store->journal_context, store, revision, err))) {
+        !write_journal(store, revision, err)) {
         for (size_t i = store->change_count; i-- > 0;)
             undo(store, &store->changes[i]);
         forget_changes(store);
