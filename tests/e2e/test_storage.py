@@ -1,0 +1,220 @@
+"""--state-dir and --snapshot-on-exit, under kills, full disks and damage."""
+
+import http.client
+import itertools
+import json
+import os
+import random
+import resource
+import shutil
+import sqlite3
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+import protos
+from harness import ROOT, rollcall, until, whole_state
+
+KILLS = int(os.environ.get("KILLS", 15))
+SAMPLES = sorted((ROOT / "tests/formats").glob("v*"))
+
+
+@pytest.fixture
+def state(tmp_path):
+    return tmp_path / "var/state"
+
+
+def files_of(directory):
+    return {path.name: path.read_bytes() for path in directory.iterdir()}
+
+
+def populate(sidecar):
+    sidecar.post("/v1/runs?lease=1h", {"id": "r", "run_settings": {"train_loop_config": {"a": 1}}})
+    sidecar.post("/v1/runs/r/attempts", {"attempt_id": "z", "num_workers": 1})
+    sidecar.post("/v1/runs/r/attempts", {"attempt_id": "a", "num_workers": 2})
+    sidecar.post("/v1/runs/r/attempts/z/status", {"status": "ERRORED"})
+    sidecar.post("/v1/runs/r/progress", {"step": 1, "metrics": {"loss": 0.1}})
+    sidecar.post("/v1/runs", {"id": "gone"})
+    assert sidecar.request("DELETE", "/v1/runs/gone").status == 204
+
+
+def test_everything_acknowledged_survives_sigkill(start, state):
+    first = start("--state-dir", state)
+    populate(first)
+    task = first.post("/v1/task", {"JOB_COMPLETION_INDEX": "3", "AWS_SECRET": "hunter2"}).json
+    before = whole_state(first), first.get("/v1/runs").json
+    first.kill()
+    assert not any(b"hunter2" in data for data in files_of(state).values())
+    assert {path.stat().st_mode & 0o077 for path in (state, *state.iterdir())} == {0}
+
+    second = start("--state-dir", state)
+    assert (whole_state(second), second.get("/v1/runs").json) == before
+    assert second.get("/v1/task").json == task
+
+
+def test_kills_at_random_moments_lose_no_acknowledged_write(start, state):
+    chance, numbers, acknowledged = random.Random(1), itertools.count(), {}
+    for _ in range(KILLS + 1):
+        sidecar = start("--state-dir", state)
+        snapshot = protos.Snapshot.FromString(sidecar.get("/v1/snapshot").body)
+        stored = {run.id: int(run.status_detail.split()[0]) for run in snapshot.runs}
+        assert all(stored[run] >= number for run, number in acknowledged.items())
+        # A record and its history entry are one write.
+        assert stored == {entry.run_id: int(entry.status_detail.split()[0])
+                          for entry in snapshot.history}
+
+        threading.Timer(chance.uniform(0.005, 0.15), sidecar.process.kill).start()
+        with pytest.raises((OSError, http.client.HTTPException)):
+            for number in numbers:
+                run, padding = f"r{chance.randrange(30)}", "x" * chance.choice([0, 0, 0, 20000])
+                sidecar.put(f"/v1/runs/{run}", {
+                    "status": "RUNNING", "name": padding, "status_detail": f"{number} "}).json
+                acknowledged[run] = number
+        sidecar.kill()
+    assert acknowledged
+
+
+def write_until_refused(sidecar, status):
+    for number in range(500):
+        before = whole_state(sidecar)
+        answer = sidecar.put(f"/v1/runs/big-{number}", {"name": "x" * 100000})
+        if answer.status != 201:
+            assert "--state-dir" in answer.refusal(status)
+            assert whole_state(sidecar) == before
+            return
+    raise AssertionError("the disk never filled")
+
+
+def check_recovery(sidecar):
+    assert sidecar.get("/v1/wait?for=storage").status == 200
+    assert sidecar.put("/v1/runs/after", {}).status == 201
+    return whole_state(sidecar)
+
+
+def test_a_failing_disk_refuses_writes_only_and_recovers(start, state):
+    sidecar = start("--state-dir", state)
+    populate(sidecar)
+    unlimited = resource.RLIM_INFINITY
+    resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE, (4096, unlimited))
+    write_until_refused(sidecar, 503)
+    assert sidecar.get("/readyz").status == 200
+    assert sidecar.get("/readyz?for=storage,task").refusal(503) == "not ready: storage"
+    assert sidecar.metric("rollcall_storage_writable") == 0
+
+    resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    before = check_recovery(sidecar)
+    sidecar.kill()
+    assert whole_state(start("--state-dir", state)) == before
+
+
+@pytest.mark.parametrize("full_at_start", [False, True])
+def test_a_disk_that_fills_and_is_freed_loses_nothing(start, tmp_path, full_at_start):
+    unshare = ["unshare", "--user", "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("needs user namespaces, for a small file system")
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    ballast = 4096 if full_at_start else 3000
+    sidecar = start("--state-dir", disk, prefix=[*unshare, "sh", "-ec", (
+        f'mount -t tmpfs -o size=4m tmpfs {disk}; head -c {ballast}K /dev/zero >{disk}/ballast;'
+        ' exec "$@"'), "-"])
+    write_until_refused(sidecar, 507)
+    inside = Path(f"/proc/{sidecar.process.pid}/root{disk}")
+    (inside / "ballast").unlink()
+    before = check_recovery(sidecar)
+    shutil.copytree(inside, tmp_path / "copy")
+    assert whole_state(start("--state-dir", tmp_path / "copy")) == before
+
+
+def test_a_second_process_and_a_newer_format_are_refused_untouched(start, state):
+    def refusal():
+        before = files_of(state)
+        result = rollcall("serve", "--listen", "127.0.0.1:0", "--state-dir", state)
+        assert result.returncode == 1 and files_of(state) == before
+        return result.stderr
+
+    first = start("--state-dir", state)
+    populate(first)
+    assert "in use by another" in refusal()
+    first.stop()
+    database = sqlite3.connect(state / "state.db")
+    database.execute("PRAGMA user_version = 2")
+    database.close()
+    assert "format 2" in refusal()
+
+
+@pytest.mark.parametrize("damage", [
+    lambda data: b"garbage" * 1000,
+    lambda data: data[:4096] + b"\xff" * (len(data) - 4096),
+    lambda data: data[:len(data) // 2],
+    lambda data: data.replace(b"ERRORED", b"ERR0RED"),
+], ids=["header", "pages", "cut", "one byte"])
+def test_a_damaged_file_is_kept_and_reported_and_the_sidecar_starts(start, state, damage):
+    first = start("--state-dir", state)
+    populate(first)
+    first.stop()
+    damaged = damage((state / "state.db").read_bytes())
+    (state / "state.db").write_bytes(damaged)
+
+    second = start("--state-dir", state)
+    assert [path.read_bytes() for path in state.glob("damaged-*.db")] == [damaged]
+    assert "damaged" in second.log and second.metric("rollcall_storage_damaged_files") == 1
+    assert second.get("/v1/runs").json["runs"] == []
+    assert second.post("/v1/runs").status == 201
+
+
+def test_a_lease_survives_a_restart(start, state):
+    first = start("--state-dir", state)
+    first.post("/v1/runs?lease=1s", {"id": "r"})
+    first.kill()
+    second = start("--state-dir", state)
+    until(lambda: second.get("/v1/runs/r").json["status"] == "ABORTED")
+
+
+def test_lowered_limits_lose_nothing_and_runs_can_still_end(start, state):
+    first = start("--state-dir", state)
+    for run in "abc":
+        first.post("/v1/runs", {"id": run})
+    first.stop()
+    second = start("--state-dir", state, "--max-runs", 1)
+    assert second.post("/v1/runs/a/status", {"status": "FINISHED"}).status == 200
+    assert len(second.get("/v1/runs").json["runs"]) == 3
+
+
+def test_snapshot_on_exit_is_the_only_file_written(start, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    first = start("--snapshot-on-exit", "last.pb", cwd=home)
+    populate(first)
+    before = whole_state(first)
+    assert not files_of(home)
+    first.stop()
+    assert list(files_of(home)) == ["last.pb"] and (home / "last.pb").stat().st_mode & 0o077 == 0
+    second = start()
+    second.post("/v1/snapshot", (home / "last.pb").read_bytes())
+    assert whole_state(second) == before
+
+
+def holds_all_of(state, expected):
+    """Later releases may add fields, but must keep every one that the sample has."""
+    if isinstance(expected, dict):
+        return all(key in state and holds_all_of(state[key], expected[key]) for key in expected)
+    if isinstance(expected, list):
+        return len(state) == len(expected) and all(map(holds_all_of, state, expected))
+    return state == expected
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+def test_every_released_format_opens_whole(start, state, sample):
+    expected = json.loads((sample / "snapshot.json").read_text())
+    del expected["format_version"], expected["revision"], expected["taken_at_ns"]
+    shutil.copytree(sample / "state", state)
+    opened = start("--state-dir", state)
+    assert holds_all_of(whole_state(opened), expected)
+    assert opened.get("/v1/task/node_rank").text == "0\n"
+    for name in ("snapshot.pb", "snapshot.json"):
+        importer = start()
+        importer.post("/v1/snapshot", (sample / name).read_bytes())
+        assert holds_all_of(whole_state(importer), expected)
