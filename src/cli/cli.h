@@ -81,5 +81,6 @@ int addresses_main(struct options *options);
 int env_main(struct options *options);
 int get_main(struct options *options);
 int wait_main(struct options *options);
+int status_main(struct options *options);
 int install_main(struct options *options);
 int manual_main(struct options *options);

@@ -74,6 +74,7 @@ const struct option option_table[] = {
 
     {"url", "URL", TEXT, AT(url), FOR_CLIENT, NULL,
      "The sidecar to ask (default http://127.0.0.1:7655)", ANY},
+    {"watch", NULL, SWITCH, AT(watch), FOR_STATUS, NULL, "Keep the status current", ANY},
     {"format", "sh|dotenv|json", CHOICE, AT(format), FOR_ENV, "sh",
      "How env prints the variables", ANY},
     {"timeout", "DURATION", DURATION, AT(timeout), FOR_WAIT, "10m", "How long wait waits", ANY},

@@ -88,4 +88,4 @@ uint64_t snapshot_version(struct http_request *request);
 http_handler get_metrics;
 
 /* assets.c */
-http_handler get_openapi;
+http_handler get_openapi, get_page;

@@ -53,6 +53,8 @@ const struct route service_routes[] = {
 
     READ("/metrics", PUBLIC, NULL, get_metrics, NULL),
     READ("/openapi.json", PRIVATE, NULL, get_openapi, fixed_version),
+    READ("/", OPEN, NULL, get_page, fixed_version),
+    READ("/page/{file}", OPEN, NULL, get_page, fixed_version),
 };
 
 const size_t service_route_count = COUNT_OF(service_routes);
