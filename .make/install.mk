@@ -1,0 +1,39 @@
+# Installing, the Debian package, and their checks in a clean root.
+
+PREFIX ?= /usr/local
+INSTALL ?= install
+API_FILES := $(patsubst api/%,%,$(wildcard api/*.json api/*/*.proto api/*/*/*.proto))
+CLEAN_ROOT = ROLLCALL_BASE=$(abspath $(TOOLS))/base.tar
+
+.PHONY: install uninstall deb clean-root test-deb test-fresh
+
+$(BUILD)/rollcall.1: $(BUILD)/rollcall
+	$< manual >$@
+
+install: $(BUILD)/rollcall $(BUILD)/rollcall.1 ## Install the binary, man page and API files under PREFIX (and DESTDIR)
+	$(INSTALL) -D -m 755 $(BUILD)/rollcall "$(DESTDIR)$(PREFIX)/bin/rollcall"
+	$(INSTALL) -D -m 644 $(BUILD)/rollcall.1 "$(DESTDIR)$(PREFIX)/share/man/man1/rollcall.1"
+	for file in $(API_FILES); do \
+		$(INSTALL) -D -m 644 api/$$file "$(DESTDIR)$(PREFIX)/share/rollcall/$$file" || exit; \
+	done
+
+uninstall: ## Remove what install put there
+	rm -f "$(DESTDIR)$(PREFIX)/bin/rollcall" "$(DESTDIR)$(PREFIX)/share/man/man1/rollcall.1"
+	rm -rf "$(DESTDIR)$(PREFIX)/share/rollcall"
+
+deb: ## Install what is missing, and build build/rollcall_VERSION_ARCH.deb
+	@.make/need $(BUILD_PACKAGES) dpkg-dev
+	@rm -rf $(BUILD)/deb
+	@$(SUBMAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/rollcall
+	@.make/deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
+
+clean-root:
+	@.make/need mmdebstrap
+	@docker/base.sh $(TOOLS)/base.tar
+
+test-deb: deb clean-root ## Check make install, and that the .deb installs and serves in a clean Debian root (needs root)
+	@.make/need $(PYTEST_PACKAGES)
+	$(CLEAN_ROOT) ROLLCALL_BINARY=$(BUILD)/rollcall $(PYTEST) tests/package $(ARGS)
+
+test-fresh: clean-root ## Clone HEAD into a clean Debian root with only git and make, and run make run and make test (needs root)
+	$(CLEAN_ROOT) tests/package/fresh-clone.sh
