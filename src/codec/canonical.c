@@ -75,7 +75,8 @@ static bool walk(ProtobufCMessage *message, int config_depth, struct arena *aren
     if (type == CONFIG_SUBTYPE(value))
         canonicalize_value((ConfigValue *)message, arena);
 
-    for (const Field *field = type->fields; field < type->fields + type->n_fields; field++) {
+    for (unsigned at = 0; at < type->n_fields; at++) {
+        const Field *field = &type->fields[at];
         if (field->type != PROTOBUF_C_TYPE_MESSAGE)
             continue;
         if (field_is_map(field))

@@ -119,7 +119,8 @@ static void write_object(struct buf *out, const ProtobufCMessage *message, enum 
 {
     const MessageType *type = message->descriptor;
     json_out_open(out, '{');
-    for (const Field *field = type->fields; field < type->fields + type->n_fields; field++) {
+    for (unsigned at = 0; at < type->n_fields; at++) {
+        const Field *field = &type->fields[at];
         if (style != STYLE_EXPORT) {
             write_record_member(out, message, field, style);
         } else if (field_is_repeated(field) || field_count(message, field)) {

@@ -53,7 +53,8 @@ static void weigh_message(struct tally *tally, const ProtobufCMessage *message)
     if (type == ATTEMPT_SUBTYPE(train_worker))
         tally->bytes += DASHBOARD_ADDITIONS;
 
-    for (const Field *field = type->fields; field < type->fields + type->n_fields; field++) {
+    for (unsigned at = 0; at < type->n_fields; at++) {
+        const Field *field = &type->fields[at];
         size_t count = field_count(message, field);
         if (is_object) {
             tally->bytes += strlen(field->name) + KEY_OVERHEAD;
