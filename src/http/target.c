@@ -50,6 +50,7 @@ static bool parse_query(const char *at, char *resource, struct arena *arena, str
         most += *c == '&';
     target->query = arena_array(arena, most, sizeof *target->query);
 
+    char separator = '?';
     for (size_t length; *(at += strspn(at, "&")); at += length) {
         length = strcspn(at, "&");
         size_t name_length = strcspn(at, "&="), value_at = name_length + (name_length < length);
@@ -60,7 +61,8 @@ static bool parse_query(const char *at, char *resource, struct arena *arena, str
             return false;
         target->query[target->query_count++] = (struct query_param){name, value};
         if (strcmp(name, "wait") != 0) {
-            *resource++ = '?';
+            *resource++ = separator;
+            separator = '&';
             resource = mempcpy(resource, at, length);
         }
     }
