@@ -204,6 +204,8 @@ bool json_in_double(const json_t *value, double *number)
         return false;
     char *end;
     *number = strtod(text, &end);
+    if (isnan(*number)) /* "-nan" would be stored with a sign that is never printed */
+        *number = NAN;
     return end > text && !*end;
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/limits.h"
-#include "field.h"
+#include "shape.h"
 
 struct numbered_entry {
     ProtobufCMessage *entry;
@@ -64,6 +64,29 @@ static void canonicalize_value(ConfigValue *value, struct arena *arena)
     value->string_value = arena_strdup(arena, isnan(number) ? "nan" : number < 0 ? "-inf" : "inf");
 }
 
+/* Bytes can say things that a record cannot: a NaN's payload, or "present, and nothing". */
+static void canonicalize_field(ProtobufCMessage *message, const Field *field)
+{
+    if (field->type == PROTOBUF_C_TYPE_DOUBLE)
+        for (size_t i = 0; i < field_count(message, field); i++)
+            if (isnan(*(double *)field_item(message, field, i)))
+                *(double *)field_item(message, field, i) = NAN;
+    if (field_is_repeated(field) || !field_count(message, field))
+        return;
+
+    void *member = field_member(message, field);
+    bool vanishes = field->type == PROTOBUF_C_TYPE_ENUM && !*(int *)member;
+    if (field->type == PROTOBUF_C_TYPE_MESSAGE &&
+        shape_of_field(message->descriptor, field)->traits & SHAPE_VANISHES_EMPTY) {
+        ProtobufCMessage **inner = member;
+        vanishes = !field_count(*inner, &(*inner)->descriptor->fields[0]);
+        if (vanishes)
+            *inner = NULL;
+    }
+    if (vanishes && field_is_oneof(field))
+        *field_case(message, field) = 0;
+}
+
 static bool walk(ProtobufCMessage *message, int config_depth, struct arena *arena,
                  struct error *err)
 {
@@ -77,6 +100,8 @@ static bool walk(ProtobufCMessage *message, int config_depth, struct arena *aren
 
     for (unsigned at = 0; at < type->n_fields; at++) {
         const Field *field = &type->fields[at];
+        if (!config_depth)
+            canonicalize_field(message, field);
         if (field->type != PROTOBUF_C_TYPE_MESSAGE)
             continue;
         if (field_is_map(field))

@@ -80,9 +80,7 @@ static bool read_member(struct reader *reader, ProtobufCMessage *message, const 
         reader->decoder->skipped++;
         return reader->decoder->skips_unknown || fail(reader->err, ERR_MALFORMED, ": unknown key");
     }
-    bool vanishes = reader->is_record && json_is_object(json) && !json_object_size(json) &&
-                    shape_of_field(type, field)->traits & SHAPE_VANISHES_EMPTY;
-    return json_is_null(json) || vanishes || read_field(reader, message, field, json);
+    return json_is_null(json) || read_field(reader, message, field, json);
 }
 
 static bool read_message(struct reader *reader, const MessageType *type, json_t *json, void **item)
@@ -189,11 +187,9 @@ static bool read_field(struct reader *reader, ProtobufCMessage *message, const F
     if (field_is_map(field))
         return read_map(reader, message, field, json);
     if (!field_is_repeated(field)) {
-        void *member = field_member(message, field);
-        if (!read_item(reader, field, json, member))
+        if (!read_item(reader, field, json, field_member(message, field)))
             return false;
-        bool is_unspecified = field->type == PROTOBUF_C_TYPE_ENUM && !*(int *)member;
-        if (field_is_oneof(field) && !is_unspecified)
+        if (field_is_oneof(field))
             *field_case(message, field) = field->id;
         return true;
     }
