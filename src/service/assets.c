@@ -16,7 +16,10 @@
 
 /* clang-format off */
 #define PAGE_FILES(X) \
-    X(index, html) X(icon, svg) X(slash, js)
+    X(index, html) X(icon, svg) X(base, css) X(layout, css) X(marks, css) \
+    X(access, js) X(api, js) X(dom, js) X(feeds, js) X(format, js) X(header, js) X(identity, js) \
+    X(main, js) X(plot, js) X(ranks, js) X(roster, js) X(run, js) X(runs, js) X(slash, js) \
+    X(state, js) X(timeline, js) X(welcome, js) X(widgets, js) X(workers, js)
 /* clang-format on */
 
 /* The page runs its own files only, talks to this sidecar only, and can make no markup of text. */

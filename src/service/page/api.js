@@ -1,0 +1,134 @@
+// Requests to the sidecar. Every path is relative, so the page works under any prefix.
+
+const HOLD_SECONDS = 25;
+const PATIENCE_SECONDS = 10;
+
+// One origin can lead to many sidecars, as under kubectl proxy. Each has a token of its own.
+const TOKEN_KEY = `rollcall token ${location.pathname}`;
+
+/** The sidecar's own "no". Any other error means that it was not reached. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} detail
+   */
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+    this.hadToken = hasToken();
+  }
+
+  get isAboutAccess() {
+    return this.status === 401 || this.status === 403;
+  }
+}
+
+/** @param {(storage: Storage) => string | null | void} use */
+function withStorage(use) {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return null; // The browser forbids storage, so the token lasts until a reload.
+  }
+}
+
+let token = withStorage((storage) => storage.getItem(TOKEN_KEY)) || "";
+let clockSkewMs = 0;
+
+export const hasToken = () => token !== "";
+
+/** @param {string} text Empty to forget the token. */
+export function setToken(text) {
+  token = text.replace(/\p{Cc}/gu, "").trim();
+  withStorage((storage) =>
+    token ? storage.setItem(TOKEN_KEY, token) : storage.removeItem(TOKEN_KEY),
+  );
+}
+
+/** The time by the sidecar's clock, which wrote every time that the page compares it with. */
+export const nowNs = () => (Date.now() + clockSkewMs) * 1e6;
+
+/** @param {Response} response */
+function noteClock(response) {
+  // The header is in whole seconds, so a small difference says nothing.
+  const skew = Date.parse(response.headers.get("Date") ?? "") + 500 - Date.now();
+  if (Math.abs(skew - clockSkewMs) > 3000) clockSkewMs = skew;
+}
+
+/**
+ * @param {string} path
+ * @param {{etag?: string | null, signal?: AbortSignal, seconds?: number}} [options]
+ */
+export async function request(path, { etag, signal, seconds = PATIENCE_SECONDS } = {}) {
+  const headers = new Headers();
+  // A header is bytes, which fetch takes one to a character.
+  if (token)
+    headers.set("X-Rollcall-Token", String.fromCharCode(...new TextEncoder().encode(token)));
+  if (etag) headers.set("If-None-Match", etag);
+
+  // The limit is on the wait for headers: a large body may take as long as it needs.
+  const late = new AbortController();
+  const timer = setTimeout(
+    () => late.abort(new Error(`no answer in ${seconds} s`)),
+    seconds * 1000,
+  );
+  const response = await fetch(path, {
+    headers,
+    cache: "no-store",
+    signal: AbortSignal.any(signal ? [signal, late.signal] : [late.signal]),
+  }).finally(() => clearTimeout(timer));
+
+  if (response.ok || response.status === 304) {
+    noteClock(response);
+    return response;
+  }
+  const body = await response.text();
+  if (response.headers.get("Content-Type") !== "application/problem+json") {
+    throw new Error(`a proxy answered ${response.status}`);
+  }
+  const { detail } = JSON.parse(body);
+  throw response.status < 500 ? new Refusal(response.status, detail) : new Error(detail);
+}
+
+/**
+ * One route's latest answer.
+ * @template T
+ */
+export class Resource {
+  /** @type {T | null} */
+  value = null;
+  /** @type {Refusal | null} */
+  refusal = null;
+  /** @type {string | null} */
+  etag = null;
+
+  /** @param {string} path */
+  constructor(path) {
+    this.path = path;
+  }
+
+  /**
+   * Throws if the sidecar is not reached, and then keeps the last answer.
+   * @param {AbortSignal} signal
+   * @param {boolean} [holds] Whether the sidecar should wait for a change before it answers.
+   * @returns {Promise<boolean>} Whether there is a new value.
+   */
+  async refresh(signal, holds = false) {
+    const wait = holds && this.etag ? HOLD_SECONDS : 0;
+    const query = wait ? `${this.path.includes("?") ? "&" : "?"}wait=${wait}s` : "";
+    try {
+      const seconds = wait + PATIENCE_SECONDS;
+      const response = await request(this.path + query, { etag: this.etag, signal, seconds });
+      if (response.status === 304) return false;
+      this.value = await response.json();
+      this.etag = response.headers.get("ETag");
+      this.refusal = null;
+      return true;
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.value = this.etag = null;
+      this.refusal = error;
+      return false;
+    }
+  }
+}

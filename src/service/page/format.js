@@ -1,0 +1,96 @@
+// Numbers, times and statuses in words.
+
+/** @import { Life, RunHead } from "./types.js" */
+
+const FINAL_STATUSES = new Set(["FINISHED", "ERRORED", "ABORTED"]);
+
+/** @param {string} status */
+export const isFinal = (status) => FINAL_STATUSES.has(status);
+
+/** @param {RunHead} run */
+export const runName = (run) => run.name || run.id;
+
+/** @param {string} word */
+export const capitalized = (word) => word.charAt(0).toUpperCase() + word.slice(1).toLowerCase();
+
+const wholeNumbers = new Intl.NumberFormat("en");
+
+/** @param {number} number */
+export const whole = (number) => wholeNumbers.format(number);
+
+/**
+ * @param {number} number
+ * @param {string} noun
+ */
+export const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** Rounded down, so that only what is done reads 100%. @param {number} percent */
+export const percentage = (percent) => `${Math.floor(percent)}%`;
+
+/** A metric, of any size. @param {number | string} value */
+export function measure(value) {
+  if (typeof value === "string") return value;
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-3 || size >= 1e9)) return value.toExponential(2);
+  return size >= 1000 ? whole(Math.round(value)) : String(Number(value.toPrecision(4)));
+}
+
+/** @param {number} ns */
+export function duration(ns) {
+  const seconds = Math.max(0, Math.floor(ns / 1e9));
+  const [minutes, hours, days] = [60, 3600, 86400].map((unit) => Math.floor(seconds / unit));
+  if (days) return `${whole(days)}d ${hours % 24}h`;
+  if (hours) return `${hours}h ${minutes % 60}m`;
+  return minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
+}
+
+/**
+ * How long it has lasted, if that is known.
+ * @param {Life} life
+ * @param {number} now
+ */
+export function lifetime(life, now) {
+  const end = life.end_time_ns || (isFinal(life.status) ? null : now);
+  return life.start_time_ns && end ? duration(end - life.start_time_ns) : null;
+}
+
+const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const dayAndTime = new Intl.DateTimeFormat(undefined, {
+  dateStyle: "medium",
+  timeStyle: "medium",
+  hourCycle: "h23",
+});
+
+/** With its date, unless that is today. @param {number} ns */
+export function moment(ns) {
+  const date = new Date(ns / 1e6);
+  return (date.toDateString() === new Date().toDateString() ? timeOfDay : dayAndTime).format(date);
+}
+
+/** A traceback names its error last; any other text starts with what matters. @param {string} detail */
+export function gist(detail) {
+  const lines = detail.trim().split("\n");
+  return (lines[0].startsWith("Traceback") ? lines[lines.length - 1] : lines[0]).slice(0, 300);
+}
+
+/**
+ * As "3, 8–15", cut short if there are many.
+ * @param {number[]} numbers In rising order.
+ */
+export function ranges(numbers) {
+  const most = 12;
+  /** @type {[number, number][]} */
+  const spans = [];
+  for (const number of numbers) {
+    const last = spans.at(-1);
+    if (last && last[1] === number - 1) last[1] = number;
+    else spans.push([number, number]);
+  }
+  const words = spans
+    .slice(0, most)
+    .map(([first, last]) => (first === last ? first : `${first}–${last}`));
+  return words.join(", ") + (spans.length > most ? ", …" : "");
+}
+
+/** Leaves out the parts that are absent. @param {unknown[]} parts */
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");

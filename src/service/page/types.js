@@ -1,0 +1,101 @@
+// The parts of the sidecar's answers that the page reads; api/openapi.json has them whole. Only tsc
+// reads this file. Times are nanoseconds, rounded by JSON.parse: fit to show, never to send back.
+
+/**
+ * @typedef {object} Task
+ * @property {string | null} launcher
+ * @property {string | null} job
+ * @property {string | null} namespace
+ * @property {string | null} host
+ * @property {string | null} role
+ * @property {number | null} index
+ * @property {boolean | null} is_chief
+ * @property {number | null} node_rank
+ * @property {number | null} num_nodes
+ * @property {number | null} rank
+ * @property {number | null} world_size
+ * @property {string | null} coordinator
+ * @property {string[] | null} peers
+ * @property {{dispatcher_address: string | null} | null} data_service
+ */
+
+/**
+ * @typedef {object} Addresses
+ * @property {Record<string, string>} trainer_controllers
+ * @property {string} inference_controller
+ * @property {string} object_store
+ */
+
+/**
+ * @typedef {object} Progress
+ * @property {number | null} step
+ * @property {number | null} total_steps
+ * @property {number | null} percent
+ * @property {number | null} steps_per_second
+ * @property {number | null} seconds_left
+ * @property {number} updated_ns
+ * @property {Record<string, number | string>} metrics
+ */
+
+/**
+ * A value that is not finite comes as a string.
+ * @typedef {{time_ns: number[], step: (number | null)[], value: (number | string)[]}} Series
+ * @typedef {{progress: Progress | null, series: Record<string, Series>}} ProgressReport
+ */
+
+/**
+ * What runs and attempts have in common.
+ * @typedef {object} Life
+ * @property {string} status
+ * @property {string | null} [status_detail]
+ * @property {number} start_time_ns
+ * @property {number | null} end_time_ns
+ */
+
+/**
+ * @typedef {object} Worker
+ * @property {number} world_rank
+ * @property {number} node_rank
+ * @property {number} local_rank
+ * @property {string | null} status
+ * @property {string} node_ip
+ * @property {number} pid
+ * @property {number[]} gpu_ids
+ * @property {string | null} log_file_path
+ */
+
+/**
+ * @typedef {Life & {attempt_id: string, workers: Worker[]}} Attempt
+ * @typedef {Life & {id: string, name: string, progress: Progress | null}} RunHead
+ * @typedef {RunHead & {attempts: Attempt[]}} Run
+ * @typedef {RunHead & {num_attempts: number, num_live_workers: number}} Summary
+ * @typedef {{runs: Summary[], next: string | null}} RunList
+ */
+
+/**
+ * @typedef {object} HistoryEntry
+ * @property {number} time_ns
+ * @property {string | null} attempt_id
+ * @property {string} status
+ * @property {string | null} status_detail
+ */
+
+/**
+ * @typedef {{rank: number, host: string, exit_code: number | null, signal: number | null}} Outcome
+ * @typedef {Outcome & {time_ns: number, detail?: string | null}} Failure
+ * @typedef {Outcome & {ip: string, state: string, step: number | null, progress_ns: number | null}} Member
+ */
+
+/**
+ * @typedef {object} Roster
+ * @property {number} expected
+ * @property {boolean} complete
+ * @property {number} attempt
+ * @property {boolean} chief_reachable
+ * @property {string | null} chief_error
+ * @property {number | null} slowest_rank
+ * @property {Failure | null} first_failure
+ * @property {Member[]} members
+ */
+
+export {};

@@ -1,0 +1,148 @@
+// Small pieces that several views use.
+import { h } from "./dom.js";
+import { capitalized, gist, whole } from "./format.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { RunHead } from "./types.js" */
+
+/** @type {Record<string, string>} A tone has a colour and a shape; see marks.css. */
+const TONES = {
+  RUNNING: "active",
+  ALIVE: "active",
+  PRESENT: "active",
+  FINISHED: "done",
+  ERRORED: "bad",
+  FAILED: "bad",
+  RESTARTING: "warn",
+  RESIZING: "warn",
+  LOST: "warn",
+  ABORTED: "off",
+  DEAD: "off",
+  LEFT: "off",
+};
+
+/** @param {string} status Of a run, an attempt, a worker or a member. */
+export const toneOf = (status) => TONES[status.toUpperCase()] ?? "waiting";
+
+/** @param {string} status */
+export const mark = (status) => h("span.mark", { class: toneOf(status), "aria-hidden": "true" });
+
+/** @param {string} status */
+export const badge = (status) =>
+  h("span.badge", { class: toneOf(status) }, mark(status), capitalized(status.replace(/.*_/, "")));
+
+/**
+ * @param {RunHead} run
+ * @param {number} percent
+ */
+export const progressBar = (run, percent) =>
+  h("progress", { class: toneOf(run.status), max: 100, value: percent, "aria-label": "Progress" });
+
+/**
+ * Those with no value are left out.
+ * @param {string} kind A class.
+ * @param {[string, Child][]} pairs
+ */
+export const facts = (kind, pairs) =>
+  h(
+    "dl",
+    { class: kind },
+    pairs.map(
+      ([label, value]) =>
+        (value || value === 0) && h("div", { key: label }, h("dt", {}, label), h("dd", {}, value)),
+    ),
+  );
+
+/**
+ * @param {string} label
+ * @param {string[]} headings
+ * @param {Child[][]} rows
+ */
+export const table = (label, headings, rows) =>
+  h(
+    "div.scroller",
+    { tabindex: 0, role: "group", "aria-label": label },
+    h(
+      "table",
+      {},
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          headings.map((heading) => h("th", { scope: "col" }, heading)),
+        ),
+      ),
+      h(
+        "tbody",
+        {},
+        rows.map((cells) =>
+          h(
+            "tr",
+            {},
+            cells.map((cell) => h("td", {}, cell)),
+          ),
+        ),
+      ),
+    ),
+  );
+
+/**
+ * A long text, such as a traceback, is folded behind the line that sums it up.
+ * @param {string | null | undefined} detail
+ * @param {string} tone
+ * @param {string} [source] Whose text it is, where that is not plain.
+ */
+export function detailText(detail, tone, source) {
+  if (!detail?.trim()) return null;
+  const summary = [source && h("strong", {}, `${source}: `), gist(detail)];
+  if (gist(detail) === detail.trim()) return h("p.detail", { class: tone }, summary);
+  return h(
+    "details.detail",
+    { class: tone },
+    h("summary", {}, summary),
+    h("pre", { tabindex: 0 }, detail),
+  );
+}
+
+/**
+ * @param {number} total
+ * @param {number} size Of a page.
+ * @param {number} wanted The page that the reader was on, which may be gone.
+ * @param {(page: number) => void} turnTo
+ */
+export function paged(total, size, wanted, turnTo) {
+  const lastPage = Math.max(0, Math.ceil(total / size) - 1);
+  const page = Math.min(wanted, lastPage);
+  const start = page * size;
+  const end = Math.min(total, start + size);
+  // A disabled button would drop the keyboard's focus.
+  /** @type {(label: string, target: number) => Child} */
+  const button = (label, target) =>
+    h("button", { "aria-disabled": String(target === page), onclick: () => turnTo(target) }, label);
+  const controls =
+    lastPage > 0 &&
+    h(
+      "div.pager",
+      {},
+      h("span.quiet", {}, `${whole(start + 1)}–${whole(end)} of ${whole(total)}`),
+      button("First", 0),
+      button("Previous", Math.max(0, page - 1)),
+      button("Next", Math.min(lastPage, page + 1)),
+      button("Last", lastPage),
+    );
+  return { start, end, controls };
+}
+
+/**
+ * @param {string} label
+ * @param {(text: string) => void} search Is given the text in lower case.
+ */
+export const searchBox = (label, search) =>
+  h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    oninput: (event) => search(event.target.value.trim().toLowerCase()),
+  });
