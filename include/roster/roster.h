@@ -1,0 +1,103 @@
+/* Who is here. The chief's roster is the truth, and each member keeps a copy of part of it. No I/O.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <netinet/in.h>
+
+#include "base/buf.h"
+#include "task/hostlist.h"
+
+enum member_state {
+    MEMBER_ABSENT, /* has never checked in */
+    MEMBER_PRESENT,
+    MEMBER_FINISHED,
+    MEMBER_FAILED,
+    MEMBER_LEFT,
+    MEMBER_LOST,
+    MEMBER_STATES,
+};
+
+extern const char *const member_state_names[MEMBER_STATES];
+
+enum { NO_CODE = -1, NO_RANK = -1, MAX_DETAIL_BYTES = 4096 };
+
+/* How a member's work ended. */
+struct ending {
+    int exit_code; /* or NO_CODE */
+    int signal;    /* or 0 */
+};
+
+struct member {
+    enum member_state state;
+    struct ending ending; /* if it has finished or failed */
+    char *host;
+    char ip[INET6_ADDRSTRLEN];
+    int64_t step;         /* negative if its reports have none */
+    uint64_t progress_ns; /* 0 if it has made no report */
+    uint64_t revision;
+};
+
+struct failure {
+    long rank; /* NO_RANK if there is no failure */
+    char *host, *detail;
+    struct ending ending;
+    uint64_t time_ns;
+};
+
+struct roster {
+    char *job; /* may be NULL */
+    size_t expected;
+    struct member *members;
+    size_t counts[MEMBER_STATES];
+    uint64_t attempt; /* how many have begun */
+    struct failure first_failure;
+    uint64_t revision;
+};
+
+void roster_init(struct roster *roster, const char *job, size_t expected);
+void roster_free(struct roster *roster);
+
+size_t roster_count_here(const struct roster *roster);
+bool roster_is_complete(const struct roster *roster);
+
+void roster_set_state(struct roster *roster, size_t rank, enum member_state state);
+
+/* Of the members that are here and report steps. NO_RANK if there are none. */
+long roster_slowest_rank(const struct roster *roster);
+
+/* Keeps a copy of `failure` if it is the earliest so far. Returns whether it is. */
+bool roster_note_failure(struct roster *roster, const struct failure *failure);
+void roster_clear_failure(struct roster *roster);
+
+/* "Rank 2 (bert-2) exited with code 1", and then the detail. */
+void failure_describe(struct buf *out, const struct failure *failure);
+
+/*
+ * The ranks in the states of that bit set, as ranges with their hosts. `nodes` are the job's hosts,
+ * which tell where a rank that has never checked in should be.
+ */
+void roster_describe(struct buf *out, const struct roster *roster, unsigned states,
+                     const struct host_list *nodes);
+
+/* "3 of 4 are here", and who is not. */
+void roster_describe_missing(struct buf *out, const struct roster *roster,
+                             const struct host_list *nodes);
+
+/* The pieces of /v1/roster, which check-ins and the state directory use too. */
+void member_to_json(struct buf *out, const struct roster *roster, size_t rank);
+void failure_to_json(struct buf *out, const struct failure *failure, bool with_detail);
+void counts_to_json(struct buf *out, const struct roster *roster);
+
+/* These take what the above wrote. The first leaves the counts alone; the second borrows text. */
+void member_from_json(struct roster *roster, const json_t *row);
+struct failure failure_from_json(const json_t *json, size_t expected);
+
+struct roster_view {
+    const char *chief_error; /* NULL if the chief is reachable */
+    bool has_every_row;
+    bool is_public;
+};
+
+/* The answer to GET /v1/roster. */
+void roster_to_json(struct buf *out, const struct roster *roster, const struct roster_view *view);

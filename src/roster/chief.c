@@ -1,0 +1,299 @@
+#include "roster/chief.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+void chief_init(struct chief *chief, const char *job, size_t expected, uint64_t instance,
+                uint64_t lost_after)
+{
+    *chief = (struct chief){.claims = xcalloc(expected, sizeof *chief->claims),
+                            .instance = instance,
+                            .lost_after = lost_after,
+                            .headline = 1};
+    roster_init(&chief->roster, job, expected);
+}
+
+void chief_free(struct chief *chief)
+{
+    roster_free(&chief->roster);
+    buf_free(&chief->missing_text);
+    free(chief->claims);
+}
+
+static void announce(struct chief *chief)
+{
+    chief->headline++;
+    if (chief->on_headline)
+        chief->on_headline(chief->context);
+}
+
+/* Members tell a chief that has ended from one that has vanished by its state, so that is a
+ * headline. */
+static void set_state(struct chief *chief, size_t rank, enum member_state state)
+{
+    bool was_complete = roster_is_complete(&chief->roster);
+    roster_set_state(&chief->roster, rank, state);
+    chief->state_revision = chief->roster.revision;
+    chief->headline += rank == 0 || was_complete != roster_is_complete(&chief->roster);
+}
+
+static bool note_failure(struct chief *chief, struct failure failure)
+{
+    if (failure.time_ns < chief->attempt_began_at)
+        failure.time_ns = chief->attempt_began_at;
+    chief->phase = PHASE_GATHERING;
+    return roster_note_failure(&chief->roster, &failure);
+}
+
+static bool give_up_on(struct chief *chief, size_t rank, enum member_state state)
+{
+    struct member *member = &chief->roster.members[rank];
+    AUTO_BUF struct buf silence = {0};
+    buf_puts(&silence, "lost after ");
+    buf_add_duration(&silence, chief->lost_after);
+    buf_puts(&silence, " of silence");
+    member->ending = (struct ending){NO_CODE, 0};
+    set_state(chief, rank, state);
+    return note_failure(
+        chief, (struct failure){(long)rank, member->host,
+                                state == MEMBER_LOST ? buf_text(&silence) : VANISHED_DETAIL,
+                                member->ending, chief->claims[rank].heard_at});
+}
+
+static bool may_have_vanished(const struct chief *chief, size_t rank)
+{
+    const struct claim *claim = &chief->claims[rank];
+    return chief->roster.members[rank].state == MEMBER_PRESENT && claim->is_transient &&
+           claim->dropped_at;
+}
+
+/* A failure is no coincidence for a run that dropped just before it: that one gets no more grace.
+ */
+static void fail_member(struct chief *chief, const struct failure *failure)
+{
+    bool is_first = note_failure(chief, *failure);
+    for (size_t rank = 1; is_first && rank < chief->roster.expected; rank++)
+        if (may_have_vanished(chief, rank))
+            give_up_on(chief, rank, MEMBER_FAILED);
+    if (is_first)
+        announce(chief);
+}
+
+static void settle(struct chief *chief, uint64_t now)
+{
+    struct roster *roster = &chief->roster;
+    if (chief->phase == PHASE_GATHERING && roster_is_complete(roster)) {
+        roster_clear_failure(roster);
+        roster->attempt++;
+        roster->revision++;
+        for (size_t rank = 0; rank < roster->expected; rank++)
+            chief->claims[rank].starts++;
+        chief->attempt_began_at = now;
+        chief->phase = PHASE_RUNNING;
+        announce(chief);
+    }
+    if (chief->phase == PHASE_RUNNING && roster->counts[MEMBER_FINISHED] == roster->expected) {
+        chief->phase = PHASE_FINISHED;
+        announce(chief);
+    }
+}
+
+/* New work after everyone has finished is a new job under the old name. Who has gone must return.
+ */
+static void gather_anew(struct chief *chief)
+{
+    chief->phase = PHASE_GATHERING;
+    for (size_t rank = 1; rank < chief->roster.expected; rank++)
+        if (chief->roster.members[rank].state == MEMBER_FINISHED && chief->claims[rank].dropped_at)
+            set_state(chief, rank, MEMBER_ABSENT);
+}
+
+/*
+ * A process that was restarted has closed its connection, so a twin from the same place whose
+ * predecessor is still connected is a duplicate.
+ */
+static bool may_take_over(const struct chief *chief, const struct check_in *check_in,
+                          const char *ip)
+{
+    const struct member *member = &chief->roster.members[check_in->rank];
+    const struct claim *claim = &chief->claims[check_in->rank];
+    if (!claim->instance)
+        return true;
+    bool is_restart =
+        claim->dropped_at && claim->place == check_in->place && text_equal(member->ip, ip);
+    /* An outcome from elsewhere belongs to a pod that has been replaced. */
+    if (check_in->state != MEMBER_PRESENT)
+        return is_restart && check_in->instance != claim->superseded_instance;
+    if (member->state == MEMBER_PRESENT)
+        return is_restart;
+    return member->state != MEMBER_FINISHED || claim->dropped_at;
+}
+
+static bool check_claim(const struct chief *chief, const struct check_in *check_in, const char *ip,
+                        struct error *err)
+{
+    const struct roster *roster = &chief->roster;
+    if (!text_equal(check_in->job, roster->job))
+        return fail(err, ERR_CONFLICT, "job: this is the chief of \"%.100s\", not of \"%.100s\"",
+                    roster->job ? roster->job : "", check_in->job ? check_in->job : "");
+    if (check_in->expected != roster->expected)
+        return fail(err, ERR_CONFLICT, "expected: the chief counts %zu members, and this one %zu",
+                    roster->expected, check_in->expected);
+    const struct member *holder = &roster->members[check_in->rank];
+    if (check_in->instance != chief->claims[check_in->rank].instance &&
+        !may_take_over(chief, check_in, ip))
+        return fail(err, ERR_CONFLICT, "rank: %zu is already held by %s at %s", check_in->rank,
+                    holder->host ? holder->host : "another member", holder->ip);
+    return true;
+}
+
+static uint64_t before(uint64_t now, uint64_t ago)
+{
+    return ago < now ? now - ago : 1;
+}
+
+static void take_claim(struct chief *chief, const struct check_in *check_in, const char *ip)
+{
+    struct member *member = &chief->roster.members[check_in->rank];
+    struct claim *claim = &chief->claims[check_in->rank];
+    if (may_have_vanished(chief, check_in->rank) &&
+        give_up_on(chief, check_in->rank, MEMBER_FAILED))
+        announce(chief);
+    *claim = (struct claim){.instance = check_in->instance,
+                            .superseded_instance = claim->instance,
+                            .place = check_in->place,
+                            .life = check_in->life,
+                            .is_transient = check_in->is_transient};
+    replace_text(&member->host, check_in->host);
+    snprintf(member->ip, sizeof member->ip, "%s", ip);
+    member->revision = ++chief->roster.revision;
+}
+
+static void take_progress(struct chief *chief, const struct check_in *check_in, uint64_t now)
+{
+    struct member *member = &chief->roster.members[check_in->rank];
+    if (!check_in->progress && check_in->has_progress == !!member->progress_ns)
+        return;
+    member->step = check_in->step;
+    member->progress_ns = check_in->has_progress ? before(now, check_in->progress_ago) : 0;
+    member->revision = ++chief->roster.revision;
+}
+
+static void take_state(struct chief *chief, const struct check_in *check_in, uint64_t now)
+{
+    struct member *member = &chief->roster.members[check_in->rank];
+    struct claim *claim = &chief->claims[check_in->rank];
+    bool is_new_life = check_in->life != claim->life;
+    claim->life = check_in->life;
+    if (check_in->state == member->state && !is_new_life)
+        return;
+    if (chief->phase == PHASE_FINISHED && check_in->state == MEMBER_PRESENT && check_in->life)
+        gather_anew(chief);
+    member->ending = check_in->ending;
+    set_state(chief, check_in->rank, check_in->state);
+    if (check_in->state == MEMBER_FAILED)
+        fail_member(chief,
+                    &(struct failure){(long)check_in->rank, member->host, (char *)check_in->detail,
+                                      check_in->ending, before(now, check_in->ended_ago)});
+}
+
+bool chief_check_in(struct chief *chief, const struct check_in *check_in, const char *ip,
+                    uint64_t now, struct error *err)
+{
+    if (!check_claim(chief, check_in, ip, err))
+        return false;
+    struct claim *claim = &chief->claims[check_in->rank];
+    bool is_new = check_in->instance != claim->instance;
+    if (is_new)
+        take_claim(chief, check_in, ip);
+    claim->heard_at = now;
+    claim->dropped_at = 0;
+    if (check_in->sequence < claim->sequence)
+        return true;
+    claim->sequence = check_in->sequence;
+    claim->node_rank = check_in->node_rank;
+    claim->local_rank = check_in->local_rank;
+    claim->pid = check_in->pid;
+
+    /* What the member remembers from the chief before this one. */
+    if (is_new && check_in->first_failure.rank != NO_RANK &&
+        check_in->chief_instance != chief->instance)
+        fail_member(chief, &check_in->first_failure);
+    take_progress(chief, check_in, now);
+    take_state(chief, check_in, now);
+    settle(chief, now);
+    return true;
+}
+
+void chief_note_drop(struct chief *chief, size_t rank, bool hung_up, uint64_t now)
+{
+    chief->claims[rank].dropped_at = now;
+    if (hung_up)
+        chief->claims[rank].heard_at = now;
+}
+
+/* Present, or so before the chief restarted. */
+static bool is_expected_to_speak(const struct chief *chief, size_t rank)
+{
+    const struct claim *claim = &chief->claims[rank];
+    return chief->roster.members[rank].state == MEMBER_PRESENT ||
+           (claim->heard_at && !claim->instance &&
+            chief->roster.members[rank].state == MEMBER_ABSENT);
+}
+
+uint64_t chief_expire(struct chief *chief, uint64_t now)
+{
+    uint64_t next = 0;
+    bool has_news = false;
+    for (size_t rank = 1; rank < chief->roster.expected; rank++) {
+        if (!is_expected_to_speak(chief, rank))
+            continue;
+        bool vanished = may_have_vanished(chief, rank);
+        uint64_t due = vanished ? chief->claims[rank].dropped_at + VANISH_GRACE
+                                : chief->claims[rank].heard_at + chief->lost_after;
+        if (due > now)
+            next = next && next < due ? next : due;
+        else if (chief->phase == PHASE_FINISHED) /* a sidecar that came back idle, and went again */
+            set_state(chief, rank, MEMBER_LOST);
+        else
+            has_news |= give_up_on(chief, rank, vanished ? MEMBER_FAILED : MEMBER_LOST);
+    }
+    if (has_news)
+        announce(chief);
+    return next;
+}
+
+void chief_forgive_silence(struct chief *chief, uint64_t now)
+{
+    for (size_t rank = 1; rank < chief->roster.expected; rank++) {
+        struct claim *claim = &chief->claims[rank];
+        if (!is_expected_to_speak(chief, rank))
+            continue;
+        claim->heard_at = now;
+        claim->dropped_at = claim->dropped_at ? now : 0;
+    }
+}
+
+const char *chief_missing_text(struct chief *chief)
+{
+    if (!chief->missing_text.size || chief->missing_text_revision != chief->state_revision) {
+        chief->missing_text.size = 0;
+        roster_describe_missing(&chief->missing_text, &chief->roster, &chief->nodes);
+        chief->missing_text_revision = chief->state_revision;
+    }
+    return buf_text(&chief->missing_text);
+}
+
+long chief_suspect(const struct chief *chief)
+{
+    const struct failure *first = &chief->roster.first_failure;
+    for (size_t rank = 1; first->rank != NO_RANK && rank < chief->roster.expected; rank++) {
+        const struct claim *claim = &chief->claims[rank];
+        if (chief->roster.members[rank].state == MEMBER_PRESENT && claim->dropped_at &&
+            claim->heard_at < first->time_ns)
+            return (long)rank;
+    }
+    return NO_RANK;
+}

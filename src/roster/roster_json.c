@@ -1,0 +1,104 @@
+#include <stdio.h>
+
+#include "base/limits.h"
+#include "fields.h"
+
+void member_to_json(struct buf *out, const struct roster *roster, size_t rank)
+{
+    const struct member *member = &roster->members[rank];
+    bool has_ended = member->state == MEMBER_FINISHED || member->state == MEMBER_FAILED;
+    json_out_open(out, '{');
+    json_put_uint(out, "rank", rank);
+    json_put_text(out, "host", member->host);
+    json_put_text(out, "ip", *member->ip ? member->ip : NULL);
+    json_put_text(out, "state", member_state_names[member->state]);
+    put_ending(out, has_ended ? member->ending : (struct ending){NO_CODE, 0});
+    json_put_int_if(out, "step", member->progress_ns && member->step >= 0, member->step);
+    json_put_int_if(out, "progress_ns", member->progress_ns, (int64_t)member->progress_ns);
+    buf_putc(out, '}');
+}
+
+void member_from_json(struct roster *roster, const json_t *row)
+{
+    int64_t rank = int_field(row, "rank", (int64_t)roster->expected - 1, NO_RANK);
+    if (rank == NO_RANK)
+        return;
+    struct member *member = &roster->members[rank];
+    const char *ip = text_field(row, "ip", sizeof member->ip - 1);
+    replace_text(&member->host, text_field(row, "host", MAX_ID_BYTES));
+    snprintf(member->ip, sizeof member->ip, "%s", ip ? ip : "");
+    member->state = state_field(row);
+    member->ending = ending_fields(row);
+    member->step = int_field(row, "step", INT64_MAX, -1);
+    member->progress_ns = count_field(row, "progress_ns");
+    member->revision = ++roster->revision;
+}
+
+void failure_to_json(struct buf *out, const struct failure *failure, bool with_detail)
+{
+    if (failure->rank == NO_RANK) {
+        json_out_null(out);
+        return;
+    }
+    json_out_open(out, '{');
+    json_put_int(out, "rank", failure->rank);
+    json_put_text(out, "host", failure->host);
+    put_ending(out, failure->ending);
+    json_put_uint(out, "time_ns", failure->time_ns);
+    json_put_text(out, "detail", with_detail ? failure->detail : NULL);
+    buf_putc(out, '}');
+}
+
+struct failure failure_from_json(const json_t *json, size_t expected)
+{
+    return (struct failure){.rank = int_field(json, "rank", (int64_t)expected - 1, NO_RANK),
+                            .host = (char *)text_field(json, "host", MAX_ID_BYTES),
+                            .detail = (char *)text_field(json, "detail", MAX_DETAIL_BYTES),
+                            .ending = ending_fields(json),
+                            .time_ns = count_field(json, "time_ns")};
+}
+
+void counts_to_json(struct buf *out, const struct roster *roster)
+{
+    json_out_open(out, '{');
+    for (enum member_state state = 0; state < MEMBER_STATES; state++)
+        json_put_uint(out, member_state_names[state], roster->counts[state]);
+    buf_putc(out, '}');
+}
+
+static void put_missing(struct buf *out, const struct roster *roster)
+{
+    json_put_open(out, "missing", '[');
+    for (size_t rank = 0; rank < roster->expected; rank++) {
+        enum member_state state = roster->members[rank].state;
+        if (state != MEMBER_PRESENT && state != MEMBER_FINISHED)
+            json_out_uint(out, rank);
+    }
+    buf_putc(out, ']');
+}
+
+void roster_to_json(struct buf *out, const struct roster *roster, const struct roster_view *view)
+{
+    json_out_open(out, '{');
+    json_put_text(out, "job", roster->job);
+    json_put_uint(out, "expected", roster->expected);
+    json_put_bool(out, "complete", roster_is_complete(roster));
+    json_put_uint(out, "attempt", roster->attempt);
+    if (view->has_every_row)
+        put_missing(out, roster);
+    else
+        json_put_text(out, "missing", NULL);
+    json_out_key(out, "counts");
+    counts_to_json(out, roster);
+    json_put_bool(out, "chief_reachable", !view->chief_error);
+    json_put_text(out, "chief_error", view->chief_error);
+    long slowest = view->has_every_row ? roster_slowest_rank(roster) : NO_RANK;
+    json_put_int_if(out, "slowest_rank", slowest != NO_RANK, slowest);
+    json_out_key(out, "first_failure");
+    failure_to_json(out, &roster->first_failure, !view->is_public);
+    json_put_open(out, "members", '[');
+    for (size_t rank = 0; rank < (view->has_every_row ? roster->expected : 1); rank++)
+        if (roster->members[rank].state != MEMBER_ABSENT)
+            member_to_json(out, roster, rank);
+    buf_puts(out, "]}");
+}
