@@ -1,6 +1,7 @@
 /* What a handler sees: a request, and the ways to answer it or to hold it. */
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/queue.h>
 
 #include "base/buf.h"
@@ -50,6 +51,7 @@ struct http_request {
 const char *http_header(const struct http_request *request, const char *name);
 const char *http_query(const struct http_request *request, const char *name);
 const char *http_peer_address(const struct http_request *request);
+void http_local_address(const struct http_request *request, char address[INET6_ADDRSTRLEN]);
 bool http_accepts_protobuf(const struct http_request *request);
 
 /* Leaves *duration alone if the parameter is absent. */

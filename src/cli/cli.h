@@ -73,9 +73,13 @@ int exit_with(const struct error *err);
 /* Writes to stdout, and returns the exit status. */
 int print_and_exit(const struct buf *out);
 
+/* Tells of a failure, line by line, and leaves it where `kubectl describe` will show it. */
+void tell_last_words(const char *text);
+
 struct event_base *loop_new(void);
 
 int serve_main(struct options *options);
+int run_main(struct options *options);
 int task_main(struct options *options);
 int addresses_main(struct options *options);
 int env_main(struct options *options);

@@ -1,4 +1,5 @@
 /* The table of commands, and what they all share. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -6,11 +7,15 @@
 #include "base/log.h"
 #include "cli.h"
 
+#define TERMINATION_LOG "/dev/termination-log"
+
 #define SIDECAR (FOR_SERVER | FOR_TASK | FOR_ADDRESSES | FOR_TOKEN)
 #define REMOTE (FOR_CLIENT | FOR_TOKEN)
 
 const struct command command_table[] = {
     {"serve", "", 0, 0, SIDECAR, serve_main, "Run the sidecar"},
+    {"run", "-- CMD...", 1, SIZE_MAX, SIDECAR | FOR_CLIENT | FOR_RUN, run_main,
+     "Wait for the roster, run CMD with the launch variables, and report how it ended"},
     {"task", "[FIELD]", 0, 1, FOR_TASK, task_main, "Print who this process is, with no server"},
     {"addresses", "[FIELD]", 0, 1, FOR_ADDRESSES, addresses_main,
      "Print where the parts of a Miles run are, with no server"},
@@ -39,6 +44,19 @@ int print_and_exit(const struct buf *out)
         return EXIT_SUCCESS;
     tell("cannot write to standard output: %m");
     return EXIT_FAILURE;
+}
+
+void tell_last_words(const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            tell("%s", line);
+    /* The kubelet keeps the end of a long message, and ours says most at its start. */
+    const size_t kubelet_limit = 4096;
+    AUTO_CLOSE int fd = open(TERMINATION_LOG, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    if (fd >= 0)
+        write_all(fd, text, strnlen(text, kubelet_limit));
 }
 
 static void log_from_libevent(int severity, const char *message)

@@ -29,6 +29,13 @@ const struct option option_table[] = {
     {"public-read", NULL, SWITCH, AT(config.public_read), FOR_SERVER, NULL,
      "Open the task, roster, run list and metrics to everyone", ANY},
 
+    {"chief", "HOST:PORT|none", TEXT, AT(config.chief), FOR_SERVER, NULL,
+     "Member 0's rollcall (default: the coordinator's host, on our own port)", ANY},
+    {"lost-after", "DURATION", DURATION, AT(config.lost_after), FOR_SERVER, "15s",
+     "Silence after which a member is lost", 30 * MILLISECOND, LONG_MAX},
+    {"linger", "DURATION", DURATION, AT(config.linger), FOR_SERVER, "10s",
+     "How long a stopping chief stays for members that are still present", ANY},
+
     {"token", "TOKEN", TEXT, AT(config.token), FOR_TOKEN, NULL,
      "The shared secret; prefer the variable or a file, since ps shows flags", ANY},
     {"token-file", "FILE", TEXT, AT(config.token_file), FOR_TOKEN, NULL,
@@ -72,8 +79,15 @@ const struct option option_table[] = {
     {"cell-index-digits", "N", TEXT, AT(config.addresses.cell_index_digits), FOR_ADDRESSES, NULL,
      "Digits that Miles's chart reserves for a cell's index (default 5)", ANY},
 
+    {"wait-timeout", "DURATION", DURATION, AT(wait_timeout), FOR_RUN, "10m",
+     "How long run waits for the roster", ANY},
+    {"on-timeout", "fail|start", CHOICE, AT(on_timeout), FOR_RUN, "fail",
+     "What run does when that time is up", ANY},
+    {"capture-stderr", NULL, SWITCH, AT(capture_stderr), FOR_RUN, NULL,
+     "Pipe CMD's standard error through run, so that a failure carries its end", ANY},
+
     {"url", "URL", TEXT, AT(url), FOR_CLIENT, NULL,
-     "The sidecar to ask (default http://127.0.0.1:7655)", ANY},
+     "The sidecar to ask (default http://127.0.0.1:7655; without it, run serves itself)", ANY},
     {"watch", NULL, SWITCH, AT(watch), FOR_STATUS, NULL, "Keep the status current", ANY},
     {"format", "sh|dotenv|json", CHOICE, AT(format), FOR_ENV, "sh",
      "How env prints the variables", ANY},

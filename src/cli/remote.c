@@ -22,28 +22,37 @@ static bool parse_url(struct remote *remote, struct error *err)
     return true;
 }
 
-bool remote_open(struct remote *remote, const char *url, const struct config *config,
-                 struct error *err)
+bool remote_open_on(struct remote *remote, struct event_base *loop, const char *url,
+                    const struct config *config, struct error *err)
 {
-    *remote = (struct remote){.url = url ? url : "http://127.0.0.1:7655"};
+    *remote = (struct remote){.loop = loop, .url = url ? url : "http://127.0.0.1:7655"};
     if (!parse_url(remote, err))
         return false;
     if (!token_init(&remote->token, config->token, config->token_file, err))
         return false;
     signal(SIGPIPE, SIG_IGN);
-    remote->loop = loop_new();
+
     remote->resolver = resolver_new(remote->loop, config->dns_server);
     remote->client = client_new(remote->resolver, remote->at.host, remote->at.port);
     return true;
 }
 
+bool remote_open(struct remote *remote, const char *url, const struct config *config,
+                 struct error *err)
+{
+    bool succeeded = remote_open_on(remote, loop_new(), url, config, err);
+    remote->owns_loop = true;
+    return succeeded;
+}
+
 void remote_close(struct remote *remote)
 {
-    if (remote->loop) {
+    if (remote->client) {
         client_free(remote->client);
         resolver_free(remote->resolver);
-        event_base_free(remote->loop);
     }
+    if (remote->owns_loop)
+        event_base_free(remote->loop);
     token_free(&remote->token);
     buf_free(&remote->body);
     free(remote->prefix);
@@ -76,8 +85,12 @@ static void keep_answer(void *context, const struct client_answer *answer)
 bool remote_call(struct remote *remote, struct client_request request)
 {
     remote_send(remote, remote->client, request, keep_answer, remote);
-    while (client_is_busy(remote->client))
+    while (client_is_busy(remote->client) && !remote->is_interrupted)
         event_base_loop(remote->loop, EVLOOP_ONCE);
+    if (client_is_busy(remote->client)) {
+        client_disconnect(remote->client);
+        keep_answer(remote, &(struct client_answer){.reason = "interrupted"});
+    }
     return !remote->reason;
 }
 
@@ -90,7 +103,7 @@ void remote_pause(struct remote *remote, uint64_t duration)
     struct timer timer;
     timer_init(&timer, remote->loop, do_nothing, NULL);
     timer_start(&timer, duration);
-    while (timer.due)
+    while (timer.due && !remote->is_interrupted)
         event_base_loop(remote->loop, EVLOOP_ONCE);
     timer_free(&timer);
 }

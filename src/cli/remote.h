@@ -12,6 +12,8 @@ struct remote {
     char *prefix; /* the URL's path, as under kubectl proxy */
     struct token token;
     struct event_base *loop;
+    bool owns_loop;
+    bool is_interrupted; /* set by a callback, this ends any call or pause */
     struct resolver *resolver;
     struct client *client;
 
@@ -25,6 +27,8 @@ struct remote {
 /* `url` may be NULL, for the default. Call remote_close() either way. */
 bool remote_open(struct remote *remote, const char *url, const struct config *config,
                  struct error *err);
+bool remote_open_on(struct remote *remote, struct event_base *loop, const char *url,
+                    const struct config *config, struct error *err);
 void remote_close(struct remote *remote);
 
 /* Adds the prefix and the token, and sends the request through `client`. */

@@ -44,6 +44,10 @@ int serve_main(struct options *options)
     server.service = service_start(server.loop, &options->config, &err);
     if (server.service) {
         event_base_dispatch(server.loop);
+        AUTO_BUF struct buf failure = {0};
+        service_describe_failure(server.service, &failure);
+        if (failure.size)
+            tell_last_words(arena_printf(&options->arena, "first failure: %s", buf_text(&failure)));
         status = service_free(server.service) ? EXIT_SUCCESS : EXIT_FAILURE;
     } else {
         status = exit_with(&err);

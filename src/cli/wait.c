@@ -24,6 +24,8 @@ enum wait_outcome wait_for(struct remote *remote, const char *conditions, uint64
             xasprintf("/v1/wait?for=%s&timeout=%" PRIu64 "ms", conditions, slice / MILLISECOND);
         if (remote_call(remote, (struct client_request){.path = path, .timeout = slice + GRACE}))
             return WAIT_DONE;
+        if (remote->is_interrupted)
+            return WAIT_INTERRUPTED;
         if (remote->status && remote->status < 500)
             return WAIT_REFUSED;
         if (remote->status != ERR_TIMEOUT)

@@ -5,6 +5,7 @@
 enum wait_outcome {
     WAIT_DONE,
     WAIT_TIMED_OUT,
+    WAIT_INTERRUPTED,
     WAIT_REFUSED, /* remote->reason says why */
 };
 

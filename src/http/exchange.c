@@ -224,6 +224,13 @@ const char *http_peer_address(const struct http_request *request)
     return request->connection->address;
 }
 
+void http_local_address(const struct http_request *request, char address[INET6_ADDRSTRLEN])
+{
+    union socket_address local = {0};
+    if (getsockname(request->connection->fd, &local.any, &(socklen_t){sizeof local}) == 0)
+        socket_address_text(&local, address);
+}
+
 bool http_accepts_protobuf(const struct http_request *request)
 {
     const char *accept = http_header(request, "Accept");

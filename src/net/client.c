@@ -5,6 +5,7 @@
 #include "net/client.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <stdlib.h>
 
@@ -82,6 +83,10 @@ static void transmit(struct client *client)
     if (evhttp_make_request(client->connection, request,
                             client->body ? EVHTTP_REQ_POST : EVHTTP_REQ_GET, client->path))
         finish(client, (struct client_answer){.reason = "cannot open a connection"});
+    /* evhttp leaves its socket open across exec, where a child would keep our connection alive. */
+    int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection));
+    if (fd >= 0)
+        evutil_make_socket_closeonexec(fd);
 }
 
 static void proceed_if_resolved(void *context)

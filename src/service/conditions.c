@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "membership.h"
 
 enum { MOST_HOSTS_NAMED = 6 };
 
@@ -118,6 +119,24 @@ static bool prepare_from_book(struct checks *checks, const struct condition *con
     return true;
 }
 
+static bool prepare_roster(struct checks *checks, UNUSED const struct condition *condition,
+                           struct error *err)
+{
+    const struct membership *membership = checks->service->membership;
+    /* A `run` has been waiting, in effect, since its own sidecar started. */
+    bool is_first_wait = checks->service->config->is_transient && !membership->has_passed_wait;
+    checks->starts = is_first_wait ? 0 : membership_starts(membership);
+    return membership_roster(membership, err);
+}
+
+/* A waiter that slept through a complete roster is still released, or it would hold up the rest. */
+static bool roster_holds(const struct checks *checks, struct buf *why)
+{
+    const struct membership *membership = checks->service->membership;
+    return membership_starts(membership) > checks->starts ||
+           membership_is_complete(membership, why);
+}
+
 static bool task_holds(const struct checks *checks, struct buf *why)
 {
     const struct identity *identity = &checks->service->identity;
@@ -157,6 +176,7 @@ static const struct condition conditions[] = {
     {"trainer_controllers", prepare_from_book, NULL},
     {"inference_controller", prepare_from_book, NULL},
     {"object_store", prepare_from_book, NULL},
+    {"roster", prepare_roster, roster_holds},
     {"task", NULL, task_holds},
     {"storage", NULL, storage_holds},
     {"running", NULL, running_holds},
@@ -204,6 +224,13 @@ bool conditions_parse(const struct target *target, unsigned *wanted, struct erro
                 return false;
     }
     return true;
+}
+
+void checks_release(const struct checks *checks)
+{
+    for (size_t i = 0; i < COUNT_OF(conditions); i++)
+        if (checks->wanted >> i & 1 && conditions[i].holds == roster_holds)
+            checks->service->membership->has_passed_wait = true;
 }
 
 bool checks_start(struct checks *checks, struct service *service, unsigned wanted, uint64_t since,

@@ -9,7 +9,8 @@ struct checks {
     struct service *service;
     unsigned wanted; /* a bit for each condition */
     uint64_t identity_version;
-    uint64_t since; /* an open port counts only if it was seen open after this */
+    uint64_t since;  /* an open port counts only if it was seen open after this */
+    uint64_t starts; /* the roster counts as complete once an attempt beyond these has begun */
     struct port_check *ports;
     size_t port_count;
 };
@@ -24,6 +25,9 @@ void checks_free(struct checks *checks);
 
 /* If they do not, and `why` is not NULL, says which hosts or ranks are missing, and why. */
 bool checks_hold(const struct checks *checks, struct buf *why);
+
+/* A waiter is being let go. */
+void checks_release(const struct checks *checks);
 
 /* Adds their names, with commas between. */
 void conditions_name(struct buf *out, unsigned conditions);

@@ -87,8 +87,10 @@ bool get_wait(struct http_request *request, struct error *err)
     if (!http_query_duration(request, "timeout", &timeout, err) || !prepare_wait(request, err))
         return false;
     const struct checks *checks = request->state;
-    if (checks_hold(checks, NULL))
+    if (checks_hold(checks, NULL)) {
+        checks_release(checks);
         return reply_ok(request);
+    }
 
     /* Even a caller with no time to spare is owed one look at each port. */
     if (!timeout && checks->port_count)

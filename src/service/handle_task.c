@@ -1,6 +1,6 @@
 /* /v1/task, /v1/env and /v1/addresses. */
 #include "base/json_out.h"
-#include "internal.h"
+#include "membership.h"
 #include "task/environment.h"
 
 uint64_t identity_version(struct http_request *request)
@@ -16,24 +16,32 @@ bool get_task(struct http_request *request, struct error *err)
     return type && http_reply(request, 200, type, &out);
 }
 
-bool post_task(struct http_request *request, struct error *err)
+bool service_take_env(struct service *service, const char *text, size_t size, bool must_be_stored,
+                      struct error *err)
 {
-    struct service *service = service_of(request);
-    json_auto_t *env = environment_parse(buf_text(&request->body), request->body.size, err);
+    json_auto_t *env = environment_parse(text, size, err);
     struct task *task = env ? identity_try(&service->identity, env, err) : NULL;
     if (!task)
         return false;
     AUTO_BUF struct buf note = {0};
     json_out_value(&note, env);
     store_note(&service->store, POSTED_ENV_NOTE, buf_text(&note));
-    if (!store_finish(&service->store, true, ROOM_ORDINARY, err)) {
+    work_note_beginning(service);
+    if (!store_finish(&service->store, true, ROOM_ORDINARY, err) && must_be_stored) {
         task_free(task);
         return false;
     }
     identity_adopt(&service->identity, env, task);
-    http_server_review_polls(service->server);
-    hold_queue_review(&service->waits);
-    return get_task(request, err);
+    work_begin(service->membership);
+    membership_refresh(service->membership);
+    return true;
+}
+
+bool post_task(struct http_request *request, struct error *err)
+{
+    return service_take_env(service_of(request), buf_text(&request->body), request->body.size, true,
+                            err) &&
+           get_task(request, err);
 }
 
 bool get_env(struct http_request *request, struct error *err)

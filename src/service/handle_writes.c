@@ -138,6 +138,8 @@ bool post_run_status(struct http_request *request, struct error *err)
 
 bool post_progress(struct http_request *request, struct error *err)
 {
+    if (is_jobs_own_run(request))
+        return post_task_progress(request, err);
     struct service *service = service_of(request);
     struct run *run = requested_run(request, err);
     json_auto_t *body = run ? body_object(request, err) : NULL;

@@ -26,13 +26,16 @@ struct service {
     struct resolver *resolver;
     struct prober *prober;
     struct http_server *server;
+    struct endpoint listen;
+    int shared_port; /* ours, if every member can be taken to have the same; else 0 */
+    struct membership *membership;
 
     struct hold_queue waits;
     struct timer wait_report, lease_check;
 
     uint64_t started_ns;
     uint64_t skipped_fields;
-    bool is_stopping;
+    bool has_files; /* it uses --state-dir, --follow and --snapshot-on-exit */
 };
 
 static inline struct service *service_of(const struct http_request *request)
@@ -48,7 +51,24 @@ json_t *body_object(const struct http_request *request, struct error *err);
 /* A write to this run was accepted: its lease starts again. */
 void service_renew_lease(struct service *service, struct run *run);
 
+/* listen.c */
+bool listen_flag_parse(const char *text, struct endpoint *at, struct error *err);
+/* Chooses the address of a sidecar within `run`. Returns false for a member that is not the chief.
+ */
+bool listen_as_transient(struct service *service);
+bool listen_start(struct service *service, struct error *err);
+
+/* handle_roster.c and desk.c */
+http_handler get_roster, post_check_in, post_exit, post_attach, post_task_progress;
+uint64_t roster_version(struct http_request *request);
+/* Whether progress for the requested run goes by way of the roster. */
+bool is_jobs_own_run(const struct http_request *request);
+
 /* handle_task.c */
+/* Detects again with the training container's environment, which also means that its work begins.
+ */
+bool service_take_env(struct service *service, const char *text, size_t size, bool must_be_stored,
+                      struct error *err);
 http_handler get_task, post_task, get_env, get_addresses;
 uint64_t identity_version(struct http_request *request);
 

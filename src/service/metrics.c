@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "exposition.h"
-#include "internal.h"
+#include "membership.h"
 #include "state/history.h"
 #include "state/render.h"
 
@@ -124,6 +124,33 @@ static void add_progress(struct exposition *out, const struct labelled_run *runs
     }
 }
 
+static void add_roster(struct exposition *out, const struct membership *membership)
+{
+    struct error ignored;
+    const struct roster *roster = membership_roster(membership, &ignored);
+    if (!roster)
+        return;
+    metric_single(out, "roster_expected_members", (double)roster->expected,
+                  "Members that the job has.");
+    metric_family(out, "roster_members", "Members, by state.");
+    for (enum member_state state = 0; state < MEMBER_STATES; state++)
+        metric_sample(out, (double)roster->counts[state], "state", member_state_names[state], NULL);
+    metric_single(out, "roster_missing_members",
+                  (double)(roster->expected - roster_count_here(roster)),
+                  "Members that are neither present nor finished.");
+    metric_single(out, "roster_complete", roster_is_complete(roster), "1 if no member is missing.");
+    metric_single(out, "roster_is_chief", !membership->link, "1 on the chief.");
+    metric_single(out, "roster_chief_reachable", !membership->link || !link_error(membership->link),
+                  "1 if the last check-in was accepted.");
+    if (roster->first_failure.rank != NO_RANK)
+        metric_single(out, "roster_first_failure_rank", (double)roster->first_failure.rank,
+                      "The rank that failed first.");
+    long slowest = membership->desk ? roster_slowest_rank(roster) : NO_RANK;
+    if (slowest != NO_RANK)
+        metric_single(out, "roster_slowest_rank", (double)slowest,
+                      "The rank with the lowest step.");
+}
+
 static void add_storage(struct exposition *out, const struct service *service)
 {
     struct follow_counts followed = {0};
@@ -203,6 +230,7 @@ bool get_metrics(struct http_request *request, UNUSED struct error *err)
     add_totals(&out, &service->store);
     add_statuses(&out, runs, count);
     add_progress(&out, runs, count);
+    add_roster(&out, service->membership);
     add_storage(&out, service);
     add_requests(&out, http_server_stats(service->server));
     add_process(&out, service->started_ns);

@@ -23,6 +23,9 @@ const struct route service_routes[] = {
 
     READ("/v1/task", PUBLIC, "wait", get_task, identity_version),
     WRITE("POST", "/v1/task", "", post_task),
+    WRITE("POST", "/v1/task/exit", "", post_exit),
+    WRITE("POST", "/v1/task/progress", "", post_task_progress),
+    WRITE("POST", "/v1/task/attach", "", post_attach),
     READ("/v1/task/{field...}", PUBLIC, "wait", get_task, identity_version),
     READ("/v1/env/{target}", PRIVATE, "format", get_env, identity_version),
 
@@ -32,6 +35,9 @@ const struct route service_routes[] = {
     READ("/v1/addresses/pool", PRIVATE, ADDRESS_QUERY " name component instance cell port",
          get_addresses, identity_version),
     READ("/v1/addresses/{field...}", PRIVATE, ADDRESS_QUERY, get_addresses, identity_version),
+
+    READ("/v1/roster", PUBLIC, "wait", get_roster, roster_version),
+    WRITE("POST", "/v1/roster/check-in", "", post_check_in),
 
     READ("/v1/runs", PUBLIC, "status limit after wait", get_runs, store_version),
     WRITE("POST", "/v1/runs", "lease", post_run),

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json_in.h"
-#include "base/limits.h"
+
 #include "base/log.h"
-#include "internal.h"
+#include "membership.h"
 #include "net/socket.h"
 #include "state/render.h"
 #include "state/supervision.h"
@@ -86,7 +86,8 @@ static bool open_storage(struct service *service, struct error *err)
                                             on_disk_recovery, service, err);
         if (!service->state_dir)
             return false;
-        restore_posted_env(service);
+        if (!config->is_transient)
+            restore_posted_env(service);
         check_leases(service);
     }
     if (config->follow)
@@ -98,7 +99,7 @@ static bool open_storage(struct service *service, struct error *err)
 static bool write_last_snapshot(const struct service *service)
 {
     const char *path = service->config->snapshot_on_exit;
-    if (!path)
+    if (!path || !service->has_files)
         return true;
     AUTO_BUF struct buf snapshot = {0};
     render_snapshot_proto(&snapshot, &service->store, clock_wall());
@@ -107,17 +108,6 @@ static bool write_last_snapshot(const struct service *service)
         return true;
     log_error("--snapshot-on-exit: %s", err.detail);
     return false;
-}
-
-static bool parse_listen(const char *text, struct endpoint *at, struct error *err)
-{
-    *at = (struct endpoint){"127.0.0.1", DEFAULT_PORT};
-    if (text && !endpoint_parse(text, at, err))
-        return fail_within(err, "--listen: ");
-    bool is_address = !*at->host || strchr(at->host, ':') || host_is_loopback(at->host) ||
-                      !at->host[strspn(at->host, "0123456789.")];
-    return (at->port >= 0 && is_address) ||
-           fail(err, ERR_MALFORMED, "--listen: expected ADDRESS:PORT or :PORT, got \"%s\"", text);
 }
 
 static bool check_dns_server(const char *text, struct error *err)
@@ -129,31 +119,22 @@ static bool check_dns_server(const char *text, struct error *err)
            fail(err, ERR_MALFORMED, "--dns-server: expected IP[:PORT], got \"%s\"", text);
 }
 
-static bool start_server(struct service *service, const struct endpoint *at, struct error *err)
+static bool start(struct service *service, struct error *err)
 {
     const struct config *config = service->config;
-    /* An export is never larger than the state that it holds, but for its few opening fields. */
-    size_t largest_export = (size_t)config->max_state + KIB;
-    struct http_config http = {
-        .listen = *at,
-        .access = {&service->token, config->trust_loopback, config->public_read},
-        .routes = service_routes,
-        .route_count = service_route_count,
-        .max_import_bytes = largest_export > MAX_BODY_BYTES ? largest_export : MAX_BODY_BYTES,
-        .context = service,
-    };
-    service->server = http_server_start(service->loop, &http, err);
-    if (!service->server)
+    if (!listen_flag_parse(config->listen, &service->listen, err) ||
+        !check_dns_server(config->dns_server, err) || !chief_flag_check(config->chief, err) ||
+        !identity_init(&service->identity, config, err) ||
+        !token_init(&service->token, config->token, config->token_file, err))
         return false;
-
-    AUTO_BUF struct buf where = {0};
-    buf_add_endpoint(&where, at->host, http_server_port(service->server));
-    log_info("version " ROLLCALL_VERSION " listening on %s", buf_text(&where));
-    if (!host_is_loopback(at->host) && !token_current(&service->token))
-        log_warn("there is no --token, so callers on other hosts get only the probes%s",
-                 config->public_read ? " and what --public-read opens" : "");
+    /* Every rank's `run` is given the same flags, and the files that they name are the chief's. */
+    service->has_files = !config->is_transient || listen_as_transient(service);
+    if ((service->has_files && !open_storage(service, err)) || !listen_start(service, err))
+        return false;
     if (!service->identity.task)
         log_warn("the task is not known: %s", service->identity.problem.detail);
+    service->membership = membership_new(service);
+    membership_refresh(service->membership);
     return true;
 }
 
@@ -173,11 +154,7 @@ struct service *service_start(struct event_base *loop, const struct config *conf
     timer_init(&service->wait_report, loop, report_waits, service);
     timer_init(&service->lease_check, loop, check_leases, service);
 
-    struct endpoint at;
-    if (parse_listen(config->listen, &at, err) && check_dns_server(config->dns_server, err) &&
-        identity_init(&service->identity, config, err) &&
-        token_init(&service->token, config->token, config->token_file, err) &&
-        open_storage(service, err) && start_server(service, &at, err))
+    if (start(service, err))
         return service;
     service_free(service);
     return NULL;
@@ -185,8 +162,12 @@ struct service *service_start(struct event_base *loop, const struct config *conf
 
 void service_stop(struct service *service, void (*done)(void *), void *context)
 {
-    service->is_stopping = true;
-    done(context);
+    membership_stop(service->membership, done, context);
+}
+
+void service_describe_failure(const struct service *service, struct buf *out)
+{
+    membership_describe_failure(service->membership, out);
 }
 
 bool service_free(struct service *service)
@@ -195,9 +176,12 @@ bool service_free(struct service *service)
         follower_finish(service->follower);
     service->follower = NULL;
     bool has_served = service->server;
-    if (has_served)
+    if (has_served) {
+        membership_conclude(service->membership);
         http_server_stop(service->server);
-    service->server = NULL;
+        service->server = NULL;
+        membership_free(service->membership);
+    }
     bool succeeded = !has_served || write_last_snapshot(service);
     state_dir_close(service->state_dir);
     timer_free(&service->lease_check);

@@ -1,0 +1,27 @@
+/*
+ * `run`'s tie to its sidecar: a connection that stays open while the command runs, so that the
+ * sidecar learns at once if both are killed. It is made again if the sidecar restarts.
+ */
+#pragma once
+
+#include "remote.h"
+
+struct attachment {
+    struct remote *remote;
+    struct client *client;
+    struct timer retry;
+    char *body;
+    json_t *welcome; /* the sidecar's first answer; NULL until then */
+    char *problem;   /* why there is none yet */
+    bool was_refused, is_attaching, is_settled;
+};
+
+/* Starts trying. The outcome shows in the fields above as the remote's loop runs. */
+void attachment_start(struct attachment *attachment, struct remote *remote);
+
+/* Attaches no more, since the sidecar would take that for new work. Waits out a try that is under
+ * way. */
+void attachment_settle(struct attachment *attachment);
+
+/* Fine on a zeroed one too. */
+void attachment_free(struct attachment *attachment);

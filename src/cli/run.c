@@ -1,0 +1,298 @@
+/*
+ * Attach to a sidecar, wait for the roster, run the command, report how it ended. Without --url the
+ * sidecar is one of our own, on the same loop, and is spoken to over HTTP all the same.
+ */
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "attachment.h"
+#include "base/clock.h"
+#include "base/json_in.h"
+#include "base/json_out.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "child.h"
+#include "service/service.h"
+#include "wait.h"
+
+#define POLL_PAUSE MILLISECOND
+#define REPORT_RETRY_PAUSE (100 * MILLISECOND)
+#define LEAST_REPORT_TIME (500 * MILLISECOND)
+
+enum { EXIT_BY_SIGNAL = 128 };
+
+struct runner {
+    struct options *options;
+    struct event_base *loop;
+    struct service *service; /* NULL with --url */
+    struct remote remote;
+    struct attachment attachment;
+    struct inheritance inheritance;
+
+    pid_t child; /* while it runs */
+    bool has_ended;
+    int code, signal;
+    struct buf detail;
+};
+
+static void end_by_signal(struct runner *runner, int number)
+{
+    runner->has_ended = true;
+    runner->signal = number;
+    runner->code = EXIT_BY_SIGNAL + number;
+}
+
+static void end_with(struct runner *runner, int code, const char *reason)
+{
+    runner->has_ended = true;
+    runner->code = code;
+    buf_puts(&runner->detail, reason);
+}
+
+/* As PID 1 we are also the parent of every orphan. */
+static void reap(struct runner *runner)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid != runner->child)
+            continue;
+        runner->child = 0;
+        if (WIFSIGNALED(status))
+            end_by_signal(runner, WTERMSIG(status));
+        else
+            end_with(runner, WEXITSTATUS(status), "");
+    }
+}
+
+static void on_signal(evutil_socket_t fd, UNUSED short what, void *context)
+{
+    struct runner *runner = context;
+    struct signalfd_siginfo info;
+    while (read(fd, &info, sizeof info) == sizeof info) {
+        int number = (int)info.ssi_signo;
+        /* A key pressed at the terminal has signalled the whole group already. */
+        bool came_to_both = info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
+        if (number == SIGCHLD) {
+            reap(runner);
+        } else if (runner->child) {
+            if (!came_to_both)
+                kill(runner->child, number);
+        } else if (number != SIGUSR1 && number != SIGUSR2) {
+            runner->remote.is_interrupted = true;
+            if (!runner->has_ended) {
+                end_by_signal(runner, number);
+                buf_puts(&runner->detail, "stopped while waiting for the roster");
+            }
+        }
+    }
+}
+
+static struct event *watch_signals(struct runner *runner)
+{
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaddset(&set, numbers[i]);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGXFSZ, SIG_IGN);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    struct event *watch =
+        must(event_new(runner->loop, signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC),
+                       EV_READ | EV_PERSIST, on_signal, runner));
+    event_add(watch, NULL);
+    return watch;
+}
+
+static bool find_sidecar(struct runner *runner, struct error *err)
+{
+    struct options *options = runner->options;
+    if (!options->url) {
+        options->config.is_transient = true;
+        runner->service = service_start(runner->loop, &options->config, err);
+        if (!runner->service)
+            return false;
+        options->url = service_url(runner->service, &options->arena);
+    }
+    return remote_open_on(&runner->remote, runner->loop, options->url, &options->config, err);
+}
+
+static void on_timeout(struct runner *runner, const char *reason)
+{
+    if (text_equal(runner->options->on_timeout, "start"))
+        tell("--wait-timeout ran out; starting anyway: %s", reason);
+    else
+        end_with(runner, EXIT_FAILURE,
+                 arena_printf(&runner->options->arena, "--wait-timeout ran out: %s", reason));
+}
+
+static void await_sidecar(struct runner *runner, uint64_t deadline)
+{
+    const struct attachment *attachment = &runner->attachment;
+    bool has_told = false;
+    while (!attachment->welcome && !attachment->was_refused && !runner->has_ended &&
+           (clock_steady() < deadline || !attachment->problem)) {
+        remote_pause(&runner->remote, attachment->problem ? REPORT_RETRY_PAUSE : POLL_PAUSE);
+        if (attachment->problem && !attachment->was_refused && !has_told)
+            tell("%s", attachment->problem);
+        has_told = attachment->problem;
+    }
+}
+
+static void await_roster(struct runner *runner)
+{
+    const struct attachment *attachment = &runner->attachment;
+    uint64_t deadline = clock_steady() + runner->options->wait_timeout;
+    attachment_start(&runner->attachment, &runner->remote);
+    await_sidecar(runner, deadline);
+    if (runner->has_ended)
+        return;
+    const char *cannot_wait =
+        attachment->was_refused ? attachment->problem
+                                : json_in_text(json_object_get(attachment->welcome, "cannot_wait"));
+    if (!cannot_wait && !attachment->welcome) {
+        on_timeout(runner, attachment->problem);
+        return;
+    }
+    if (!cannot_wait) {
+        uint64_t now = clock_steady();
+        enum wait_outcome outcome =
+            wait_for(&runner->remote, "roster", deadline > now ? deadline - now : 0);
+        if (outcome == WAIT_TIMED_OUT)
+            on_timeout(runner, runner->remote.reason);
+        cannot_wait = outcome == WAIT_REFUSED ? runner->remote.reason : NULL;
+    }
+    if (cannot_wait)
+        tell("warning: starting at once: %s", cannot_wait);
+}
+
+static void set_variables(const struct runner *runner)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(runner->attachment.welcome, "variables"), name, value) {
+        const char *present = getenv(name);
+        /* A Service named "master" makes MASTER_PORT a link, which is not the launcher's doing. */
+        if (json_in_text(value) && (!present || !*present || text_after(present, "tcp://")))
+            setenv(name, json_in_text(value), true);
+    }
+    setenv("ROLLCALL_URL", runner->options->url, true);
+}
+
+static void run_command(struct runner *runner)
+{
+    set_variables(runner);
+    int stderr_fd = -1;
+    struct stderr_copy *copy =
+        runner->options->capture_stderr ? stderr_copy_start(&stderr_fd) : NULL;
+    struct error err;
+    pid_t pid = child_start((char *const *)runner->options->operands.items, &runner->inheritance,
+                            stderr_fd, &err);
+    close_pointee(&stderr_fd);
+    if (pid < 0)
+        end_with(runner, EXIT_FAILURE, err.detail);
+    else
+        runner->child = pid;
+    while (!runner->has_ended)
+        event_base_loop(runner->loop, EVLOOP_ONCE);
+    if (copy)
+        stderr_copy_finish(copy, &runner->detail);
+}
+
+/* Returns the sidecar's answer, or NULL. */
+static json_t *report(struct runner *runner)
+{
+    attachment_settle(&runner->attachment);
+    if (!runner->attachment.welcome)
+        return NULL;
+    AUTO_BUF struct buf body = {0};
+    json_out_open(&body, '{');
+    json_put_int(&body, "code", runner->code);
+    json_put_int_if(&body, "signal", runner->signal, runner->signal);
+    json_put_text(&body, "detail",
+                  runner->code && runner->detail.size ? buf_text(&runner->detail) : NULL);
+    buf_putc(&body, '}');
+
+    struct remote *remote = &runner->remote;
+    struct client_request request = {.path = "/v1/task/exit", .body = buf_text(&body)};
+    uint64_t linger = runner->options->config.linger;
+    uint64_t deadline = clock_steady() + (linger > LEAST_REPORT_TIME ? linger : LEAST_REPORT_TIME);
+    struct error ignored;
+    remote->is_interrupted = false;
+    for (uint64_t now; (now = clock_steady()) < deadline && !remote->is_interrupted;) {
+        request.timeout = deadline - now;
+        if (remote_call(remote, request))
+            return json_in_parse(remote->body.data, remote->body.size, &ignored);
+        if (remote->status && remote->status < 500)
+            break;
+        remote_pause(remote, REPORT_RETRY_PAUSE);
+    }
+    tell("could not report how the command ended: %s", remote->reason);
+    return NULL;
+}
+
+static void explain(struct runner *runner, const json_t *answer)
+{
+    const char *first = json_in_text(json_object_get(answer, "explanation"));
+    const char *chief_error = json_in_text(json_object_get(answer, "chief_error"));
+    if (!first && !runner->code)
+        return;
+    AUTO_BUF struct buf text = {0};
+    if (first)
+        buf_printf(&text, "first failure: %s", first);
+    else if (runner->detail.size)
+        buf_printf(&text, "exit code %d: %s", runner->code, buf_text(&runner->detail));
+    else
+        buf_printf(&text, "the command ended with exit code %d", runner->code);
+    if (chief_error && !first && !strstr(buf_text(&text), chief_error))
+        buf_printf(&text, "\nanother rank may have failed first: %s", chief_error);
+    tell_last_words(buf_text(&text));
+}
+
+static void stop_waiting(void *context)
+{
+    struct remote *remote = context;
+    remote->is_interrupted = true;
+}
+
+/* A signal cuts a chief's lingering short. */
+static void stop_own_sidecar(struct runner *runner)
+{
+    runner->remote.is_interrupted = false;
+    service_stop(runner->service, stop_waiting, &runner->remote);
+    while (!runner->remote.is_interrupted)
+        event_base_loop(runner->loop, EVLOOP_ONCE);
+}
+
+int run_main(struct options *options)
+{
+    struct runner runner = {.options = options};
+    inheritance_save(&runner.inheritance);
+    runner.loop = loop_new();
+    struct event *signals = watch_signals(&runner);
+
+    struct error err;
+    if (find_sidecar(&runner, &err)) {
+        await_roster(&runner);
+        if (!runner.has_ended)
+            run_command(&runner);
+        json_auto_t *answer = report(&runner);
+        explain(&runner, answer);
+        if (runner.service)
+            stop_own_sidecar(&runner);
+    } else {
+        runner.code = exit_with(&err);
+    }
+
+    attachment_free(&runner.attachment);
+    remote_close(&runner.remote);
+    if (runner.service)
+        service_free(runner.service);
+    close(event_get_fd(signals));
+    event_free(signals);
+    event_base_free(runner.loop);
+    buf_free(&runner.detail);
+    return runner.code;
+}
