@@ -1,0 +1,72 @@
+"""A job of real processes on loopback."""
+
+from harness import Sidecar, free_port, until
+
+
+class Job:
+    def __init__(self, directory, size, name="bert", flags=()):
+        self.directory, self.size, self.name, self.flags = directory, size, name, flags
+        self.port = free_port()
+        self.started = []
+
+    def launch(self, *flags, **options):
+        process = Sidecar(self.directory / f"{self.name}-{len(self.started)}.log", flags, **options)
+        self.started.append(process)
+        return process
+
+    def seat(self, rank, host=None):
+        return {"HOSTNAME": host or f"{self.name}-{rank}", "ROLLCALL_JOB": self.name,
+                "ROLLCALL_CHIEF": f"127.0.0.1:{self.port}", "ROLLCALL_LINGER": "0",
+                "JOB_COMPLETION_INDEX": str(rank), "ROLLCALL_NUM_NODES": str(self.size),
+                "ROLLCALL_SUBDOMAIN": "pods"}
+
+    def sidecar(self, rank, *flags, host=None, **options):
+        options.setdefault("port", 0 if rank else self.port)
+        return self.launch(*self.flags, *flags, env=self.seat(rank, host),
+                           **options).await_listening()
+
+    def sidecars(self, *flags):
+        members = [self.sidecar(rank, *flags) for rank in range(self.size)]
+        for member in members:
+            assert member.get("/v1/wait?for=roster").status == 200
+        return members
+
+    def run(self, rank, script, *flags, **options):
+        """`rollcall run` serving in-process. The script runs in the job's directory."""
+        return self.launch(*self.flags, *flags, "--", "sh", "-c", script, command="run",
+                           env={**self.seat(rank), "ROLLCALL_LISTEN": "", "ROLLCALL_LINGER": "60"},
+                           cwd=self.directory, start_new_session=True, **options)
+
+    def run_beside(self, sidecar, script, *flags, env=None):
+        return self.launch("--url", sidecar.url, *flags, "--", "sh", "-c", script, command="run",
+                           env=env, cwd=self.directory, start_new_session=True)
+
+    def await_file(self, name):
+        until((self.directory / name).exists)
+
+    def touch(self, name):
+        (self.directory / name).touch()
+
+
+def pause_until(name):
+    return f"until [ -e {name} ]; do sleep 0.02; done"
+
+
+def roster_of(member):
+    return member.get("/v1/roster").json
+
+
+def states_of(member):
+    return {row["rank"]: row["state"] for row in roster_of(member)["members"]}
+
+
+def await_run(chief, status, name="bert"):
+    def run_if_reached():
+        run = chief.get(f"/v1/runs/{name}").json
+        return run["status"] == status and run
+
+    return until(run_if_reached)
+
+
+def attempts_of(run):
+    return [attempt["status"] for attempt in run["attempts"]]

@@ -1,0 +1,178 @@
+"""`rollcall run`, in-process and beside a sidecar."""
+
+import os
+import resource
+import signal
+import subprocess
+
+import pytest
+
+import protos
+from harness import BASE_ENV, BINARY, PATIENCE, Client, rollcall, until
+from job import attempts_of, await_run, pause_until, roster_of, states_of
+
+
+def status_of(run):
+    return run.process.wait(PATIENCE)
+
+
+@pytest.mark.parametrize("command, status", [
+    (["true"], 0), (["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -SEGV $$"], 139),
+    (["no-such-program"], 127), (["/dev/null"], 126)])
+def test_exit_status_is_the_commands(command, status):
+    assert rollcall("run", "--", *command).returncode == status
+
+
+def test_the_command_inherits_streams_limits_and_signals_untouched():
+    def few_descriptors():
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (500, hard))
+
+    script = "cat; ulimit -n; grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/$$/fd"
+    options = {"input": "typed\n", "preexec_fn": few_descriptors}
+    direct = subprocess.run(["sh", "-c", script], capture_output=True, text=True, **options)
+    assert rollcall("run", "sh", "-c", script, **options).stdout == direct.stdout
+
+
+def test_ranks_wait_for_each_other_and_get_their_variables(new_job, tmp_path):
+    job = new_job(3, flags=["--nproc-per-node", 1, "--snapshot-on-exit", tmp_path / "last"])
+    script = 'echo $RANK/$WORLD_SIZE $PET_NODE_RANK $MASTER_ADDR >"out-$RANK"'
+    runs = [job.run(rank, script, token="t") for rank in (2, 0)]
+    until(lambda: "2 of 3 here; rank 1 (bert-1.pods) not checked in" in runs[0].log)
+    assert not list(tmp_path.glob("out-*"))
+    runs.append(job.run(1, script, token="t"))
+    assert [status_of(run) for run in runs] == [0, 0, 0]
+    assert (tmp_path / "out-2").read_text() == "2/3 2 bert-0.pods\n"
+    assert f"listening on :{job.port}" in runs[1].log and "listening on 127.0.0.1:" in runs[0].log
+
+    snapshot = protos.Snapshot.FromString((tmp_path / "last").read_bytes())
+    assert snapshot.runs[0].status == protos.Run.FINISHED
+    assert {worker.pid for worker in snapshot.attempts[0].workers} == {
+        run.process.pid for run in runs}
+
+
+def test_the_launchers_own_variables_are_left_alone():
+    result = rollcall("run", "--", "sh", "-c", "echo $MASTER_ADDR $MASTER_PORT $ROLLCALL_URL",
+                      env={"MASTER_ADDR": "mine", "MASTER_PORT": "tcp://10.0.0.1:80"})
+    assert result.stdout.startswith("mine 29500 http://127.0.0.1:")
+
+
+def test_every_victim_names_the_cause(new_job):
+    job = new_job(3, flags=["--capture-stderr"])
+    victim = f"{pause_until('go')}; echo NCCL timeout >&2; exit 1"
+    runs = [job.run(0, victim), job.run(1, victim),
+            job.run(2, "seq 5000 >&2; echo 'ValueError: loss is NaN' >&2; exit 3")]
+    assert status_of(runs[2]) == 3 and "\n1\n2\n" in runs[2].log
+    job.touch("go")
+    for run in runs[:2]:
+        assert status_of(run) == 1
+        assert "first failure: Rank 2 (bert-2) exited with code 3" in run.log
+        assert "ValueError: loss is NaN" in run.log
+
+
+@pytest.mark.parametrize("killed", [0, 1])
+def test_a_run_that_is_killed_whole_is_the_cause(new_job, killed):
+    job = new_job(2)
+    runs = [job.run(rank, f"touch up-{rank}; {pause_until('go')}; exit 1") for rank in (0, 1)]
+    job.await_file("up-0"), job.await_file("up-1")
+    os.killpg(runs[killed].process.pid, signal.SIGKILL)
+    status_of(runs[killed])
+    job.touch("go")
+    assert status_of(runs[1 - killed]) == 1
+    assert f"first failure: Rank {killed} (bert-{killed}) failed" in runs[1 - killed].log
+
+
+def test_a_sidecar_takes_a_dropped_run_as_the_failure_and_a_new_run_as_its_return(new_job):
+    job = new_job(2)
+    chief, member = job.sidecars()
+    run = job.run_beside(member, "touch up; sleep 60")
+    job.await_file("up")
+    os.killpg(run.process.pid, signal.SIGKILL)
+    await_run(chief, "RESTARTING")
+    first = roster_of(chief)["first_failure"]
+    assert (first["rank"], first["exit_code"], states_of(chief)[1]) == (1, None, "failed")
+
+    assert [status_of(job.run_beside(sidecar, "true")) for sidecar in (member, chief)] == [0, 0]
+    assert attempts_of(await_run(chief, "FINISHED")) == ["ERRORED", "FINISHED"]
+
+
+def test_run_hands_its_environment_over_and_outlives_its_sidecar(new_job):
+    job = new_job(1)
+    sidecar = job.launch(port=job.port, env={"ROLLCALL_CHIEF": ""}).await_listening()
+    run = job.run_beside(sidecar, f"touch up; {pause_until('go')}; exit 5", env={
+        "SKYPILOT_NODE_RANK": "0", "SKYPILOT_NUM_NODES": "1", "SKYPILOT_NODE_IPS": "127.0.0.1"})
+    job.await_file("up")
+    sidecar.kill()
+    sidecar = job.launch(port=job.port, env={"ROLLCALL_CHIEF": ""}).await_listening()
+    until(lambda: sidecar.get("/v1/task").json["launcher"] == "skypilot")
+    job.touch("go")
+    assert status_of(run) == 5
+    assert roster_of(sidecar)["first_failure"]["exit_code"] == 5
+
+
+def test_the_status_is_the_commands_even_if_nobody_can_be_told(new_job):
+    job = new_job(1)
+    sidecar = job.sidecar(0)
+    run = job.run_beside(sidecar, f"touch up; {pause_until('go')}", "--linger", "0")
+    job.await_file("up")
+    sidecar.process.send_signal(signal.SIGSTOP)
+    job.touch("go")
+    assert status_of(run) == 0 and "could not report" in run.log
+
+
+def test_what_happens_when_the_wait_runs_out(new_job, tmp_path):
+    failing = new_job(2, name="a").run(0, "touch a", "--wait-timeout", "100ms")
+    starting = new_job(2, name="b").run(0, "touch b", "--wait-timeout", "100ms",
+                                        "--on-timeout", "start")
+    assert (status_of(failing), status_of(starting)) == (1, 0)
+    assert "rank 1 (a-1.pods) not checked in" in failing.log
+    assert not (tmp_path / "a").exists() and (tmp_path / "b").exists()
+
+
+def test_without_a_count_or_a_token_it_warns_and_starts():
+    for flags, reason in [([], "--num-nodes"),
+                          (["--num-nodes", 2, "--coordinator", "elsewhere"], "ROLLCALL_TOKEN")]:
+        result = rollcall("run", *flags, "--", "echo", "ran", env={"JOB_COMPLETION_INDEX": "1"})
+        assert (result.returncode, result.stdout) == (0, "ran\n") and reason in result.stderr
+
+
+def test_signals_are_passed_on_or_end_the_wait(new_job):
+    job = new_job(1)
+    run = job.run(0, "trap 'touch usr1' USR1; trap 'exit 42' TERM; touch up; "
+                  + pause_until("never"))
+    job.await_file("up")
+    run.process.send_signal(signal.SIGUSR1)
+    job.await_file("usr1")
+    run.process.terminate()
+    assert status_of(run) == 42
+
+    waiting = new_job(2, name="b").run(0, "true").await_listening()
+    waiting.process.terminate()
+    assert status_of(waiting) == 143
+
+
+def test_a_chief_lingers_no_longer_than_it_is_told(new_job):
+    job = new_job(2)
+    chief = job.run(0, "true", "--linger", "200ms")
+    member = job.run(1, pause_until("go")).await_listening()
+    assert status_of(chief) == 0
+    until(lambda: states_of(Client(member.port)).get(0) == "finished")
+    job.touch("go")
+    assert status_of(member) == 0 and "first failure" not in member.log
+
+
+def test_as_pid_1_it_reaps_orphans_and_writes_the_termination_log():
+    unshare = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("needs user namespaces")
+    as_pid_1 = subprocess.run(
+        [*unshare, BINARY, "run", "sh", "-c",
+         "pid=$(sh -c 'true & echo $!'); while [ -e /proc/$pid ]; do sleep 0.02; done; echo $PPID"],
+        env=BASE_ENV, capture_output=True, text=True, timeout=PATIENCE)
+    assert as_pid_1.stdout == "1\n"
+
+    in_container = subprocess.run(
+        [*unshare, "sh", "-c", 'mount -t tmpfs tmpfs /dev; : >/dev/termination-log;'
+         '"$0" run -- sh -c "exit 9"; cat /dev/termination-log', BINARY],
+        env={**BASE_ENV, "HOSTNAME": "pod"}, capture_output=True, text=True, timeout=PATIENCE)
+    assert in_container.stdout == "first failure: Rank 0 (pod) exited with code 9."
