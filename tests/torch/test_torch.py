@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import protos
 from harness import BASE_ENV, BINARY, free_port, until
 
 SCRIPT = Path(__file__).parent / "all_reduce.py"
@@ -78,3 +79,23 @@ def test_wait_and_env_configure_torchrun(start, launch, tmp_path):
     chief.check_success()
     worker.check_success()
     check_all_reduce(tmp_path)
+
+
+def test_run_leaves_a_snapshot_of_the_finished_job(launch, tmp_path):
+    port, chief, snapshot_path = free_port(), f"127.0.0.1:{free_port()}", tmp_path / "last.pb"
+
+    def launch_pod(index, *flags):
+        return launch(["rollcall", "run", "--chief", chief, *flags,
+                       "--", "torchrun", SCRIPT, tmp_path], pod_env(index, port))
+
+    nodes = [launch_pod(1), launch_pod(0, "--listen", chief, "--snapshot-on-exit", snapshot_path)]
+    for node in nodes:
+        node.check_success()
+    check_all_reduce(tmp_path)
+
+    snapshot = protos.Snapshot.FromString(snapshot_path.read_bytes())
+    [run], [attempt] = snapshot.runs, snapshot.attempts
+    assert (run.id, run.status) == ("bert", protos.Run.FINISHED)
+    assert (attempt.run_id, attempt.status) == ("bert", protos.Attempt.FINISHED)
+    assert [(worker.node_rank, worker.node_ip, worker.status) for worker in attempt.workers] == [
+        (node, "127.0.0.1", protos.Attempt.DEAD) for node in range(2)]

@@ -1,0 +1,104 @@
+"""`srun rollcall run` with nothing set but the token. Runs inside testbed/slurm-up.sh."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import BASE_ENV, BINARY, PATIENCE, ROOT, until
+
+TASK = Path(__file__).parent / "task.py"
+ENV = {**BASE_ENV, "SLURM_CONF": os.environ["SLURM_CONF"], "ROLLCALL_TOKEN": "secret",
+       "PYTHONPATH": str(ROOT / "tests")}
+THREE_BY_TWO = ["-N3", "--ntasks-per-node=2", "--nodelist=gpu[01-03]"]
+THREE_BY_TWO_HOSTS = ["gpu01", "gpu01", "gpu02", "gpu02", "gpu03", "gpu03"]
+
+
+class Job:
+    def __init__(self, folder, groups, task_args):
+        self.folder = folder
+        folder.mkdir()
+        command = [BINARY, "run", "--", sys.executable, "-B", TASK, folder, *task_args]
+        words = [word for group in groups for word in (":", *group, *command)][1:]
+        with open(folder / "log", "wb") as log:
+            self.process = subprocess.Popen(["srun", "--label", *words], env=ENV, stdout=log,
+                                            stderr=log, stdin=subprocess.DEVNULL)
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def reports(self, name):
+        return {int(path.stem): json.loads(path.read_text())
+                for path in self.folder.glob(f"*.{name}")}
+
+    def check_started_on(self, hosts):
+        """`hosts` has one entry a rank. Returns the job's name."""
+        until(lambda: len(self.reports("started")) == len(hosts) or self.process.poll() is not None)
+        reports = self.reports("started")
+        assert sorted(reports) == list(range(len(hosts))), self.log
+        for rank, seen in reports.items():
+            roster = seen["roster"]
+            assert (seen["host"], seen["world_size"]) == (hosts[rank], len(hosts))
+            assert seen["local_rank"] == rank - hosts.index(hosts[rank])
+            assert roster["complete"] and roster["first_failure"] is None
+            assert [(member["host"], member["state"]) for member in roster["members"]] == [
+                (host, "present") for host in hosts]
+        [name] = {seen["roster"]["job"] for seen in reports.values()}
+        return name
+
+    def finish(self):
+        (self.folder / "go").touch()
+        status = self.process.wait(PATIENCE)
+        assert not re.search("Sanitizer|runtime error", self.log), self.log
+        return status
+
+
+@pytest.fixture
+def srun(tmp_path):
+    jobs = []
+
+    def start_job(*groups, task_args=()):
+        jobs.append(Job(tmp_path / f"job-{len(jobs)}", groups, task_args))
+        return jobs[-1]
+
+    yield start_job
+    for job in jobs:
+        (job.folder / "go").touch()
+        job.process.terminate()
+        job.process.wait(PATIENCE)
+
+
+def test_two_tasks_on_each_of_three_nodes(srun):
+    job = srun(THREE_BY_TWO)
+    job.check_started_on(THREE_BY_TWO_HOSTS)
+    assert job.finish() == 0, job.log
+
+
+def test_heterogeneous_job_is_one_roster(srun):
+    job = srun(["-N2", "--ntasks-per-node=2", "--nodelist=gpu[03-04]"], ["-n1", "--nodelist=cpu1"])
+    job.check_started_on(["gpu03", "gpu03", "gpu04", "gpu04", "cpu1"])
+    assert job.finish() == 0, job.log
+
+
+def test_two_jobs_at_once_on_the_same_nodes(srun):
+    jobs = [srun(THREE_BY_TWO), srun(THREE_BY_TWO)]
+    assert len({job.check_started_on(THREE_BY_TWO_HOSTS) for job in jobs}) == 2
+    for job in jobs:
+        assert job.finish() == 0, job.log
+
+
+def test_every_victim_names_the_rank_that_failed_first(srun):
+    job = srun(THREE_BY_TWO, task_args=["3"])
+    job.check_started_on(THREE_BY_TWO_HOSTS)
+    assert job.finish() == 7, job.log
+
+    assert {rank: (failure["rank"], failure["host"], failure["exit_code"])
+            for rank, failure in job.reports("failure").items()} == {
+        victim: (3, "gpu02", 7) for victim in (0, 1, 2, 4, 5)}
+    for rank in range(6):
+        assert f"{rank}: rollcall: first failure: Rank 3 (gpu02) exited with code 7." in job.log
