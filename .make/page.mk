@@ -4,14 +4,14 @@ PAGE := src/service/page
 PAGE_LINT := .make/page-lint
 PAGE_TOOLS := $(PAGE_LINT)/node_modules/.bin
 PRETTIER := $(PAGE_TOOLS)/prettier --print-width 100 --log-level warn
-BROWSER_PACKAGES := chromium chromium-driver python3-selenium
+BROWSER_PACKAGES := chromium chromium-driver python3-selenium procps
 
-.PHONY: test-page lint-page format-page demo
+.PHONY: test-page lint-page format-page demo screenshot
 
 test-page: ## Install what is missing, and test the status page and the demo in headless Chromium
 	@.make/need $(PYTEST_PACKAGES) $(BROWSER_PACKAGES)
-	@$(SUBMAKE) sanitized
-	ROLLCALL_BINARY=$(SANITIZED)/rollcall $(PYTEST) tests/page $(ARGS)
+	@$(MAKE) --no-print-directory sanitized
+	ROLLCALL_BINARY=$(SANITIZED)/rollcall $(PYTEST) -n 2 tests/page $(ARGS)
 
 lint: lint-page
 lint-page: $(PAGE_TOOLS)/tsc ## Install what is missing, and run eslint, tsc and prettier on the page
@@ -31,3 +31,9 @@ demo: ## Install what is missing, and run a job of four members on loopback, to 
 	@.make/need $(BUILD_PACKAGES) curl
 	@$(SUBMAKE) all
 	@tests/demo/demo.sh $(BUILD)/rollcall
+
+screenshot: ## Make docs/status-page.png from the demo
+	@.make/need $(PYTEST_PACKAGES) $(BROWSER_PACKAGES)
+	@$(SUBMAKE) all
+	ROLLCALL_BINARY=$(BUILD)/rollcall PYTHONPATH=tests $(PYTHON) -B tests/page/screenshot.py \
+		docs/status-page.png

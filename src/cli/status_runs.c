@@ -24,17 +24,26 @@ static void add_duration(struct table *table, const json_t *record, uint64_t now
     table_add_span(table, uint_at(record, "start_time_ns"), end ? end : now);
 }
 
-/* A traceback names its error on its last line; any other text starts with what matters. */
-static void add_gist(struct table *table, const json_t *record)
+static void add_start_of_line(struct buf *out, const char *line)
 {
-    AUTO_FREE char *copy = xstrdup(text_at(record, "status_detail"));
-    char *line = text_trim(copy), *last = strrchr(line, '\n');
-    if (last && text_after(line, "Traceback"))
-        line = text_trim(last);
     size_t length = strcspn(line, "\r\n"), kept = length < GIST_BYTES ? length : GIST_BYTES;
     while (kept && (line[kept] & 0xC0) == 0x80)
         kept--;
-    table_addf(table, "%.*s%s", (int)kept, line, kept < length ? "..." : "");
+    buf_printf(out, "%.*s%s", (int)kept, line, kept < length ? "..." : "");
+}
+
+/* The first line says what happened, and a traceback or a log ends with why. */
+static void add_gist(struct table *table, const json_t *record)
+{
+    AUTO_FREE char *copy = xstrdup(text_at(record, "status_detail"));
+    char *first = text_trim(copy), *last = strrchr(first, '\n');
+    AUTO_BUF struct buf gist = {0};
+    if (last && !text_after(first, "Traceback")) {
+        add_start_of_line(&gist, first);
+        buf_puts(&gist, " ... ");
+    }
+    add_start_of_line(&gist, last ? text_trim(last) : first);
+    table_add(table, buf_text(&gist));
 }
 
 static void add_progress(struct table *table, const json_t *run)

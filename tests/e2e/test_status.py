@@ -99,6 +99,7 @@ def test_columns_line_up_and_text_cannot_drive_the_terminal(sidecar):
         write(sidecar, f"/r{i}/progress", {"metrics": {name: float("nan")}})
         write(sidecar, f"/r{i}/status", {"status": "ERRORED", "status_detail": f"{name}\r\nend"})
     text = status(sidecar)
+    assert "ERRORED       plain ... end\n" in status(sidecar, "r0")
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f]", text + status(sidecar, "r4"))
     starts = [width(found[1]) for found in re.finditer(r"^([rR]\S+  .*)(ERRORED|STATUS)", text,
                                                        re.M)]

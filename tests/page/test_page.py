@@ -9,7 +9,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 import samples
-from harness import BASE_ENV, ROOT, free_port, until
+from harness import BASE_ENV, ROOT, VECTORS, free_port, until
 from proxy import Proxy
 from samples import write
 
@@ -64,6 +64,13 @@ def test_one_run_in_full_under_a_prefix_with_no_slash(start, page):
         for width in (1280, 360):
             page.emulate(width=width)
             assert not page.overflows()
+
+
+def test_a_real_ray_failure_is_summed_up_by_its_error(sidecar, page):
+    assert sidecar.post("/v1/snapshot", (VECTORS / "ray-logs/error.export.jsonl").read_bytes()).json
+    lines = sidecar.get("/v1/runs").json["runs"][0]["status_detail"].strip().splitlines()
+    page.get(sidecar.url)
+    assert page.await_text("#run > .detail summary") == f"{lines[0]} … {lines[-1]}"
 
 
 def test_markup_stays_text(sidecar, page):

@@ -67,10 +67,16 @@ export function moment(ns) {
   return (date.toDateString() === new Date().toDateString() ? timeOfDay : dayAndTime).format(date);
 }
 
-/** A traceback names its error last; any other text starts with what matters. @param {string} detail */
+/**
+ * The first line says what happened, and a traceback or a log ends with why.
+ * @param {string} detail
+ */
 export function gist(detail) {
   const lines = detail.trim().split("\n");
-  return (lines[0].startsWith("Traceback") ? lines[lines.length - 1] : lines[0]).slice(0, 300);
+  const ends = [lines[0], lines[lines.length - 1]].map((line) =>
+    line.trim().replace(/^(.{200}).+/su, "$1…"),
+  );
+  return lines.length === 1 || ends[0].startsWith("Traceback") ? ends[1] : ends.join(" … ");
 }
 
 /**
