@@ -64,7 +64,9 @@ static void add_progress(struct table *table, const json_t *run)
     else
         table_add_member(table, progress, "step");
 
-    const json_t *outlook = uint_at(run, "end_time_ns") ? NULL : progress;
+    bool has_stopped =
+        uint_at(run, "end_time_ns") || text_equal(text_at(run, "status"), "RESTARTING");
+    const json_t *outlook = has_stopped ? NULL : progress;
     if (json_in_double(json_in_get(outlook, "steps_per_second"), &rate))
         table_addf(table, "%.*f/s", rate < 10 ? 2 : 0, rate);
     else

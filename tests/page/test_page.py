@@ -159,6 +159,18 @@ def test_a_busy_run_costs_few_requests_and_disturbs_no_reader(sidecar, page):
     assert page.switch_to.active_element.get_attribute("title") == "bert"
 
 
+def test_a_hidden_tab_holds_no_request_and_catches_up(sidecar, page):
+    page.get(sidecar.url)
+    until(lambda: sidecar.metric("rollcall_http_held_requests") == 2)
+    first_tab = page.current_window_handle
+    page.switch_to.new_window("tab")
+    until(lambda: sidecar.metric("rollcall_http_held_requests") == 0)
+    write(sidecar, "", {"id": "meanwhile"})
+    page.close()
+    page.switch_to.window(first_tab)
+    page.await_text("#run h2", "meanwhile")
+
+
 @pytest.mark.parametrize("is_proxied", [False, True])
 def test_says_when_the_sidecar_is_lost_and_recovers(start, page, is_proxied):
     port = free_port()

@@ -38,6 +38,7 @@ const rate = (perSecond) =>
 function progressView(run, progress, now) {
   const { step = null, total_steps: total = null, percent = null } = progress ?? {};
   const live = isFinal(run.status) ? null : progress;
+  const pace = run.status === "RESTARTING" ? null : live;
   return [
     facts("figures", [
       ["Progress", percent !== null && percentage(percent)],
@@ -45,8 +46,8 @@ function progressView(run, progress, now) {
         "Step",
         step !== null && [whole(step), total ? h("span.quiet", {}, ` / ${whole(total)}`) : null],
       ],
-      ["Rate", live && live.steps_per_second !== null && rate(live.steps_per_second)],
-      ["Time left", live && live.seconds_left !== null && duration(live.seconds_left * 1e9)],
+      ["Rate", pace && pace.steps_per_second !== null && rate(pace.steps_per_second)],
+      ["Time left", pace && pace.seconds_left !== null && duration(pace.seconds_left * 1e9)],
       [isFinal(run.status) ? "Took" : "Elapsed", lifetime(run, now)],
       [
         "Last report",
