@@ -1,5 +1,4 @@
-/* A fallible function takes an error as its last argument, and returns false or NULL after filling
- * it. */
+/* A fallible function takes an error last, and fills it before returning false or NULL. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,4 @@
-/* Allocation that cannot fail. Every input is bounded, so running out of memory ends the process.
- */
+/* Allocation that cannot fail: inputs are bounded, and running out of memory ends the process. */
 #pragma once
 
 #include <stdarg.h>

@@ -30,8 +30,7 @@ bool utf8_is_valid(const char *text, size_t size);
 /* Adds `text` with U+FFFD for each NUL and each byte that is not UTF-8. */
 void buf_add_utf8(struct buf *buf, const char *text, size_t size);
 
-/* Adds `text` with control characters escaped, so that it stays on one line of a log or terminal.
- */
+/* Adds `text` with control characters escaped, to keep it on one line of a log or terminal. */
 void buf_add_printable(struct buf *buf, const char *text);
 
 /* A hash for fingerprints and checksums. It is no defence against an adversary. */

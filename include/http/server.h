@@ -37,8 +37,7 @@ void http_server_stop(struct http_server *server);
 int http_server_port(const struct http_server *server);
 const struct http_stats *http_server_stats(const struct http_server *server);
 
-/* Makes room for that many owned connections beyond MAX_CONNECTIONS, as far as descriptors allow.
- */
+/* Makes room for that many owned connections beyond MAX_CONNECTIONS, if descriptors allow. */
 void http_server_expect_owners(struct http_server *server, size_t count);
 
 /* Some route's version may have changed: looks over the requests held by ?wait=. */

@@ -1,5 +1,4 @@
-/* Finds out, and keeps finding out, whether ports accept connections. One probe serves all who ask.
- */
+/* Keeps track of whether ports accept connections. One probe serves all who ask. */
 #pragma once
 
 #include "net/dns.h"

@@ -16,6 +16,5 @@ bool socket_address_parse(const char *host, int port, union socket_address *addr
 /* An IPv4 address that arrived on an IPv6 socket is spelled as IPv4. */
 void socket_address_text(const union socket_address *address, char text[INET6_ADDRSTRLEN]);
 
-/* A non-blocking listener, or -1. An empty host is every address. Port 0 becomes the port chosen.
- */
+/* A non-blocking listener, or -1. An empty host is every address. Port 0 is filled in. */
 int socket_listen(struct endpoint *at, struct error *err);

@@ -1,5 +1,4 @@
-/* What a member tells the chief. Each check-in says everything, so a new chief needs only the next.
- */
+/* What a member tells the chief. Each check-in says everything, so a new chief needs only one. */
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,4 @@
-/* The chief's rules: who may claim a rank, who is lost, who failed first, when an attempt begins.
- */
+/* The chief's rules: who may claim a rank, who is lost or failed first, when attempts begin. */
 #pragma once
 
 #include "base/clock.h"

@@ -22,6 +22,5 @@ bool mirror_take_news(struct mirror *mirror, const json_t *news);
 /* Fills in what the member knows already. */
 void mirror_fill(const struct mirror *mirror, struct check_in *check_in);
 
-/* The chief has gone silent. Unless its work had ended, that is a failure, dated when it was last
- * heard. */
+/* The chief is silent. Unless its work had ended, it failed when it was last heard. */
 void mirror_lose_chief(struct mirror *mirror, enum member_state state, uint64_t heard_at);

@@ -1,5 +1,4 @@
-/* Who is here. The chief's roster is the truth, and each member keeps a copy of part of it. No I/O.
- */
+/* Who is here. The chief's roster is the truth, and each member keeps a copy of part of it. */
 #pragma once
 
 #include <jansson.h>

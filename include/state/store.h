@@ -25,6 +25,7 @@ struct run {
 struct run_list {
     struct run **items;
     size_t count, capacity;
+    bool is_by_age; /* then by id */
 };
 
 struct change {

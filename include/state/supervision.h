@@ -1,5 +1,4 @@
-/* Ending runs whose driver is gone: by a lease that runs out, or with the Ray that they came from.
- */
+/* Ends runs whose driver is gone: when a lease runs out, or with the Ray that they came from. */
 #pragma once
 
 #include "state/store.h"

@@ -19,8 +19,7 @@ struct attachment {
 /* Starts trying. The outcome shows in the fields above as the remote's loop runs. */
 void attachment_start(struct attachment *attachment, struct remote *remote);
 
-/* Attaches no more, since the sidecar would take that for new work. Waits out a try that is under
- * way. */
+/* Waits out any try under way, and makes no more: the sidecar would take one for new work. */
 void attachment_settle(struct attachment *attachment);
 
 /* Fine on a zeroed one too. */

@@ -29,8 +29,7 @@ static void announce(struct chief *chief)
         chief->on_headline(chief->context);
 }
 
-/* Members tell a chief that has ended from one that has vanished by its state, so that is a
- * headline. */
+/* The chief's own state is a headline: by it members tell an ending from a vanishing. */
 static void set_state(struct chief *chief, size_t rank, enum member_state state)
 {
     bool was_complete = roster_is_complete(&chief->roster);
@@ -69,8 +68,7 @@ static bool may_have_vanished(const struct chief *chief, size_t rank)
            claim->dropped_at;
 }
 
-/* A failure is no coincidence for a run that dropped just before it: that one gets no more grace.
- */
+/* A run that dropped just before a failure is its likely cause, and gets no more grace. */
 static void fail_member(struct chief *chief, const struct failure *failure)
 {
     bool is_first = note_failure(chief, *failure);
@@ -100,8 +98,7 @@ static void settle(struct chief *chief, uint64_t now)
     }
 }
 
-/* New work after everyone has finished is a new job under the old name. Who has gone must return.
- */
+/* New work after all have finished is a new job under the old name, and needs everyone back. */
 static void gather_anew(struct chief *chief)
 {
     chief->phase = PHASE_GATHERING;

@@ -71,8 +71,7 @@ static int compare_hosts(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Where a process rank belongs is its launcher's secret, but a node with fewer than others shows.
- */
+/* Only the launcher knows a process rank's node, but a node with fewer than others shows. */
 static void add_short_nodes(struct buf *out, const struct roster *roster,
                             const struct host_list *nodes)
 {

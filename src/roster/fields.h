@@ -1,5 +1,4 @@
-/* Reading what another rollcall wrote. It may be a later release, so what is unknown is passed
- * over. */
+/* Reads what another rollcall wrote. It may be a later release, so unknown keys are skipped. */
 #pragma once
 
 #include "base/json_in.h"

@@ -112,8 +112,7 @@ static void take_headline(struct mirror *mirror, const json_t *news)
     roster->revision++;
 }
 
-/* Answers come over two connections, so each piece is taken only if it is the newest of its kind.
- */
+/* Answers come over two connections, so only the newest piece of each kind is taken. */
 bool mirror_take_news(struct mirror *mirror, const json_t *news)
 {
     uint64_t instance = count_field(news, "chief"), revision = count_field(news, "revision");

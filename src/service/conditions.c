@@ -73,14 +73,13 @@ static bool prepare_readers(struct checks *checks, const struct condition *condi
     const struct data_service *data = &task->data_service;
     if (data->has_readers && !data->readers.hosts && data->num_readers != 0)
         return task_fail_unknown(task, "data_service/flight_server_addresses", err);
-    for (size_t i = 0; i < data->readers.count; i++)
+    for (size_t i = 0; data->readers.hosts && i < data->readers.count; i++)
         if (!data->is_reader || !text_equal(data->readers.hosts[i], data->worker_host))
             add_port(checks, condition, data->readers.hosts[i], data->port);
     return true;
 }
 
-/* A cell's first label is its pod's name. The object store's is its Service's, and its pods'
- * prefix. */
+/* A cell's first label is its pod's name. The object store's is the prefix of its pods'. */
 static bool is_this_pod(const struct task *task, const char *host, bool names_service)
 {
     size_t length = strcspn(host, ".");

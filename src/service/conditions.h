@@ -1,5 +1,4 @@
-/* What /v1/wait and /readyz can be asked about. Targets come from our own facts, never a request.
- */
+/* What /v1/wait and /readyz can be asked. Targets come from our own facts, never a request. */
 #pragma once
 
 #include "internal.h"
@@ -30,4 +29,4 @@ bool checks_hold(const struct checks *checks, struct buf *why);
 void checks_release(const struct checks *checks);
 
 /* Adds their names, with commas between. */
-void conditions_name(struct buf *out, unsigned conditions);
+void conditions_name(struct buf *out, unsigned set);

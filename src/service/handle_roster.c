@@ -94,18 +94,16 @@ static bool reply_to_exit(struct http_request *request)
     return http_reply(request, 200, TYPE_JSON, &out);
 }
 
-/* The pod may end the moment that this is answered, so the answer waits for the chief to have
- * heard. */
+/* The pod may end as soon as this is answered, so the answer waits for the chief to hear. */
 bool post_exit(struct http_request *request, struct error *err)
 {
     struct membership *membership = membership_of(request);
     if (request->was_held)
         return reply_to_exit(request);
     json_auto_t *body = body_object(request, err);
-    struct ending ending;
-    const char *detail;
-    /* A `run` that could not report would be taken to have vanished, which is worse than a lost
-     * note. */
+    struct ending ending = {0};
+    const char *detail = NULL;
+    /* A refused `run` would be taken to have vanished, which is worse than a lost note. */
     bool must_be_stored = !membership->work.attachment.connection;
     if (!body || !read_exit(body, &ending, &detail, err) ||
         !work_end(membership, ending, detail, must_be_stored, err))

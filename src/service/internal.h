@@ -53,8 +53,7 @@ void service_renew_lease(struct service *service, struct run *run);
 
 /* listen.c */
 bool listen_flag_parse(const char *text, struct endpoint *at, struct error *err);
-/* Chooses the address of a sidecar within `run`. Returns false for a member that is not the chief.
- */
+/* Chooses the address of a sidecar within `run`. Returns false for all but the chief. */
 bool listen_as_transient(struct service *service);
 bool listen_start(struct service *service, struct error *err);
 
@@ -65,8 +64,7 @@ uint64_t roster_version(struct http_request *request);
 bool is_jobs_own_run(const struct http_request *request);
 
 /* handle_task.c */
-/* Detects again with the training container's environment, which also means that its work begins.
- */
+/* Detects again with the training container's environment, whose work thereby begins. */
 bool service_take_env(struct service *service, const char *text, size_t size, bool must_be_stored,
                       struct error *err);
 http_handler get_task, post_task, get_env, get_addresses;
@@ -76,7 +74,7 @@ uint64_t identity_version(struct http_request *request);
 http_handler get_live, get_ready, get_wait;
 uint64_t fixed_version(struct http_request *request);
 uint64_t ready_version(struct http_request *request);
-void report_waits(void *service);
+void report_waits(void *context);
 
 /* handle_reads.c */
 http_handler get_runs, get_run, get_attempt, get_history, get_progress;

@@ -86,8 +86,7 @@ bool membership_is_complete(const struct membership *membership, struct buf *why
 /* The first failure in words, with any doubt about it. Adds nothing if there is none. */
 void membership_describe_failure(const struct membership *membership, struct buf *out);
 
-/* Our own check-in, less what a link knows of the chief. Takes the unsent progress, to be released.
- */
+/* Our check-in, less what a link knows of the chief. The caller releases its progress. */
 struct check_in membership_check_in(struct membership *membership);
 
 /* The work's state has changed: the chief is told at once. */

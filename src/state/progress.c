@@ -44,8 +44,7 @@ static void derive_outlook(Progress *progress)
            is_moving ? (total - done) / progress->steps_per_second : 0);
 }
 
-/* Sample n is kept if the stride divides it. The stride doubles whenever the series would be full.
- */
+/* Sample n is kept if the stride divides it. The stride doubles when the series is full. */
 static bool is_kept(uint64_t sample)
 {
     uint64_t stride = 1;

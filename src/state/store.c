@@ -24,15 +24,15 @@ static void close_gap(void *items, size_t *count, size_t index)
     memmove(pointers + index, pointers + index + 1, (--*count - index) * sizeof *pointers);
 }
 
-/* The first place whose run does not sort before the one given. A NULL time sorts by id alone. */
-static size_t place_in(const struct run_list *list, const uint64_t *start_ns, const char *id)
+/* The first place whose run does not sort before the one given. */
+static size_t place_in(const struct run_list *list, uint64_t start_ns, const char *id)
 {
     size_t low = 0, high = list->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         const struct run *run = list->items[middle];
-        bool is_before = start_ns && run->start_ns != *start_ns ? run->start_ns < *start_ns
-                                                                : strcmp(run->id, id) < 0;
+        bool is_before = list->is_by_age && run->start_ns != start_ns ? run->start_ns < start_ns
+                                                                      : strcmp(run->id, id) < 0;
         if (is_before)
             low = middle + 1;
         else
@@ -41,28 +41,28 @@ static size_t place_in(const struct run_list *list, const uint64_t *start_ns, co
     return low;
 }
 
-static void list_run(struct run_list *list, struct run *run, const uint64_t *start_ns)
+static void list_run(struct run_list *list, struct run *run)
 {
-    size_t index = place_in(list, start_ns, run->id);
+    size_t index = place_in(list, run->start_ns, run->id);
     list->items = open_gap(list->items, &list->count, &list->capacity, index);
     list->items[index] = run;
 }
 
-static void unlist_run(struct run_list *list, const struct run *run, const uint64_t *start_ns)
+static void unlist_run(struct run_list *list, const struct run *run)
 {
-    close_gap(list->items, &list->count, place_in(list, start_ns, run->id));
+    close_gap(list->items, &list->count, place_in(list, run->start_ns, run->id));
 }
 
 static void link_run(struct store *store, struct run *run)
 {
-    list_run(&store->by_id, run, NULL);
-    list_run(&store->by_age, run, &run->start_ns);
+    list_run(&store->by_id, run);
+    list_run(&store->by_age, run);
 }
 
 static void unlink_run(struct store *store, const struct run *run)
 {
-    unlist_run(&store->by_id, run, NULL);
-    unlist_run(&store->by_age, run, &run->start_ns);
+    unlist_run(&store->by_id, run);
+    unlist_run(&store->by_age, run);
 }
 
 static void free_run(struct run *run)
@@ -96,9 +96,9 @@ static void swap_part(struct store *store, struct run *run, size_t index, struct
     if (after)
         store->runs_in_status[after->status]++;
     if (after && after->time_ns != run->start_ns) {
-        unlist_run(&store->by_age, run, &run->start_ns);
+        unlist_run(&store->by_age, run);
         run->start_ns = after->time_ns;
-        list_run(&store->by_age, run, &run->start_ns);
+        list_run(&store->by_age, run);
     }
 }
 
@@ -120,7 +120,8 @@ static void change_part(struct store *store, struct run *run, size_t index, stru
 
 void store_init(struct store *store, size_t max_runs, size_t max_weight)
 {
-    *store = (struct store){.max_runs = max_runs, .max_weight = max_weight};
+    *store =
+        (struct store){.max_runs = max_runs, .max_weight = max_weight, .by_age.is_by_age = true};
 }
 
 void store_free(struct store *store)
@@ -134,7 +135,7 @@ void store_free(struct store *store)
 
 struct run *store_find(const struct store *store, const char *id)
 {
-    size_t index = place_in(&store->by_id, NULL, id);
+    size_t index = place_in(&store->by_id, 0, id);
     struct run *run = index < store->by_id.count ? store->by_id.items[index] : NULL;
     return run && strcmp(run->id, id) == 0 ? run : NULL;
 }
@@ -150,7 +151,7 @@ struct run *store_get(const struct store *store, const char *id, struct error *e
 
 size_t store_count_older(const struct store *store, uint64_t start_ns, const char *id)
 {
-    return place_in(&store->by_age, &start_ns, id);
+    return place_in(&store->by_age, start_ns, id);
 }
 
 struct part *run_part(const struct run *run, enum part_kind kind)

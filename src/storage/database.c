@@ -110,8 +110,7 @@ static enum database_fault check_header(const char *path, struct error *err)
     bool is_ours = ntohl(header[HEADER_APPLICATION_AT / sizeof *header]) == APPLICATION_ID;
     if (is_ours && version > DATABASE_FORMAT_VERSION)
         return newer(version, err);
-    /* With a log at hand SQLite would not look at this page, and would hide the damage for a time.
-     */
+    /* With a log at hand SQLite would skip this page, and hide the damage for a time. */
     return size > 0 && memcmp(header, "SQLite format 3", sizeof "SQLite format 3") != 0
                ? damaged("it is not a database", err)
                : FAULT_NONE;

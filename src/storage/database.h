@@ -18,8 +18,8 @@ struct database;
 
 /* Each function below fills `err` unless it returns FAULT_NONE. */
 
-/* Makes the file if there is none. Free *database afterwards, either way. */
-enum database_fault database_open(const char *path, struct database **database, struct error *err);
+/* Makes the file if there is none. Close *opened afterwards, either way. */
+enum database_fault database_open(const char *path, struct database **opened, struct error *err);
 
 /* Unless `is_sound`, the files are left exactly as they are. */
 void database_close(struct database *database, bool is_sound);

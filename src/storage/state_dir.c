@@ -129,8 +129,7 @@ static bool make_directories(const char *path, struct error *err)
     return true;
 }
 
-/* The lock is on the directory itself, so taking it writes nothing, and it ends with the process.
- */
+/* A lock on the directory itself writes nothing, and ends with the process. */
 static bool lock(struct state_dir *dir, struct error *err)
 {
     dir->lock_fd = open(dir->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

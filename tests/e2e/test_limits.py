@@ -55,7 +55,8 @@ def test_an_attempt_may_have_16384_workers(start):
               "resources": {"resources": resources}, "log_file_path": "/" * 150}
     path = "/v1/runs/r/attempts/a/status"
     assert sidecar.post(path, {"status": "RUNNING", "workers": [worker] * 16384}).status == 200
-    assert "16384" in sidecar.post(path, {"status": "RUNNING", "workers": [{}] * 16385}).refusal(413)
+    too_many = {"status": "RUNNING", "workers": [{}] * 16385}
+    assert "16384" in sidecar.post(path, too_many).refusal(413)
     assert "16384" in sidecar.post("/v1/runs/r/attempts", {"num_workers": 2**40}).refusal(413)
     exported = sidecar.get("/v1/snapshot?format=export").body
     assert start().post("/v1/snapshot", exported).json["attempts"] == 1

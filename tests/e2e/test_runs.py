@@ -195,7 +195,8 @@ def test_untidy_input_gives_the_same_record_as_clean_input(sidecar):
         "status_detail": "bad \ufffd \ufffd \ufffd",
         "run_settings": {"train_loop_config": {"a": "nan", "b": "-inf", "c": 1e30}}}).json
     untidy = (b'\xef\xbb\xbf{"job_id": "0A0B", "status": "errored",\r\n'
-              b'"start_time_ns": "1798193029123456789", "status_detail": "bad \xff \\u0000 \\udc80",'
+              b'"start_time_ns": "1798193029123456789",'
+              b'"status_detail": "bad \xff \\u0000 \\udc80",'
               b'"run_settings": {"train_loop_config": {"a": NaN, "b": -Infinity, "c": 1'
               + b"0" * 30 + b"}}}\r\n")
     assert clean["id"] == "a/b \u00e9"
