@@ -1,0 +1,91 @@
+# The one definition of the sidecar. It sets variables and no arguments, so that a workload's own
+# `- name: rollcall` entry can give any flag, and a flag wins.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: any
+spec:
+  template:
+    metadata:
+      labels:
+        rollcall: enabled
+    spec:
+      initContainers:
+        - name: rollcall
+          image: localhost/rollcall:0.1.0
+          restartPolicy: Always
+          env:
+            - name: ROLLCALL_LISTEN
+              value: ":7655"
+            - name: ROLLCALL_TOKEN_FILE
+              value: /etc/rollcall/token
+            - name: ROLLCALL_TRUST_LOOPBACK
+              value: "true"
+            - name: ROLLCALL_STATE_DIR
+              value: /var/lib/rollcall
+            # Keeps a full sidecar within its memory limit.
+            - name: ROLLCALL_MAX_STATE
+              value: 32Mi
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: rollcall
+              containerPort: 7655
+          startupProbe:
+            httpGet:
+              path: /livez
+              port: rollcall
+            periodSeconds: 1
+            timeoutSeconds: 30
+            failureThreshold: 300
+          # The kernel accepts a connection even while a hung disk blocks the process, so the pod
+          # stays ready. For the same reason there is no liveness probe.
+          readinessProbe:
+            tcpSocket:
+              port: rollcall
+            periodSeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            requests:
+              cpu: 10m
+              memory: 16Mi
+            limits:
+              memory: 256Mi
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: rollcall-podinfo
+              mountPath: /etc/podinfo
+              readOnly: true
+            - name: rollcall-token
+              mountPath: /etc/rollcall
+              readOnly: true
+            - name: rollcall-state
+              mountPath: /var/lib/rollcall
+      volumes:
+        - name: rollcall-podinfo
+          downwardAPI:
+            items:
+              - path: labels
+                fieldRef:
+                  fieldPath: metadata.labels
+              - path: annotations
+                fieldRef:
+                  fieldPath: metadata.annotations
+        - name: rollcall-token
+          secret:
+            secretName: rollcall-token
+        # No sizeLimit: the kubelet enforces one by evicting the whole pod.
+        - name: rollcall-state
+          emptyDir: {}

@@ -1,0 +1,121 @@
+"""What others see of a running job: a stranger's pod, and Prometheus."""
+
+import json
+import os
+import re
+import subprocess
+import urllib.parse
+from pathlib import Path
+
+import yaml
+
+from cluster import K8S, eventually, job_patch
+from harness import Client, free_port
+from protos import Snapshot
+
+SLEEPING = job_patch(("/spec/template/spec/containers/0/args", ["sleep", "600"]))
+STRANGER = {
+    "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "stranger"},
+    "spec": {"containers": [{
+        "name": "curl", "image": "localhost/curl:test", "command": ["sleep", "600"],
+        "securityContext": {"runAsNonRoot": True, "runAsUser": 1000,
+                            "allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]},
+                            "seccompProfile": {"type": "RuntimeDefault"}}}]}}
+
+
+def spec_of(name):
+    return yaml.safe_load((K8S / "monitoring" / name).read_text())["spec"]
+
+
+def write_rules(directory):
+    (directory / "rules.yaml").write_text(yaml.safe_dump(spec_of("alerts.yaml")))
+
+
+def scrape_config(namespace):
+    """What the Prometheus Operator would make of our PodMonitor, but scraping every second."""
+    monitor = spec_of("pod-monitor.yaml")
+    [endpoint] = monitor["podMetricsEndpoints"]
+    secret = endpoint["authorization"]["credentials"]
+    token = namespace.kubectl("get", "secret", secret["name"], "-o",
+                              "go-template={{.data.%s | base64decode}}" % secret["key"])
+    kept = {f"label_{key}": value for key, value in monitor["selector"]["matchLabels"].items()}
+    kept["container_port_name"] = endpoint["port"]
+    return {
+        "job_name": "rollcall", "scrape_interval": "1s", "metrics_path": endpoint["path"],
+        "authorization": {"credentials": token},
+        "kubernetes_sd_configs": [{"role": "pod", "kubeconfig_file": os.environ["KUBECONFIG"],
+                                   "namespaces": {"names": [namespace.name]}}],
+        "relabel_configs": [
+            *({"action": "keep", "source_labels": [f"__meta_kubernetes_pod_{key}"], "regex": value}
+              for key, value in kept.items()),
+            {"source_labels": ["__meta_kubernetes_namespace"], "target_label": "namespace"},
+            {"source_labels": ["__meta_kubernetes_pod_name"], "target_label": "pod"}]}
+
+
+def test_a_pod_without_the_token_gets_the_probes_and_nothing_else(namespace):
+    namespace.deploy("rollcall-run", SLEEPING, job_patch(("/spec/parallelism", 1)))
+    namespace.create(STRANGER)
+    [chief] = namespace.await_pods(1, "trainer", "running")
+    [stranger] = namespace.await_pods(1, "curl", "running")
+
+    def statuses(paths, *flags):
+        urls = [word for path in paths
+                for word in ("-o", "/dev/null", f"http://{chief.ip}:7655{path}")]
+        codes = stranger.exec("curl", "curl", "-sS", "-w", "%{http_code} ", *flags, *urls)
+        return dict(zip(paths, map(int, codes.split()), strict=True))
+
+    probes = ["/livez", "/healthz", "/readyz"]
+    reads = ["/v1/task", "/v1/env/torchrun", "/v1/roster", "/v1/runs", "/v1/snapshot", "/metrics",
+             "/v1/wait?for=task", "/api/train/v2/runs/v1"]
+    writes = ["/v1/runs", "/v1/task", "/v1/task/exit", "/v1/snapshot"]
+    assert statuses(probes) == dict.fromkeys(probes, 200)
+    assert statuses(reads) == dict.fromkeys(reads, 401)
+    assert statuses(writes, "-d", "{}") == dict.fromkeys(writes, 401)
+    assert statuses(reads, "--oauth2-bearer", namespace.token) == dict.fromkeys(reads, 200)
+
+
+def test_prometheus_scrapes_the_job_and_the_snapshot_decodes(namespace, tmp_path):
+    namespace.deploy("rollcall-run", SLEEPING)
+    chief, _, last = namespace.await_pods(3, "trainer", "running")
+    chief.fetch("/v1/wait?for=roster,running&timeout=120s")
+    chief.json("/v1/runs/train/progress", {"step": 5})
+    assert [run.name for run in Snapshot.FromString(chief.fetch("/v1/snapshot")).runs] == ["train"]
+
+    write_rules(tmp_path)
+    (tmp_path / "prometheus.yaml").write_text(json.dumps({
+        "global": {"evaluation_interval": "1s"}, "rule_files": ["rules.yaml"],
+        "scrape_configs": [scrape_config(namespace)]}))
+    api = Client(free_port())
+    prometheus = subprocess.Popen(
+        ["prometheus", "--config.file=prometheus.yaml", "--storage.tsdb.path=data",
+         f"--web.listen-address=127.0.0.1:{api.port}"], cwd=tmp_path)
+
+    def pods_where(query):
+        try:
+            answer = api.get("/api/v1/query?" + urllib.parse.urlencode({"query": query}))
+        except ConnectionError:
+            return []
+        results = answer.json["data"]["result"] if answer.status == 200 else []
+        return [result["metric"].get("pod") for result in results]
+
+    try:
+        eventually(lambda: len(pods_where('rollcall_roster_members{state="present"} == 3')) == 3)
+        assert pods_where("rollcall_roster_is_chief == 1") == [chief.name]
+        assert pods_where("ALERTS") == []
+
+        last.json("/v1/task/exit", {"code": 9})
+        firing = 'ALERTS{alertname="RollcallRankFailed", alertstate="firing"}'
+        assert eventually(lambda: pods_where(firing)) == [chief.name]
+        for metric in set(re.findall(r"rollcall_\w+", (tmp_path / "rules.yaml").read_text())):
+            assert pods_where(f"last_over_time({metric}[10m])"), f"nothing exports {metric}"
+    finally:
+        prometheus.kill()
+        prometheus.wait()
+
+
+def test_the_alerts_fire_when_they_should(tmp_path):
+    write_rules(tmp_path)
+    (tmp_path / "cases.yaml").write_text(Path(__file__).with_name("alerts.yaml").read_text())
+    done = subprocess.run(["promtool", "test", "rules", "cases.yaml"], cwd=tmp_path,
+                          capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
