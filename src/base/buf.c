@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -36,6 +37,26 @@ void buf_add_uint(struct buf *buf, uint64_t number)
     buf_add(buf, digits + at, sizeof digits - at);
 }
 
+/*
+ * Most numbers are short decimals, for which printf is slow. Both operands of the division are
+ * exact, so it rounds just as a reader of the digits will.
+ */
+static bool add_short_decimal(struct buf *buf, double number)
+{
+    const double limit = 1e15;
+    for (uint64_t scale = 10; number >= 1e-4 && number * (double)scale < limit; scale *= 10) {
+        uint64_t scaled = (uint64_t)(number * (double)scale + 0.5);
+        if ((double)scaled / (double)scale != number)
+            continue;
+        buf_add_uint(buf, scaled / scale);
+        size_t point = buf->size;
+        buf_add_uint(buf, scale + scaled % scale); /* its leading 1 keeps the zeros */
+        buf->data[point] = '.';
+        return true;
+    }
+    return false;
+}
+
 void buf_add_double(struct buf *buf, double number)
 {
     if (isnan(number)) {
@@ -51,6 +72,8 @@ void buf_add_double(struct buf *buf, double number)
         buf_puts(buf, ".0");
         return;
     }
+    if (add_short_decimal(buf, number))
+        return;
     /* %g drops trailing zeros, so only a subnormal can need fewer than DBL_DIG places asked for. */
     char text[32];
     for (int digits = number < DBL_MIN ? 1 : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {

@@ -22,24 +22,29 @@ static size_t weigh_text(const char *text)
     return bytes;
 }
 
-static void weigh_item(struct tally *tally, const Field *field, const void *item)
+/* The longest text of any value of this field's type, or 0 if it depends on the value. */
+static size_t fixed_weight(const Field *field)
 {
     switch (field->type) {
     case PROTOBUF_C_TYPE_MESSAGE:
-        weigh_message(tally, *(void *const *)item);
-        break;
     case PROTOBUF_C_TYPE_STRING:
-        tally->bytes += weigh_text(*(char *const *)item);
-        break;
     case PROTOBUF_C_TYPE_BYTES:
-        tally->bytes += 2 * ((const ProtobufCBinaryData *)item)->len + sizeof "\"==\",";
-        break;
+        return 0;
     case PROTOBUF_C_TYPE_ENUM:
-        tally->bytes += sizeof "\"TRAINING_FRAMEWORK_UNSPECIFIED\"";
-        break;
+        return sizeof "\"TRAINING_FRAMEWORK_UNSPECIFIED\"";
     default:
-        tally->bytes += 3 * field_item_size(field) + 1; /* the longest number of that size */
+        return 3 * field_item_size(field) + 1;
     }
+}
+
+static void weigh_item(struct tally *tally, const Field *field, const void *item)
+{
+    if (field->type == PROTOBUF_C_TYPE_MESSAGE)
+        weigh_message(tally, *(void *const *)item);
+    else if (field->type == PROTOBUF_C_TYPE_STRING)
+        tally->bytes += weigh_text(*(char *const *)item);
+    else
+        tally->bytes += 2 * ((const ProtobufCBinaryData *)item)->len + sizeof "\"==\",";
 }
 
 static void weigh_message(struct tally *tally, const ProtobufCMessage *message)
@@ -64,7 +69,9 @@ static void weigh_message(struct tally *tally, const ProtobufCMessage *message)
             tally->containers++;
             tally->values += count;
         }
-        for (size_t i = 0; i < count; i++)
+        size_t each = fixed_weight(field);
+        tally->bytes += count * each;
+        for (size_t i = 0; !each && i < count; i++)
             weigh_item(tally, field, field_item(message, field, i));
     }
 }

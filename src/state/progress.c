@@ -148,6 +148,13 @@ bool progress_apply(struct store *store, const struct run *run,
            store_put(store, progress, err);
 }
 
+/* An estimate's further digits are noise. */
+static double to_millionths(double estimate)
+{
+    return estimate > 1e-3 && estimate < 1e9 ? (double)(uint64_t)(estimate * 1e6 + 0.5) / 1e6
+                                             : estimate;
+}
+
 void progress_to_json(struct buf *out, const Progress *progress)
 {
     json_out_open(out, '{');
@@ -155,8 +162,9 @@ void progress_to_json(struct buf *out, const Progress *progress)
     json_put_int_if(out, "total_steps", HAS(progress, total_steps), (int64_t)progress->total_steps);
     json_put_double_if(out, "percent", HAS(progress, percent), progress->percent);
     json_put_double_if(out, "steps_per_second", HAS(progress, steps_per_second),
-                       progress->steps_per_second);
-    json_put_double_if(out, "seconds_left", HAS(progress, seconds_left), progress->seconds_left);
+                       to_millionths(progress->steps_per_second));
+    json_put_double_if(out, "seconds_left", HAS(progress, seconds_left),
+                       to_millionths(progress->seconds_left));
     json_put_int_if(out, "slowest_rank", HAS(progress, slowest_rank),
                     (int64_t)progress->slowest_rank);
     json_put_uint(out, "updated_ns", progress->updated_ns);

@@ -23,10 +23,12 @@ enum {
  */
 static const char settings[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                                "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY;"
+                               "PRAGMA wal_autocheckpoint = 4000;"
                                "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST;";
 
+/* A write logs each page that it touches, and most parts are far smaller than a usual page. */
 static const char schema[] =
-    "BEGIN;"
+    "PRAGMA page_size = 2048; BEGIN;"
     "CREATE TABLE parts (slot INTEGER PRIMARY KEY, kind INTEGER, bytes BLOB, checksum INTEGER);"
     "CREATE TABLE notes (name TEXT PRIMARY KEY, text TEXT) WITHOUT ROWID;"
     "PRAGMA application_id = %d; PRAGMA user_version = %d;"

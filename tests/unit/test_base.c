@@ -29,6 +29,22 @@ TEST(doubles_print_as_python_prints_them)
     }
 }
 
+TEST(a_decimal_of_up_to_15_digits_reads_back_as_it_was_written)
+{
+    unsigned short seed[3] = {1, 2, 3};
+    for (int i = 0; i < 100000; i++) {
+        double scale = 1e-3;
+        for (int places = i % 17; places > 0; places--)
+            scale *= 10;
+        AUTO_FREE char *written = xasprintf("%.*g", 1 + i % 15, erand48(seed) * scale);
+        AUTO_BUF struct buf out = {0};
+        buf_add_double(&out, strtod(written, NULL));
+        assert_true(strtod(buf_text(&out), NULL) == strtod(written, NULL));
+        if (strchr(written, '.') && !strchr(written, '+'))
+            assert_string_equal(buf_text(&out), written);
+    }
+}
+
 TEST(json_that_jansson_refuses_is_respelled)
 {
     static const char *const cases[][2] = {
@@ -118,6 +134,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(doubles_print_as_python_prints_them),
+        cmocka_unit_test(a_decimal_of_up_to_15_digits_reads_back_as_it_was_written),
         cmocka_unit_test(json_that_jansson_refuses_is_respelled),
         cmocka_unit_test(big_integers_keep_every_digit),
         cmocka_unit_test(deep_json_is_refused),
