@@ -1,0 +1,117 @@
+/* The chief's rules, on a clock of the test's own. */
+#include "unit.h"
+
+#include "roster/chief.h"
+
+#define AUTO_CHIEF __attribute__((cleanup(chief_free)))
+#define LOST_AFTER (15 * SECOND)
+
+static struct error err;
+
+static struct check_in present(const struct chief *chief, size_t rank)
+{
+    return (struct check_in){.job = "bert",
+                             .expected = chief->roster.expected,
+                             .rank = rank,
+                             .instance = rank + 1,
+                             .place = rank + 1,
+                             .state = MEMBER_PRESENT,
+                             .first_failure.rank = NO_RANK};
+}
+
+static struct check_in failed(const struct chief *chief, size_t rank, uint64_t ago)
+{
+    struct check_in check_in = present(chief, rank);
+    check_in.state = MEMBER_FAILED;
+    check_in.ending.exit_code = 1;
+    check_in.ended_ago = ago;
+    return check_in;
+}
+
+static bool send_at(struct chief *chief, struct check_in check_in, uint64_t second)
+{
+    return chief_check_in(chief, &check_in, "10.0.0.1", second * SECOND, &err);
+}
+
+static void gather(struct chief *chief, size_t count)
+{
+    chief_init(chief, "bert", count, 99, LOST_AFTER);
+    for (size_t rank = 0; rank < count; rank++)
+        assert_true(send_at(chief, present(chief, rank), 1));
+    assert_int_equal(chief->roster.attempt, 1);
+}
+
+TEST(the_first_failure_is_the_earliest_and_not_the_first_to_be_reported)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, 3);
+    assert_true(send_at(&chief, failed(&chief, 1, 0), 10));
+    assert_true(send_at(&chief, failed(&chief, 2, 3 * SECOND), 11));
+    assert_int_equal(chief.roster.first_failure.rank, 2);
+    assert_int_equal(chief.roster.first_failure.time_ns, 8 * SECOND);
+}
+
+TEST(a_lost_member_takes_the_blame_from_its_victim)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, 3);
+    chief_note_drop(&chief, 2, true, 5 * SECOND);
+    assert_true(send_at(&chief, failed(&chief, 1, 0), 6));
+    assert_int_equal(chief_suspect(&chief), 2);
+    assert_int_equal(chief_expire(&chief, 19 * SECOND), 5 * SECOND + LOST_AFTER);
+    assert_int_equal(chief.roster.first_failure.rank, 1);
+
+    chief_expire(&chief, 20 * SECOND);
+    assert_int_equal(chief.roster.members[2].state, MEMBER_LOST);
+    assert_int_equal(chief.roster.first_failure.rank, 2);
+}
+
+TEST(the_failed_ranks_return_starts_a_new_attempt)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, 2);
+    assert_true(send_at(&chief, failed(&chief, 1, 0), 2));
+    struct check_in replacement = present(&chief, 1);
+    replacement.instance = replacement.place = 50;
+    assert_true(send_at(&chief, replacement, 3));
+    assert_int_equal(chief.roster.attempt, 2);
+    assert_int_equal(chief.roster.first_failure.rank, NO_RANK);
+    assert_false(send_at(&chief, failed(&chief, 1, 0), 4));
+}
+
+TEST(a_live_rank_yields_only_to_its_own_restart)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, 2);
+    struct check_in twin = present(&chief, 1), stranger = twin;
+    twin.instance = 50;
+    stranger.instance = stranger.place = 60;
+    assert_false(send_at(&chief, twin, 2));
+    chief_note_drop(&chief, 1, true, 3 * SECOND);
+    assert_false(send_at(&chief, stranger, 4));
+    assert_contains(err.detail, "already held");
+    assert_true(send_at(&chief, twin, 4));
+    assert_int_equal(chief.roster.attempt, 1);
+}
+
+TEST(many_missing_ranks_are_named_as_ranges)
+{
+    AUTO_CHIEF struct chief chief;
+    chief_init(&chief, "bert", 1000, 99, LOST_AFTER);
+    for (size_t rank = 0; rank < 900; rank++)
+        assert_true(rank == 17 || send_at(&chief, present(&chief, rank), 1));
+    assert_string_equal(chief_missing_text(&chief),
+                        "899 of 1000 here; ranks 17, 900-999 not checked in");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_first_failure_is_the_earliest_and_not_the_first_to_be_reported),
+        cmocka_unit_test(a_lost_member_takes_the_blame_from_its_victim),
+        cmocka_unit_test(the_failed_ranks_return_starts_a_new_attempt),
+        cmocka_unit_test(a_live_rank_yields_only_to_its_own_restart),
+        cmocka_unit_test(many_missing_ranks_are_named_as_ranges),
+    };
+    return cmocka_run_group_tests_name("roster", tests, NULL, NULL);
+}
