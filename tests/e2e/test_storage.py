@@ -18,6 +18,7 @@ import protos
 from harness import ROOT, rollcall, until, whole_state
 
 KILLS = int(os.environ.get("KILLS", 15))
+# Never rewritten. `snapshot.json` says what the other two hold.
 SAMPLES = sorted((ROOT / "tests/formats").glob("v*"))
 
 
@@ -218,3 +219,8 @@ def test_every_released_format_opens_whole(start, state, sample):
         importer = start()
         importer.post("/v1/snapshot", (sample / name).read_bytes())
         assert holds_all_of(whole_state(importer), expected)
+
+    opened.stop()
+    chief = start("--state-dir", state, "--job", "train", "--num-nodes", 2,
+                  "--chief", "127.0.0.1:1")
+    assert chief.get("/v1/roster").json["first_failure"]["detail"] == "loss is NaN"
