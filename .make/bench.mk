@@ -6,9 +6,10 @@ BENCH = PYTHONPATH=tests PYTHONDONTWRITEBYTECODE=1 ROLLCALL_BINARY=$(BUILD)/roll
 
 .PHONY: bench soak
 
-bench: ## Measure rollcall beside nginx, and beside Ray after `make setup-ray` (sections go in ARGS)
-	@.make/need $(PYTEST_PACKAGES) nginx-light wrk
-	@$(SUBMAKE) all static
+bench: ## Measure rollcall beside nginx, and beside Ray once test-ray has installed it (sections go in ARGS)
+	@.make/need $(PYTEST_PACKAGES) nginx-light wrk iproute2
+	@$(SUBMAKE) all
+	@$(MAKE) --no-print-directory static
 	@$(BENCH) tests/bench/bench.py $(ARGS)
 
 soak: ## Check that ten minutes of mixed load leave memory and descriptors flat

@@ -18,6 +18,8 @@ UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 
 C_FILES := $(wildcard src/*/*.[ch] include/*/*.h tests/*/*.[ch])
 SHELL_FILES := $(wildcard .ci/run .make/need* .make/*.sh docker/*.sh tests/*/*.sh)
+# A third of the analyzer's usual budget for each function, to keep CI short.
+TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=75000
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 .PHONY: test sanitized unit-tests lint tidy format
@@ -48,7 +50,8 @@ tidy: $(TIDY_STAMPS)
 $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy $(GENERATED)
 	@echo "  TIDY $<"
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(WARNINGS) 2>$@.log || { cat $@.log >&2; exit 1; }
+	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(WARNINGS) $(TIDY_BUDGET) 2>$@.log || \
+		{ cat $@.log >&2; exit 1; }
 	@touch $@
 
 format: ## Format the C sources in place

@@ -11,8 +11,8 @@ import rig
 import throughput
 
 SECTIONS = [throughput.small, throughput.large, throughput.writes, throughput.scale, latency.probes,
-            latency.fan_out, latency.starting, latency.growth, footprint.memory, members.chief,
-            members.release]
+            latency.fan_out, latency.starting, latency.growth, footprint.memory, footprint.sizing,
+            members.chief, members.release]
 
 unknown = set(sys.argv[1:]) - {section.__name__ for section in SECTIONS}
 if unknown:

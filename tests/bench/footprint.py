@@ -6,7 +6,7 @@ import socket
 import time
 from unittest import mock
 
-from rig import report, resident_mib, sidecar, status_field, wrk
+from rig import records, report, resident_mib, sidecar, status_field, wrk
 
 EVERY_FORM = ["/v1/runs", "/v1/snapshot", "/v1/snapshot?format=json", "/v1/snapshot?format=export",
               "/api/train/v2/runs/v1", "/metrics"]
@@ -48,3 +48,30 @@ def memory():
         report(f"{SETTLING_SECONDS} s after 2,000 connections and a 15 MB run", f"{after:.1f} MiB",
                f"{resident_mib(ours.process, 'VmHWM'):.0f} MiB at the peak; target 12 MiB",
                after < 12)
+
+
+def sizing():
+    """The figures behind the memory limits in docs/limits.md."""
+    def report_peak(work, ours):
+        for path in EVERY_FORM:
+            assert ours.get(path).status == 200
+        report(work, f"{resident_mib(ours.process, 'VmHWM'):.0f} MiB at the peak",
+               f"{ours.metric('rollcall_state_bytes') / 2**20:.1f} MiB of state")
+
+    for workers in (128, 1024, 16384):
+        with sidecar("--state-dir", "state") as ours:
+            (run, attempt), = records(1, workers)
+            ours.put("/v1/runs/run-0", run).json
+            for number in "123":
+                ours.put(f"/v1/runs/run-0/attempts/{number}", {**attempt, "attempt_id": number}).json
+            report_peak(f"3 attempts of {workers:,} workers", ours)
+
+    for limit in ("32Mi", "128Mi"):
+        with sidecar("--state-dir", "state", "--max-state", limit) as ours:
+            for run, attempt in records(1000, 256):
+                path = f"/v1/runs/{run['id']}"
+                ours.put(path, {**run, "status": "FINISHED"}).json
+                ours.put(f"{path}/attempts/{attempt['attempt_id']}", attempt).json
+                if ours.metric("rollcall_runs_evicted_total"):
+                    break
+            report_peak(f"Full, at `--max-state {limit}`", ours)

@@ -1,6 +1,7 @@
 """Runs beside a real Ray: fills its state actor with the records in a file, and times it."""
 
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -11,6 +12,7 @@ import ray
 from ray.train.v2._internal.state.schema import TrainRun, TrainRunAttempt
 from ray.train.v2._internal.state.state_actor import get_or_create_state_actor
 
+os.environ["RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO"] = "0"  # silences a notice
 ray.init(logging_level="ERROR")
 actor = get_or_create_state_actor()
 with open(sys.argv[1]) as file:
