@@ -14,6 +14,6 @@ const char *job_run_id(const char *job);
 bool job_run_update(struct store *store, struct chief *chief, uint64_t recorded_attempt,
                     bool is_last, uint64_t now, struct error *err);
 
-/* Applies `report`, with the slowest member's step in place of its own. */
+/* Applies `report`. Its metrics keep its step, and the run takes the slowest member's. */
 bool job_run_report_progress(struct store *store, const struct roster *roster,
                              struct progress_report report, uint64_t now, struct error *err);

@@ -128,6 +128,17 @@ static bool begin_attempt(struct update *update)
                                  update->now, update->err);
 }
 
+/* Sidecars can complete the roster before a `run` has attached to each. */
+static bool fill_in_pids(struct update *update, const struct part *attempt)
+{
+    const struct chief *chief = update->chief;
+    AttemptRecord *record = part_unpack(attempt, &update->arena);
+    for (size_t rank = 0; rank < record->n_workers && rank < chief->roster.expected; rank++)
+        if (!record->workers[rank]->pid)
+            record->workers[rank]->pid = chief->claims[rank].pid;
+    return store_put(update->store, record, update->err);
+}
+
 static bool update_attempt(struct update *update, uint64_t recorded_attempt, const char *detail)
 {
     const struct roster *roster = &update->chief->roster;
@@ -137,9 +148,9 @@ static bool update_attempt(struct update *update, uint64_t recorded_attempt, con
                (!roster->attempt || !is_recorded || correct_blame(update, detail));
 
     const struct part *attempt = last_attempt(update->run);
-    bool has_live_attempt = attempt && !part_has_ended(attempt);
-    return !roster_is_complete(roster) || (is_recorded && has_live_attempt) ||
-           begin_attempt(update);
+    if (is_recorded && attempt && !part_has_ended(attempt))
+        return fill_in_pids(update, attempt);
+    return !roster_is_complete(roster) || begin_attempt(update);
 }
 
 static bool update_status(struct update *update, int status, const char *detail)
@@ -179,6 +190,6 @@ bool job_run_report_progress(struct store *store, const struct roster *roster,
     const struct run *run = store_get(store, job_run_id(roster->job), err);
     report.slowest_rank = roster_slowest_rank(roster);
     if (report.slowest_rank != NO_RANK)
-        report.step = roster->members[report.slowest_rank].step;
+        report.slowest_step = roster->members[report.slowest_rank].step;
     return run && progress_apply(store, run, &report, now, err);
 }

@@ -110,7 +110,8 @@ static bool record_metrics(struct store *store, const struct run *run, Progress 
         if (reported->text)
             continue;
         metric->value = reported->value;
-        metric->step = HAS(progress, step) ? (int64_t)progress->step : -1;
+        metric->step =
+            report->step < 0 && HAS(progress, step) ? (int64_t)progress->step : report->step;
         metric->time_ns = progress->updated_ns;
         if (is_kept(metric->samples++) && !extend_series(store, run, metric, err))
             return false;
@@ -123,7 +124,8 @@ bool progress_apply(struct store *store, const struct run *run,
 {
     if (!run_check_live(run, err))
         return false;
-    bool gives_steps = report->step >= 0 || report->total_steps >= 0;
+    int64_t step = report->slowest_rank >= 0 ? report->slowest_step : report->step;
+    bool gives_steps = step >= 0 || report->total_steps >= 0;
     if (!gives_steps && report->percent < 0 && report->seconds_left < 0 && !report->metric_count)
         return true;
 
@@ -132,8 +134,8 @@ bool progress_apply(struct store *store, const struct run *run,
     Progress *progress = part ? part_unpack(part, &arena) : message_new(OUR_TYPE(progress), &arena);
     progress->run_id = (char *)run->id;
     progress->updated_ns = now;
-    if (report->step >= 0) {
-        record_step(progress, (uint64_t)report->step, now, &arena);
+    if (step >= 0) {
+        record_step(progress, (uint64_t)step, now, &arena);
         SET_IF(progress, slowest_rank, report->slowest_rank >= 0, (uint64_t)report->slowest_rank);
     }
     if (report->total_steps >= 0)
@@ -151,8 +153,8 @@ bool progress_apply(struct store *store, const struct run *run,
 /* An estimate's further digits are noise. */
 static double to_millionths(double estimate)
 {
-    return estimate > 1e-3 && estimate < 1e9 ? (double)(uint64_t)(estimate * 1e6 + 0.5) / 1e6
-                                             : estimate;
+    return estimate > 1 && estimate < 1e9 ? (double)(uint64_t)(estimate * 1e6 + 0.5) / 1e6
+                                          : estimate;
 }
 
 void progress_to_json(struct buf *out, const Progress *progress)

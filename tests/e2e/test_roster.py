@@ -253,6 +253,9 @@ def test_progress_reaches_the_chiefs_run_with_the_slowest_rank(new_job):
     progress = members[0].get("/v1/runs/bert").json["progress"]
     assert (progress["slowest_rank"], progress["percent"]) == (1, 20)
     assert progress["metrics"] == {"loss": 50}
+    members[0].post("/v1/task/progress", {"step": 51, "metrics": {"loss": 51}})
+    loss = members[0].get("/v1/runs/bert/progress").json["series"]["loss"]
+    assert loss["step"] == loss["value"] and loss["step"][-1] == 51
     assert "step" in members[1].post("/v1/task/progress", {"step": "x"}).refusal(400)
 
 

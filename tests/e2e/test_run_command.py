@@ -51,6 +51,17 @@ def test_ranks_wait_for_each_other_and_get_their_variables(new_job, tmp_path):
         run.process.pid for run in runs}
 
 
+def test_a_run_that_attaches_to_a_complete_roster_gives_its_worker_a_pid(new_job):
+    job = new_job(2)
+    chief, member = job.sidecars()
+    run = job.run_beside(member, pause_until("go"))
+    until(lambda: await_run(chief, "RUNNING")["attempts"][0]["workers"][1]["pid"])
+    job.touch("go")
+    assert status_of(run) == 0
+    [attempt] = await_run(chief, "RUNNING")["attempts"]
+    assert [worker["pid"] for worker in attempt["workers"]] == [0, run.process.pid]
+
+
 def test_the_launchers_own_variables_are_left_alone():
     result = rollcall("run", "--", "sh", "-c", "echo $MASTER_ADDR $MASTER_PORT $ROLLCALL_URL",
                       env={"MASTER_ADDR": "mine", "MASTER_PORT": "tcp://10.0.0.1:80"})

@@ -33,7 +33,7 @@ static bool change(struct store *store, const char *id, int status, uint64_t now
 static void report(struct store *store, int64_t step, uint64_t now)
 {
     struct metric_report loss = {"loss", (double)step, NULL};
-    struct progress_report body = {step, 100000, -1, -1, -1, &loss, 1};
+    struct progress_report body = {step, 100000, -1, -1, -1, -1, &loss, 1};
     bool succeeded = progress_apply(store, store_find(store, "r"), &body, now, &err);
     assert_true(store_finish(store, succeeded, ROOM_ORDINARY, &err));
 }
