@@ -15,6 +15,7 @@
 static void try_again(void *context, UNUSED const struct client_answer *answer)
 {
     struct attachment *attachment = context;
+    attachment->is_attached = false;
     client_disconnect(attachment->client);
     if (!attachment->is_settled)
         timer_start(&attachment->retry, RETRY_PAUSE);
@@ -25,6 +26,7 @@ static void on_answer(void *context, const struct client_answer *answer)
     struct attachment *attachment = context;
     attachment->is_attaching = false;
     if (!answer->reason) {
+        attachment->is_attached = true;
         struct error ignored;
         if (!attachment->welcome)
             attachment->welcome = json_in_parse(answer->body, answer->size, &ignored);
@@ -68,12 +70,21 @@ void attachment_start(struct attachment *attachment, struct remote *remote)
     attach(attachment);
 }
 
-void attachment_settle(struct attachment *attachment)
+void attachment_settle(struct attachment *attachment, uint64_t deadline)
 {
     attachment->is_settled = true;
     timer_stop(&attachment->retry);
-    while (attachment->is_attaching)
-        event_base_loop(attachment->remote->loop, EVLOOP_ONCE);
+    while (attachment->is_attaching && clock_steady() < deadline &&
+           !attachment->remote->is_interrupted)
+        remote_pause(attachment->remote, MILLISECOND);
+}
+
+bool attachment_renew(struct attachment *attachment, uint64_t deadline)
+{
+    if (!attachment->is_attached && !attachment->is_attaching)
+        attach(attachment);
+    attachment_settle(attachment, deadline);
+    return attachment->is_attached;
 }
 
 void attachment_free(struct attachment *attachment)

@@ -13,14 +13,17 @@ struct attachment {
     char *body;
     json_t *welcome; /* the sidecar's first answer; NULL until then */
     char *problem;   /* why there is none yet */
-    bool was_refused, is_attaching, is_settled;
+    bool was_refused, is_attaching, is_attached, is_settled;
 };
 
 /* Starts trying. The outcome shows in the fields above as the remote's loop runs. */
 void attachment_start(struct attachment *attachment, struct remote *remote);
 
 /* Waits out any try under way, and makes no more: the sidecar would take one for new work. */
-void attachment_settle(struct attachment *attachment);
+void attachment_settle(struct attachment *attachment, uint64_t deadline);
+
+/* After settling: attaches once more if the tie has broken. Returns whether it holds. */
+bool attachment_renew(struct attachment *attachment, uint64_t deadline);
 
 /* Fine on a zeroed one too. */
 void attachment_free(struct attachment *attachment);

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "base/buf.h"
 #include "base/error.h"
 
 /* What we change about ourselves, and the command must not inherit. */
@@ -19,12 +18,3 @@ void inheritance_save(struct inheritance *inheritance);
 /* Returns its pid, or -1. If `stderr_fd` is not -1, that is its standard error. */
 pid_t child_start(char *const *words, const struct inheritance *inheritance, int stderr_fd,
                   struct error *err);
-
-/* Copies a pipe to our standard error on a thread, so that nothing else of ours can hold it up. */
-struct stderr_copy;
-
-/* Sets *write_fd for the caller to hand to the child and then close. NULL if it cannot be done. */
-struct stderr_copy *stderr_copy_start(int *write_fd);
-
-/* Copies what is left, adds the last lines to `tail`, and frees the copy. */
-void stderr_copy_finish(struct stderr_copy *copy, struct buf *tail);

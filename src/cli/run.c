@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "child.h"
 #include "service/service.h"
+#include "stderr_copy.h"
 #include "wait.h"
 
 #define POLL_PAUSE MILLISECOND
@@ -30,6 +31,7 @@ struct runner {
     struct remote remote;
     struct attachment attachment;
     struct inheritance inheritance;
+    struct stderr_copy *stderr_copy; /* NULL without --capture-stderr */
 
     pid_t child; /* while it runs */
     bool has_ended;
@@ -66,6 +68,12 @@ static void reap(struct runner *runner)
     }
 }
 
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN; /* as by nohup */
+}
+
 static void on_signal(evutil_socket_t fd, UNUSED short what, void *context)
 {
     struct runner *runner = context;
@@ -79,7 +87,7 @@ static void on_signal(evutil_socket_t fd, UNUSED short what, void *context)
         } else if (runner->child) {
             if (!came_to_both)
                 kill(runner->child, number);
-        } else if (number != SIGUSR1 && number != SIGUSR2) {
+        } else if (number != SIGUSR1 && number != SIGUSR2 && !is_ignored(number)) {
             runner->remote.is_interrupted = true;
             if (!runner->has_ended) {
                 end_by_signal(runner, number);
@@ -185,8 +193,8 @@ static void run_command(struct runner *runner)
 {
     set_variables(runner);
     int stderr_fd = -1;
-    struct stderr_copy *copy =
-        runner->options->capture_stderr ? stderr_copy_start(&stderr_fd) : NULL;
+    if (runner->options->capture_stderr)
+        runner->stderr_copy = stderr_copy_start(&stderr_fd);
     struct error err;
     pid_t pid = child_start((char *const *)runner->options->operands.items, &runner->inheritance,
                             stderr_fd, &err);
@@ -197,15 +205,18 @@ static void run_command(struct runner *runner)
         runner->child = pid;
     while (!runner->has_ended)
         event_base_loop(runner->loop, EVLOOP_ONCE);
-    if (copy)
-        stderr_copy_finish(copy, &runner->detail);
+    if (runner->stderr_copy)
+        stderr_copy_stop(runner->stderr_copy, &runner->detail);
 }
 
 /* Returns the sidecar's answer, or NULL. */
-static json_t *report(struct runner *runner)
+static json_t *report(struct runner *runner, uint64_t deadline)
 {
-    attachment_settle(&runner->attachment);
-    if (!runner->attachment.welcome)
+    struct remote *remote = &runner->remote;
+    struct attachment *attachment = &runner->attachment;
+    remote->is_interrupted = false;
+    attachment_settle(attachment, deadline);
+    if (!attachment->welcome)
         return NULL;
     AUTO_BUF struct buf body = {0};
     json_out_open(&body, '{');
@@ -215,21 +226,25 @@ static json_t *report(struct runner *runner)
                   runner->code && runner->detail.size ? buf_text(&runner->detail) : NULL);
     buf_putc(&body, '}');
 
-    struct remote *remote = &runner->remote;
     struct client_request request = {.path = "/v1/task/exit", .body = buf_text(&body)};
-    uint64_t linger = runner->options->config.linger;
-    uint64_t deadline = clock_steady() + (linger > LEAST_REPORT_TIME ? linger : LEAST_REPORT_TIME);
-    struct error ignored;
-    remote->is_interrupted = false;
-    for (uint64_t now; (now = clock_steady()) < deadline && !remote->is_interrupted;) {
-        request.timeout = deadline - now;
+    AUTO_FREE char *problem = NULL;
+    for (; clock_steady() < deadline && !remote->is_interrupted;
+         remote_pause(remote, REPORT_RETRY_PAUSE)) {
+        /* A sidecar that has restarted may know its rank only from our environment. */
+        if (!attachment_renew(attachment, deadline)) {
+            replace_text(&problem, attachment->problem);
+            continue;
+        }
+        uint64_t now = clock_steady();
+        request.timeout = deadline > now ? deadline - now : MILLISECOND;
+        struct error ignored;
         if (remote_call(remote, request))
             return json_in_parse(remote->body.data, remote->body.size, &ignored);
+        replace_text(&problem, remote->reason);
         if (remote->status && remote->status < 500)
             break;
-        remote_pause(remote, REPORT_RETRY_PAUSE);
     }
-    tell("could not report how the command ended: %s", remote->reason);
+    tell("could not report how the command ended: %s", problem ? problem : "no answer");
     return NULL;
 }
 
@@ -278,7 +293,12 @@ int run_main(struct options *options)
         await_roster(&runner);
         if (!runner.has_ended)
             run_command(&runner);
-        json_auto_t *answer = report(&runner);
+        uint64_t linger = options->config.linger;
+        uint64_t deadline =
+            clock_steady() + (linger > LEAST_REPORT_TIME ? linger : LEAST_REPORT_TIME);
+        json_auto_t *answer = report(&runner, deadline);
+        if (runner.stderr_copy)
+            stderr_copy_finish(runner.stderr_copy, deadline);
         explain(&runner, answer);
         if (runner.service)
             stop_own_sidecar(&runner);
