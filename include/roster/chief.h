@@ -12,8 +12,9 @@
 struct claim {
     uint64_t instance, superseded_instance, place, sequence, life;
     uint64_t heard_at;
-    uint64_t dropped_at; /* 0 while it is connected */
-    uint64_t starts;     /* attempts that began with this instance here */
+    uint64_t dropped_at;    /* 0 while it is connected */
+    uint64_t starts;        /* attempts that began with this instance here */
+    uint64_t first_attempt; /* the one that its present work began in, or waited for */
     bool is_transient;
     int node_rank, local_rank, pid;
 };
@@ -27,6 +28,9 @@ struct chief {
     uint64_t instance, lost_after;
     enum phase phase;
     uint64_t attempt_began_at;
+    long
+        returned_suspect; /* was silent at the first failure, and has since restarted; or NO_RANK */
+    struct buf last_failure; /* the first failure of the attempt before, in words */
 
     uint64_t headline;       /* goes up with each change that every member must hear at once */
     uint64_t state_revision; /* the roster's revision when a member's state last changed */
@@ -42,7 +46,11 @@ void chief_init(struct chief *chief, const char *job, size_t expected, uint64_t 
                 uint64_t lost_after);
 void chief_free(struct chief *chief);
 
-/* ERR_CONFLICT says why a claim is refused. `now` never steps, and is near the wall clock. */
+/* ERR_CONFLICT says why a claim is refused. */
+bool chief_admits(const struct chief *chief, const struct check_in *check_in, const char *ip,
+                  struct error *err);
+
+/* Fails unless chief_admits() it. `now` never steps, and is near the wall clock. */
 bool chief_check_in(struct chief *chief, const struct check_in *check_in, const char *ip,
                     uint64_t now, struct error *err);
 
@@ -58,8 +66,14 @@ void chief_forgive_silence(struct chief *chief, uint64_t now);
 /* roster_describe_missing(), worked out once for each change. */
 const char *chief_missing_text(struct chief *chief);
 
+/* The chief is stopping, so a member that was silent before the first failure is lost now. */
+void chief_conclude(struct chief *chief);
+
 /* A member that dropped before the first failure and is not lost yet, or NO_RANK. */
 long chief_suspect(const struct chief *chief);
+
+/* Adds a sentence if the first failure may be only a victim of something that is no failure yet. */
+void chief_describe_doubt(struct buf *out, const struct chief *chief);
 
 /* Whether there is news that this member should not wait for. */
 bool chief_has_news(const struct chief *chief, const struct check_in *check_in);

@@ -9,7 +9,7 @@ struct mirror {
     bool chief_is_transient;
     bool has_every_row;
     uint64_t starts;    /* attempts that began with us here */
-    long suspect;       /* see chief_suspect() */
+    char *doubt;        /* see chief_describe_doubt() */
     char *missing_text; /* the chief's words; NULL if the roster is complete */
 };
 

@@ -11,6 +11,7 @@ void chief_init(struct chief *chief, const char *job, size_t expected, uint64_t 
     *chief = (struct chief){.claims = xcalloc(expected, sizeof *chief->claims),
                             .instance = instance,
                             .lost_after = lost_after,
+                            .returned_suspect = NO_RANK,
                             .headline = 1};
     roster_init(&chief->roster, job, expected);
 }
@@ -19,6 +20,7 @@ void chief_free(struct chief *chief)
 {
     roster_free(&chief->roster);
     buf_free(&chief->missing_text);
+    buf_free(&chief->last_failure);
     free(chief->claims);
 }
 
@@ -46,19 +48,27 @@ static bool note_failure(struct chief *chief, struct failure failure)
     return roster_note_failure(&chief->roster, &failure);
 }
 
-static bool give_up_on(struct chief *chief, size_t rank, enum member_state state)
+static bool give_up_on(struct chief *chief, size_t rank, enum member_state state, const char *why)
 {
     struct member *member = &chief->roster.members[rank];
-    AUTO_BUF struct buf silence = {0};
-    buf_puts(&silence, "lost after ");
-    buf_add_duration(&silence, chief->lost_after);
-    buf_puts(&silence, " of silence");
     member->ending = (struct ending){NO_CODE, 0};
     set_state(chief, rank, state);
-    return note_failure(
-        chief, (struct failure){(long)rank, member->host,
-                                state == MEMBER_LOST ? buf_text(&silence) : VANISHED_DETAIL,
-                                member->ending, chief->claims[rank].heard_at});
+    return note_failure(chief, (struct failure){(long)rank, member->host, (char *)why,
+                                                member->ending, chief->claims[rank].heard_at});
+}
+
+static bool note_vanished(struct chief *chief, size_t rank)
+{
+    return give_up_on(chief, rank, MEMBER_FAILED, VANISHED_DETAIL);
+}
+
+static bool note_lost(struct chief *chief, size_t rank)
+{
+    AUTO_BUF struct buf why = {0};
+    buf_puts(&why, "lost after ");
+    buf_add_duration(&why, chief->lost_after);
+    buf_puts(&why, " of silence");
+    return give_up_on(chief, rank, MEMBER_LOST, buf_text(&why));
 }
 
 static bool may_have_vanished(const struct chief *chief, size_t rank)
@@ -74,7 +84,7 @@ static void fail_member(struct chief *chief, const struct failure *failure)
     bool is_first = note_failure(chief, *failure);
     for (size_t rank = 1; is_first && rank < chief->roster.expected; rank++)
         if (may_have_vanished(chief, rank))
-            give_up_on(chief, rank, MEMBER_FAILED);
+            note_vanished(chief, rank);
     if (is_first)
         announce(chief);
 }
@@ -83,6 +93,10 @@ static void settle(struct chief *chief, uint64_t now)
 {
     struct roster *roster = &chief->roster;
     if (chief->phase == PHASE_GATHERING && roster_is_complete(roster)) {
+        chief->returned_suspect = NO_RANK;
+        chief->last_failure.size = 0;
+        if (roster->first_failure.rank != NO_RANK)
+            failure_describe(&chief->last_failure, &roster->first_failure);
         roster_clear_failure(roster);
         roster->attempt++;
         roster->revision++;
@@ -120,16 +134,18 @@ static bool may_take_over(const struct chief *chief, const struct check_in *chec
         return true;
     bool is_restart =
         claim->dropped_at && claim->place == check_in->place && text_equal(member->ip, ip);
-    /* An outcome from elsewhere belongs to a pod that has been replaced. */
+    /* While the rank is held, an outcome from elsewhere belongs to a pod that has been replaced. */
+    bool is_vacant = member->state == MEMBER_LOST || member->state == MEMBER_LEFT;
     if (check_in->state != MEMBER_PRESENT)
-        return is_restart && check_in->instance != claim->superseded_instance;
+        return (is_restart || (is_vacant && check_in->state != MEMBER_LEFT)) &&
+               check_in->instance != claim->superseded_instance;
     if (member->state == MEMBER_PRESENT)
         return is_restart;
     return member->state != MEMBER_FINISHED || claim->dropped_at;
 }
 
-static bool check_claim(const struct chief *chief, const struct check_in *check_in, const char *ip,
-                        struct error *err)
+bool chief_admits(const struct chief *chief, const struct check_in *check_in, const char *ip,
+                  struct error *err)
 {
     const struct roster *roster = &chief->roster;
     if (!text_equal(check_in->job, roster->job))
@@ -139,8 +155,14 @@ static bool check_claim(const struct chief *chief, const struct check_in *check_
         return fail(err, ERR_CONFLICT, "expected: the chief counts %zu members, and this one %zu",
                     roster->expected, check_in->expected);
     const struct member *holder = &roster->members[check_in->rank];
-    if (check_in->instance != chief->claims[check_in->rank].instance &&
-        !may_take_over(chief, check_in, ip))
+    if (check_in->instance == chief->claims[check_in->rank].instance)
+        return true;
+    /* As in `run -- prepare && run -- train`: that one belongs with the chief's next command. */
+    if (chief->claims[0].is_transient && check_in->is_transient && holder->state == MEMBER_FINISHED)
+        return fail(err, ERR_CONFLICT,
+                    "rank: %zu has finished, and the chief's command has not moved on",
+                    check_in->rank);
+    if (!may_take_over(chief, check_in, ip))
         return fail(err, ERR_CONFLICT, "rank: %zu is already held by %s at %s", check_in->rank,
                     holder->host ? holder->host : "another member", holder->ip);
     return true;
@@ -155,13 +177,15 @@ static void take_claim(struct chief *chief, const struct check_in *check_in, con
 {
     struct member *member = &chief->roster.members[check_in->rank];
     struct claim *claim = &chief->claims[check_in->rank];
-    if (may_have_vanished(chief, check_in->rank) &&
-        give_up_on(chief, check_in->rank, MEMBER_FAILED))
+    if (may_have_vanished(chief, check_in->rank) && note_vanished(chief, check_in->rank))
         announce(chief);
+    if (chief_suspect(chief) == (long)check_in->rank)
+        chief->returned_suspect = (long)check_in->rank;
     *claim = (struct claim){.instance = check_in->instance,
                             .superseded_instance = claim->instance,
                             .place = check_in->place,
                             .life = check_in->life,
+                            .first_attempt = claim->first_attempt,
                             .is_transient = check_in->is_transient};
     replace_text(&member->host, check_in->host);
     snprintf(member->ip, sizeof member->ip, "%s", ip);
@@ -188,6 +212,8 @@ static void take_state(struct chief *chief, const struct check_in *check_in, uin
         return;
     if (chief->phase == PHASE_FINISHED && check_in->state == MEMBER_PRESENT && check_in->life)
         gather_anew(chief);
+    if (check_in->state == MEMBER_PRESENT && (is_new_life || member->state != MEMBER_LOST))
+        claim->first_attempt = chief->roster.attempt + (chief->phase != PHASE_RUNNING);
     member->ending = check_in->ending;
     set_state(chief, check_in->rank, check_in->state);
     if (check_in->state == MEMBER_FAILED)
@@ -199,7 +225,7 @@ static void take_state(struct chief *chief, const struct check_in *check_in, uin
 bool chief_check_in(struct chief *chief, const struct check_in *check_in, const char *ip,
                     uint64_t now, struct error *err)
 {
-    if (!check_claim(chief, check_in, ip, err))
+    if (!chief_admits(chief, check_in, ip, err))
         return false;
     struct claim *claim = &chief->claims[check_in->rank];
     bool is_new = check_in->instance != claim->instance;
@@ -255,7 +281,7 @@ uint64_t chief_expire(struct chief *chief, uint64_t now)
         else if (chief->phase == PHASE_FINISHED) /* a sidecar that came back idle, and went again */
             set_state(chief, rank, MEMBER_LOST);
         else
-            has_news |= give_up_on(chief, rank, vanished ? MEMBER_FAILED : MEMBER_LOST);
+            has_news |= vanished ? note_vanished(chief, rank) : note_lost(chief, rank);
     }
     if (has_news)
         announce(chief);
@@ -283,14 +309,12 @@ const char *chief_missing_text(struct chief *chief)
     return buf_text(&chief->missing_text);
 }
 
-long chief_suspect(const struct chief *chief)
+void chief_conclude(struct chief *chief)
 {
-    const struct failure *first = &chief->roster.first_failure;
-    for (size_t rank = 1; first->rank != NO_RANK && rank < chief->roster.expected; rank++) {
-        const struct claim *claim = &chief->claims[rank];
-        if (chief->roster.members[rank].state == MEMBER_PRESENT && claim->dropped_at &&
-            claim->heard_at < first->time_ns)
-            return (long)rank;
-    }
-    return NO_RANK;
+    bool has_news = false;
+    for (long rank; (rank = chief_suspect(chief)) != NO_RANK;)
+        has_news |= give_up_on(chief, (size_t)rank, MEMBER_LOST,
+                               "lost, and still silent when the chief stopped");
+    if (has_news)
+        announce(chief);
 }

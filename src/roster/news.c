@@ -37,8 +37,11 @@ void chief_write_news(struct buf *out, struct chief *chief, const struct check_i
     counts_to_json(out, roster);
     if (!roster_is_complete(roster))
         json_put_text(out, "missing", chief_missing_text(chief));
-    if (check_in->state == MEMBER_FAILED && !check_in->hold)
-        json_put_int(out, "suspect", chief_suspect(chief));
+    if (check_in->state == MEMBER_FAILED && !check_in->hold) {
+        AUTO_BUF struct buf doubt = {0};
+        chief_describe_doubt(&doubt, chief);
+        json_put_text(out, "doubt", buf_text(&doubt));
+    }
 
     if (lacks_headline(chief, check_in)) {
         json_put_uint(out, "headline", chief->headline);
@@ -49,9 +52,9 @@ void chief_write_news(struct buf *out, struct chief *chief, const struct check_i
         failure_to_json(out, &roster->first_failure, true);
     }
     if (check_in->is_watching) {
-        bool knows_us = check_in->chief_instance == chief->instance;
-        json_put_bool(out, "every_row", true);
-        put_rows(out, roster, roster->expected, knows_us ? check_in->rows_revision : 0);
+        uint64_t since = check_in->chief_instance == chief->instance ? check_in->rows_revision : 0;
+        json_put_uint(out, "rows_since", since);
+        put_rows(out, roster, roster->expected, since);
     } else if (lacks_headline(chief, check_in)) {
         put_rows(out, roster, 1, 0);
     }
@@ -60,7 +63,7 @@ void chief_write_news(struct buf *out, struct chief *chief, const struct check_i
 
 void mirror_init(struct mirror *mirror, const char *job, size_t expected)
 {
-    *mirror = (struct mirror){.suspect = NO_RANK, .has_every_row = true};
+    *mirror = (struct mirror){.has_every_row = true};
     roster_init(&mirror->roster, job, expected);
 }
 
@@ -68,6 +71,7 @@ void mirror_free(struct mirror *mirror)
 {
     roster_free(&mirror->roster);
     free(mirror->missing_text);
+    free(mirror->doubt);
 }
 
 void mirror_fill(const struct mirror *mirror, struct check_in *check_in)
@@ -104,6 +108,8 @@ static void take_headline(struct mirror *mirror, const json_t *news)
     mirror->headline = count_field(news, "headline");
     mirror->starts = count_field(news, "starts");
     mirror->chief_is_transient = json_is_true(json_object_get(news, "transient"));
+    if (roster->attempt != count_field(news, "attempt"))
+        replace_text(&mirror->doubt, NULL);
     roster->attempt = count_field(news, "attempt");
     struct failure first =
         failure_from_json(json_object_get(news, "first_failure"), roster->expected);
@@ -121,7 +127,9 @@ bool mirror_take_news(struct mirror *mirror, const json_t *news)
     if (instance != mirror->chief_instance)
         meet_new_chief(mirror, instance);
 
-    bool has_every_row = json_is_true(json_object_get(news, "every_row"));
+    /* Changes since a revision are no use if we have meanwhile set our rows aside. */
+    bool has_every_row = json_object_get(news, "rows_since") &&
+                         count_field(news, "rows_since") <= mirror->rows_revision;
     bool is_newest = revision >= mirror->counts_revision;
     if (is_newest) {
         mirror->counts_revision = revision;
@@ -129,8 +137,8 @@ bool mirror_take_news(struct mirror *mirror, const json_t *news)
     }
     if (count_field(news, "headline") > mirror->headline)
         take_headline(mirror, news);
-    if (json_object_get(news, "suspect"))
-        mirror->suspect = int_field(news, "suspect", INT32_MAX, NO_RANK);
+    if (json_object_get(news, "doubt"))
+        replace_text(&mirror->doubt, text_field(news, "doubt", 2 * MAX_DETAIL_BYTES));
 
     size_t index;
     json_t *row;

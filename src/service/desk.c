@@ -10,7 +10,6 @@
 #include "membership.h"
 #include "roster/job_run.h"
 
-#define ROSTER_NOTE "roster"
 /* Small changes are gathered for this long before the run is written. */
 #define RUN_UPDATE_DELAY (100 * MILLISECOND)
 #define RUN_RETRY_DELAY SECOND
@@ -164,7 +163,7 @@ static bool take_check_in(struct desk *desk, const struct check_in *check_in, co
     struct chief *chief = &desk->chief;
     uint64_t now = membership_now(desk->membership), revision = chief->roster.revision;
     /* Progress is noted first: this same check-in may end the run. */
-    if (check_in->progress && check_in->instance == chief->claims[check_in->rank].instance) {
+    if (check_in->progress && chief_admits(chief, check_in, ip, err)) {
         desk->has_new_progress = true;
         if (check_in->rank <= desk->lead_rank ||
             chief->roster.members[desk->lead_rank].state != MEMBER_PRESENT) {
@@ -220,6 +219,7 @@ struct desk *desk_open(struct membership *membership)
 
 void desk_conclude(struct desk *desk)
 {
+    chief_conclude(&desk->chief);
     record_run(desk, true);
     desk->is_concluded = true;
 }

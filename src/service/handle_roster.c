@@ -81,11 +81,14 @@ static bool reply_to_exit(struct http_request *request)
     const struct roster *roster = membership_roster(membership, &ignored);
     AUTO_BUF struct buf explanation = {0};
     membership_describe_failure(membership, &explanation);
+    const char *chief_error = membership->link ? link_error(membership->link) : NULL;
+    if (!chief_error && !chief_has_heard(request))
+        chief_error = "the chief (rank 0) has not answered";
 
     struct buf out = {0};
     json_out_open(&out, '{');
     json_put_text(&out, "state", member_state_names[membership->work.state]);
-    json_put_text(&out, "chief_error", membership->link ? link_error(membership->link) : NULL);
+    json_put_text(&out, "chief_error", chief_error);
     json_out_key(&out, "first_failure");
     failure_to_json(&out, roster ? &roster->first_failure : &(struct failure){.rank = NO_RANK},
                     true);

@@ -9,7 +9,11 @@
 #include "storage/follow.h"
 #include "storage/state_dir.h"
 
+/* What the state directory keeps beside the runs. */
+#define POD_NOTE "pod"
 #define POSTED_ENV_NOTE "environment"
+#define OUTCOME_NOTE "outcome"
+#define ROSTER_NOTE "roster"
 
 #define NO_RECORD_HINT                                                                             \
     ". A pod that is not ready has a name only if its headless Service sets "                      \

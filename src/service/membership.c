@@ -18,6 +18,7 @@ uint64_t membership_now(const struct membership *membership)
 static void finish_stopping(void *context)
 {
     struct membership *membership = context;
+    membership_conclude(membership);
     membership->on_stopped(membership->stop_context);
 }
 
@@ -127,10 +128,13 @@ void membership_describe_failure(const struct membership *membership, struct buf
     if (!roster || roster->first_failure.rank == NO_RANK)
         return;
     failure_describe(out, &roster->first_failure);
-    long suspect = membership->desk ? chief_suspect(desk_chief(membership->desk))
-                                    : link_mirror(membership->link)->suspect;
-    if (suspect != NO_RANK && suspect != roster->first_failure.rank)
-        buf_printf(out, "\nRank %ld had gone silent before that, and may be the cause.", suspect);
+    AUTO_BUF struct buf doubt = {0};
+    if (membership->desk)
+        chief_describe_doubt(&doubt, desk_chief(membership->desk));
+    else if (link_mirror(membership->link)->doubt)
+        buf_puts(&doubt, link_mirror(membership->link)->doubt);
+    if (doubt.size)
+        buf_printf(out, "\n%s", buf_text(&doubt));
 }
 
 /* What a restart keeps and a replacement does not. The chief adds our address. */
@@ -185,6 +189,10 @@ void membership_tell(struct membership *membership)
 
 static bool may_stop(const struct membership *membership)
 {
+    /* A pod that is evicted signals its `run` too, which is about to say how its command ended. */
+    if (membership->work.state == MEMBER_LEFT && membership->work.attachment.connection &&
+        !membership->service->config->is_transient)
+        return false;
     if (membership->desk)
         return !desk_chief(membership->desk)->roster.counts[MEMBER_PRESENT];
     return !membership->link || link_error(membership->link) || link_is_settled(membership->link);
@@ -209,7 +217,7 @@ void membership_stop(struct membership *membership, void (*done)(void *), void *
         membership_tell(membership);
     }
     uint64_t patience = membership->desk ? membership->service->config->linger : GOODBYE_TIME;
-    if (membership->desk && !may_stop(membership))
+    if (membership->desk && desk_chief(membership->desk)->roster.counts[MEMBER_PRESENT])
         log_info("staying up to --linger for the %zu members that are still present",
                  desk_chief(membership->desk)->roster.counts[MEMBER_PRESENT]);
     timer_start(&membership->stop_deadline, may_stop(membership) ? 0 : patience);

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json_in.h"
-
 #include "base/log.h"
+#include "base/text.h"
 #include "membership.h"
 #include "net/socket.h"
 #include "state/render.h"
@@ -64,6 +64,23 @@ static void on_disk_recovery(void *context)
     review_waits(service);
 }
 
+/* A persistent volume outlives its pod, and what one pod reported is not true of the next. */
+static void forget_other_pod(struct service *service)
+{
+    const char *uid = json_string_value(json_object_get(service->identity.env, "POD_UID"));
+    const char *last_uid = state_dir_note(service->state_dir, POD_NOTE);
+    if (!uid || text_equal(uid, last_uid))
+        return;
+    if (last_uid) {
+        store_note(&service->store, POSTED_ENV_NOTE, NULL);
+        store_note(&service->store, OUTCOME_NOTE, NULL);
+        store_note(&service->store, ROSTER_NOTE, NULL);
+    }
+    store_note(&service->store, POD_NOTE, uid);
+    struct error ignored; /* the directory logs its own trouble */
+    store_finish(&service->store, true, ROOM_RESERVE, &ignored);
+}
+
 static void restore_posted_env(struct service *service)
 {
     const char *note = state_dir_note(service->state_dir, POSTED_ENV_NOTE);
@@ -86,6 +103,7 @@ static bool open_storage(struct service *service, struct error *err)
                                             on_disk_recovery, service, err);
         if (!service->state_dir)
             return false;
+        forget_other_pod(service);
         if (!config->is_transient)
             restore_posted_env(service);
         check_leases(service);

@@ -4,11 +4,8 @@
 
 #include "base/json_in.h"
 #include "base/json_out.h"
-
 #include "membership.h"
 #include "state/progress.h"
-
-#define OUTCOME_NOTE "outcome"
 
 static void set_outcome(struct work *work, const struct failure *outcome)
 {

@@ -106,6 +106,15 @@ def test_a_stopped_chief_blames_nobody_when_it_wakes(new_job):
     chief.process.send_signal(signal.SIGCONT)
     until(lambda: roster_of(member)["complete"] and not roster_of(member)["first_failure"])
     assert attempts_of(chief.get("/v1/runs/bert").json) == ["RUNNING"]
+    until(lambda: states_of(member)[0] == "present")
+    chief.kill()
+    assert until(lambda: roster_of(member)["first_failure"])["rank"] == 0
+
+
+def test_a_failing_member_says_that_a_frozen_chief_has_not_heard(new_job):
+    chief, member = new_job(2).sidecars()
+    chief.process.send_signal(signal.SIGSTOP)
+    assert "chief (rank 0)" in member.post("/v1/task/exit", {"code": 1}).json["chief_error"]
 
 
 def test_a_restarted_sidecar_does_not_disturb_the_run(new_job):
@@ -205,6 +214,22 @@ def test_with_state_directories_restarts_lose_no_exit_and_no_attempt(new_job, tm
     assert attempts_of(await_run(chief, "FINISHED")) == ["FINISHED"]
 
 
+def test_another_pod_on_the_same_volume_inherits_the_runs_but_no_outcome(start, tmp_path):
+    def pod(uid):
+        return start("--state-dir", tmp_path / "volume", env={"POD_UID": uid, "ROLLCALL_CHIEF": ""})
+
+    first = pod("a")
+    first.post("/v1/runs", {"id": "kept"})
+    first.post("/v1/task/exit", {"code": 1})
+    first.kill()
+    restarted = pod("a")
+    assert states_of(restarted) == {0: "failed"}
+    restarted.kill()
+    replacement = pod("b")
+    assert states_of(replacement) == {0: "present"}
+    assert replacement.get("/v1/runs/kept").status == 200
+
+
 def last_run(path):
     run, = protos.Snapshot.FromString(path.read_bytes()).runs
     return protos.Run.RunStatus.Name(run.status), run.status_detail
@@ -257,6 +282,14 @@ def test_progress_reaches_the_chiefs_run_with_the_slowest_rank(new_job):
     loss = members[0].get("/v1/runs/bert/progress").json["series"]["loss"]
     assert loss["step"] == loss["value"] and loss["step"][-1] == 51
     assert "step" in members[1].post("/v1/task/progress", {"step": "x"}).refusal(400)
+
+
+def test_progress_from_before_the_chief_started_reaches_its_run(new_job):
+    job = new_job(2)
+    job.sidecar(1).post("/v1/task/progress", {"step": 5, "total_steps": 50, "metrics": {"loss": 1}})
+    chief = job.sidecar(0)
+    progress = until(lambda: await_run(chief, "RUNNING")["progress"])
+    assert (progress["percent"], progress["metrics"]) == (10, {"loss": 1})
 
 
 def test_where_there_is_no_roster_the_reason_is_given(start):

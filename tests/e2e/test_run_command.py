@@ -62,6 +62,17 @@ def test_a_run_that_attaches_to_a_complete_roster_gives_its_worker_a_pid(new_job
     assert [worker["pid"] for worker in attempt["workers"]] == [0, run.process.pid]
 
 
+def test_a_second_command_waits_for_the_chiefs_second_command(new_job):
+    job = new_job(2)
+    chief = job.run(0, pause_until("go"))
+    assert status_of(job.run(1, "true")) == 0
+    early = job.run(1, "test -e go")
+    until(lambda: "has finished" in early.log)
+    job.touch("go")
+    assert status_of(chief) == 0
+    assert (status_of(job.run(0, "true")), status_of(early)) == (0, 0)
+
+
 def test_the_launchers_own_variables_are_left_alone():
     result = rollcall("run", "--", "sh", "-c", "echo $MASTER_ADDR $MASTER_PORT $ROLLCALL_URL",
                       env={"MASTER_ADDR": "mine", "MASTER_PORT": "tcp://10.0.0.1:80"})
@@ -119,6 +130,52 @@ def test_run_hands_its_environment_over_and_outlives_its_sidecar(new_job):
     job.touch("go")
     assert status_of(run) == 5
     assert roster_of(sidecar)["first_failure"]["exit_code"] == 5
+
+
+def test_a_sidecar_that_was_away_at_the_end_gets_the_environment_and_the_exit(new_job):
+    job = new_job(1)
+    sidecar = job.launch(port=job.port, env={"ROLLCALL_CHIEF": ""}).await_listening()
+    run = job.run_beside(sidecar, f"touch up; {pause_until('go')}; touch down", "--linger", "1m",
+                         env={"SKYPILOT_NODE_RANK": "0", "SKYPILOT_NODE_IPS": "127.0.0.1"})
+    job.await_file("up")
+    sidecar.kill()
+    job.touch("go")
+    job.await_file("down")
+    sidecar = job.launch(port=job.port, env={"ROLLCALL_CHIEF": ""}).await_listening()
+    assert status_of(run) == 0
+    assert sidecar.get("/v1/task").json["launcher"] == "skypilot"
+    assert states_of(sidecar) == {0: "finished"}
+
+
+def test_a_stopping_sidecar_waits_for_its_run_to_report(new_job):
+    job = new_job(1)
+    sidecar = job.sidecar(0, "--linger", "1m")
+    run = job.run_beside(sidecar, "touch up; exec sleep 60")
+    job.await_file("up")
+    sidecar.process.terminate()
+    until(lambda: "stopping" in sidecar.log)
+    run.process.terminate()
+    assert (status_of(run), status_of(sidecar)) == (143, 0)
+    assert "first failure: Rank 0 (bert-0) was killed by signal 15" in sidecar.log
+
+
+def test_a_slow_reader_of_stderr_delays_no_report_and_loses_no_output(new_job):
+    sidecar = new_job(1).sidecar(0)
+    # More than our reader's pipe holds, and less than it and the command's pipe do together.
+    script = "seq 20000 >&2; echo the cause >&2; exit 7"
+    with subprocess.Popen([BINARY, "run", "--url", sidecar.url, "--capture-stderr", "--linger=1m",
+                           "sh", "-c", script], env=BASE_ENV, stderr=subprocess.PIPE) as run:
+        failure = until(lambda: roster_of(sidecar)["first_failure"])
+        assert failure["detail"].endswith("20000\nthe cause\n")
+        assert run.stderr.read().split()[:20000] == [b"%d" % n for n in range(1, 20001)]
+
+
+def test_a_hangup_under_nohup_does_not_end_the_wait(new_job):
+    job = new_job(2)
+    chief = job.run(0, "true", prefix=["nohup"]).await_listening()
+    chief.process.send_signal(signal.SIGHUP)
+    member = job.run(1, "true")
+    assert (status_of(chief), status_of(member)) == (0, 0)
 
 
 def test_the_status_is_the_commands_even_if_nobody_can_be_told(new_job):

@@ -66,6 +66,66 @@ TEST(a_lost_member_takes_the_blame_from_its_victim)
     assert_int_equal(chief.roster.first_failure.rank, 2);
 }
 
+static void assert_doubt(const struct chief *chief, const char *part)
+{
+    AUTO_BUF struct buf doubt = {0};
+    chief_describe_doubt(&doubt, chief);
+    assert_contains(buf_text(&doubt), part);
+    assert_true(*part || !doubt.size);
+}
+
+TEST(a_stopping_chief_blames_the_member_that_is_still_silent)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, 3);
+    chief_note_drop(&chief, 2, true, 5 * SECOND);
+    assert_true(send_at(&chief, failed(&chief, 1, 0), 6));
+    chief_conclude(&chief);
+    assert_int_equal(chief.roster.first_failure.rank, 2);
+}
+
+TEST(a_member_that_left_or_restarted_before_the_failure_is_suspected)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, 4);
+    struct check_in goodbye = present(&chief, 3), restarted = present(&chief, 2);
+    goodbye.state = MEMBER_LEFT;
+    restarted.instance = 50;
+    assert_true(send_at(&chief, goodbye, 4) && send_at(&chief, failed(&chief, 1, 0), 6));
+    assert_doubt(&chief, "Rank 3 had left");
+    chief_note_drop(&chief, 2, true, 5 * SECOND);
+    assert_true(send_at(&chief, restarted, 7));
+    assert_doubt(&chief, "Rank 2 had gone silent");
+}
+
+TEST(work_that_outlived_an_attempt_may_be_its_victim)
+{
+    for (size_t next_to_fail = 1; next_to_fail <= 2; next_to_fail++) {
+        AUTO_CHIEF struct chief chief;
+        gather(&chief, 3);
+        struct check_in again = present(&chief, 2), last = failed(&chief, next_to_fail, 0);
+        again.life = 1;
+        last.life = next_to_fail == 2;
+        assert_true(send_at(&chief, failed(&chief, 2, 0), 2) && send_at(&chief, again, 3));
+        assert_true(send_at(&chief, last, 600));
+        assert_int_equal(chief.roster.first_failure.rank, next_to_fail);
+        assert_doubt(&chief, next_to_fail == 1 ? "the cause: Rank 2 exited with code 1" : "");
+    }
+}
+
+TEST(a_replacement_with_an_outcome_gets_the_rank_once_it_is_free)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, 2);
+    struct check_in done = present(&chief, 1);
+    done.instance = done.place = 50;
+    done.state = MEMBER_FINISHED;
+    assert_false(send_at(&chief, done, 2));
+    chief_expire(&chief, SECOND + LOST_AFTER);
+    assert_true(send_at(&chief, done, 17));
+    assert_true(roster_is_complete(&chief.roster));
+}
+
 TEST(the_failed_ranks_return_starts_a_new_attempt)
 {
     AUTO_CHIEF struct chief chief;
@@ -109,6 +169,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_failure_is_the_earliest_and_not_the_first_to_be_reported),
         cmocka_unit_test(a_lost_member_takes_the_blame_from_its_victim),
+        cmocka_unit_test(a_stopping_chief_blames_the_member_that_is_still_silent),
+        cmocka_unit_test(a_member_that_left_or_restarted_before_the_failure_is_suspected),
+        cmocka_unit_test(work_that_outlived_an_attempt_may_be_its_victim),
+        cmocka_unit_test(a_replacement_with_an_outcome_gets_the_rank_once_it_is_free),
         cmocka_unit_test(the_failed_ranks_return_starts_a_new_attempt),
         cmocka_unit_test(a_live_rank_yields_only_to_its_own_restart),
         cmocka_unit_test(many_missing_ranks_are_named_as_ranges),
