@@ -4,6 +4,7 @@
  * People and `rollcall env` set the same variables under other launchers. So without the
  * operator's label, variables select one of these only if the address has the operator's shape.
  */
+#include "base/limits.h"
 #include "base/text.h"
 #include "launchers.h"
 
@@ -191,6 +192,8 @@ static const char *trainer_address_variable(struct detection *d)
 
 bool is_kubeflow_trainer(struct detection *d)
 {
+    if (lookup_number(d, JOBSET "replicatedjob-replicas", 1, MAX_HOSTS) > 1)
+        return false; /* Trainer makes one Job of all its nodes */
     /* torchtune is given its address as an argument. */
     return trainer_address_variable(d) ||
            (lookup(d, "PET_NODE_RANK") && !lookup(d, "PET_MASTER_ADDR") &&

@@ -130,7 +130,13 @@ void read_jobset(struct detection *d)
     bool is_whole_set = jobs != UNKNOWN && jobs == all_jobs;
     if (jobs == UNKNOWN && job_index == 0)
         jobs = 1;
-    if (jobs != UNKNOWN && (is_whole_set || (!coordinator && f->num_nodes.source)))
+    bool counts_this_job = all_jobs == UNKNOWN ? f->num_nodes.source != NULL
+                                               : d->inputs->overrides.num_nodes != UNKNOWN;
+    const char *leader = f->coordinator_host.text;
+    bool is_led_by_other_job = leader && text_after(leader, arena_printf(d->arena, "%s-", set)) &&
+                               !text_after(leader, arena_printf(d->arena, "%s-", stem));
+    if (jobs != UNKNOWN &&
+        (is_whole_set || (!coordinator && !is_led_by_other_job && counts_this_job)))
         rank_replicated_job(d, stem, jobs, job_index);
 }
 
@@ -139,10 +145,13 @@ bool is_indexed_job(struct detection *d)
     return lookup(d, "JOB_COMPLETION_INDEX") || lookup(d, BATCH "job-completion-index");
 }
 
-/* Pods are STEM-INDEX. The host name shows the stem too, except on the host's network. */
+/* Pods are STEM-INDEX. The host name shows the stem too, except on the host's network, so
+ * a --job that --subdomain bears out comes first. */
 static void name_numbered_pods(struct detection *d, struct fact stem)
 {
     struct facts *f = &d->facts;
+    if (f->job.text && text_equal(f->job.text, d->inputs->overrides.subdomain))
+        set_text(d, &stem, f->job.text, f->job.source);
     if (ordinal_of(f->host.text) == f->index.number)
         set_text(d, &stem, before_ordinal(d, f->host.text), f->host.source);
     set_text(d, &stem, f->job.text, f->job.source);
@@ -157,14 +166,21 @@ static void name_numbered_pods(struct detection *d, struct fact stem)
 
 void read_indexed_job(struct detection *d)
 {
+    struct facts *f = &d->facts;
     take_completion_index(d);
-    set_same(&d->facts.node_rank, &d->facts.index);
+    long given_rank = lookup_number(d, "PET_NODE_RANK", 0, MAX_HOSTS - 1);
+    bool has_outside_nodes =
+        !f->node_rank.source && given_rank != UNKNOWN && given_rank != f->index.number;
+    if (!has_outside_nodes)
+        set_same(&f->node_rank, &f->index);
     take_users_variables(d);
 
     struct fact stem = {0};
     take_text(d, &stem, BATCH "job-name");
     take_text(d, &stem, "job-name");
     name_numbered_pods(d, stem);
+    if (has_outside_nodes)
+        d->peer_names = (struct peer_names){0};
 }
 
 bool is_statefulset(struct detection *d)

@@ -2,13 +2,19 @@
 
 #include "base/text.h"
 
+static bool is_unset_or(struct detection *d, const char *name, const char *value)
+{
+    return !lookup(d, name) || text_equal(lookup(d, name), value);
+}
+
 /* Anything that places this process among others rules out that it is alone. */
 static bool is_local(struct detection *d)
 {
     const struct task_overrides *flags = &d->inputs->overrides;
-    const char *nodes = lookup(d, "PET_NNODES");
-    return !lookup(d, "KUBERNETES_SERVICE_HOST") && (!nodes || text_equal(nodes, "1")) &&
-           flags->index <= 0 && flags->num_nodes <= 1 && !flags->coordinator &&
+    return !lookup(d, "KUBERNETES_SERVICE_HOST") && is_unset_or(d, "PET_NNODES", "1") &&
+           is_unset_or(d, "PET_NODE_RANK", "0") && is_unset_or(d, "WORLD_SIZE", "1") &&
+           is_unset_or(d, "RANK", "0") && !flags->subdomain && flags->index <= 0 &&
+           flags->num_nodes <= 1 && !flags->coordinator &&
            (flags->node_rank == UNKNOWN || flags->num_nodes == 1);
 }
 
@@ -17,9 +23,8 @@ static void read_local(struct detection *d)
     struct facts *f = &d->facts;
     if (f->node_rank.number <= 0)
         set_number(&f->num_nodes, 1, "default");
-    if (f->num_nodes.number == 1)
-        d->peer_names =
-            (struct peer_names){.first = f->host.text, .suffix = "", .source = f->host.source};
+    take_torchrun_options(d);
+    name_lone_node(d);
 }
 
 /* In order of precedence: the innermost launcher comes first. */

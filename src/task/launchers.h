@@ -36,6 +36,8 @@ void take_enclosing_job(struct detection *d);
 
 /* peers.c: fills in the peers and the coordinator from the launcher's rule and the flags. */
 void derive_peers(struct detection *d);
+/* If the job has one node, that is this host. */
+void name_lone_node(struct detection *d);
 
 /* tml.c */
 bool is_tml_kubernetes(struct detection *d);
@@ -48,6 +50,8 @@ bool is_torchrun(struct detection *d);
 void read_torchrun(struct detection *d);
 /* The PET_ variables, which configure a torchrun that has not started yet. */
 void take_torchrun_inputs(struct detection *d);
+/* Only those of them that place no node: the port, and the processes on each. */
+void take_torchrun_options(struct detection *d);
 
 /* mpi.c */
 bool is_mpi(struct detection *d);

@@ -2,10 +2,10 @@
 #include "base/text.h"
 #include "launchers.h"
 
-/* srun sets PMI_RANK too, and then Slurm's own variables say more. */
+/* srun sets PMI_RANK too. But Hydra, which sets MPI_LOCALRANKID, forks its ranks within a step. */
 static bool has_pmi_rank(struct detection *d)
 {
-    return lookup(d, "PMI_RANK") && !is_slurm_step(d);
+    return lookup(d, "PMI_RANK") && (!is_slurm_step(d) || lookup(d, "MPI_LOCALRANKID"));
 }
 
 static bool is_v1_launcher_pod(struct detection *d)
@@ -37,6 +37,7 @@ static void read_open_mpi(struct detection *d)
         lookup_number(d, "OMPI_COMM_WORLD_LOCAL_SIZE", 1, MAX_PROCESSES) == f->world_size.number)
         set_number(&f->num_nodes, 1, "OMPI_COMM_WORLD_LOCAL_SIZE");
     take_count(d, &f->num_nodes, "OMPI_MCA_orte_num_nodes");
+    name_lone_node(d);
 }
 
 static void read_mpijob_pod(struct detection *d)

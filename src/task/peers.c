@@ -51,6 +51,14 @@ static void name_peers(struct detection *d)
     set_peers(d, (struct host_list){hosts, (size_t)count}, source);
 }
 
+void name_lone_node(struct detection *d)
+{
+    const struct fact *host = &d->facts.host;
+    if (d->facts.num_nodes.number == 1)
+        d->peer_names =
+            (struct peer_names){.first = host->text, .suffix = "", .source = host->source};
+}
+
 void derive_peers(struct detection *d)
 {
     struct facts *f = &d->facts;

@@ -236,7 +236,8 @@ void read_slurm_without(struct detection *d, struct host_list others)
 
     /* The shell of salloc may run on a host that is not in the job. */
     if (p.node_id == UNKNOWN && !lookup(d, "SLURMD_NODENAME") && p.nodes.count)
-        f->is_not_a_node = find_host(p.nodes, f->host.text) == UNKNOWN;
+        f->is_not_a_node = find_host(p.nodes, f->host.text) == UNKNOWN &&
+                           find_host(p.nodes, first_label(d, f->host.text)) == UNKNOWN;
     want(d, &f->node_rank, "SLURM_NODEID");
     set_number(&f->node_rank, p.node_id, "SLURM_NODEID");
     set_number(&f->rank, p.rank, "SLURM_PROCID");

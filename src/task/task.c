@@ -132,6 +132,16 @@ static void derive_chief(struct detection *d)
         d->starts_coordinator = (first.source ? first.number : f->is_chief.number) == 1;
 }
 
+/* With no rank to go by, the coordinator's name tells whether this is its pod. */
+static void recognise_coordinator(struct detection *d)
+{
+    const struct facts *f = &d->facts;
+    const char *own = first_label(d, f->host.text);
+    if (own && !f->node_rank.source && !f->rank.source && !f->is_not_a_node &&
+        text_equal(own, first_label(d, f->coordinator_host.text)))
+        d->starts_coordinator = true;
+}
+
 static void check_rank(struct detection *d, const struct fact *rank, const struct fact *count)
 {
     if (rank->source && count->source && rank->number >= count->number)
@@ -198,6 +208,7 @@ static bool detect(struct detection *d)
     check_facts(d);
     if (!d->failed)
         derive_peers(d);
+    recognise_coordinator(d);
     publish(d);
     return !d->failed;
 }

@@ -101,7 +101,16 @@ void read_tml_kubernetes(struct detection *d)
 
 bool is_tml_slurm(struct detection *d)
 {
-    return lookup(d, "TASK_TYPE");
+    const char *role = lookup(d, "TASK_TYPE");
+    if (!role || is_slurm(d) || !lookup(d, "KUBERNETES_SERVICE_HOST"))
+        return role;
+    /* In a pod the name may well be the training script's own, as in TASK_TYPE=CAUSAL_LM. */
+    static const char *const roles[] = {"chief", "worker", "evaluator", "datasetworker",
+                                        "datasetdispatcher"};
+    for (size_t i = 0; i < COUNT_OF(roles); i++)
+        if (strcasecmp(role, roles[i]) == 0)
+            return true;
+    return false;
 }
 
 /* Returns the hosts that serve data and do not train. */

@@ -61,6 +61,11 @@ void take_torchrun_inputs(struct detection *d)
     take_rank(d, &d->facts.node_rank, "PET_NODE_RANK");
     take_node_range(d);
     take_coordinator(d, "PET_MASTER_ADDR");
+    take_torchrun_options(d);
+}
+
+void take_torchrun_options(struct detection *d)
+{
     take_port(d, "PET_MASTER_PORT");
 
     /* A word such as "auto" or "gpu" leaves the count to torchrun. */

@@ -41,8 +41,8 @@ static void find_own_task(struct detection *d, const char *name, const char *tas
     set_text(d, &f->job, job, name);
 }
 
-/* Returns how many tasks the job has. */
-static size_t survey_tasks(struct detection *d)
+/* Returns how many tasks the job has, and adds up their pods. */
+static size_t survey_tasks(struct detection *d, uint64_t *pods)
 {
     size_t count = 0;
     const char *name;
@@ -55,6 +55,8 @@ static size_t survey_tasks(struct detection *d)
             reject(d, "VC_*_NUM", "expected at most %d tasks", MAX_TASKS);
             break;
         }
+        uint64_t size;
+        *pods += text_to_uint(lookup(d, name) ? lookup(d, name) : "", MAX_HOSTS, &size) ? size : 0;
         find_own_task(d, task_variable(d, task, "_HOSTS"), task);
     }
     return count;
@@ -97,6 +99,19 @@ static void rank_tasks(struct detection *d, const char *const *tasks, size_t tas
         set_peers(d, peers, peers_source);
 }
 
+/* Such a task must hold nodes too, and nothing says where they rank. */
+static bool is_led_by_other_task(struct detection *d)
+{
+    const char *job = d->facts.job.text, *leader = first_label(d, d->facts.coordinator_host.text);
+    const char *task =
+        job && leader ? before_ordinal(d, text_after(leader, arena_printf(d->arena, "%s-", job)))
+                      : NULL;
+    for (size_t i = 0; task && i < COUNT_OF(node_tasks); i++)
+        if (text_equal(task, node_tasks[i]))
+            return false;
+    return task;
+}
+
 void read_volcano(struct detection *d)
 {
     struct facts *f = &d->facts;
@@ -104,7 +119,8 @@ void read_volcano(struct detection *d)
     take_rank(d, &f->index, "VC_TASK_INDEX");
     take_rank(d, &f->index, "VK_TASK_INDEX");
     take_rank(d, &f->index, "volcano.sh/task-index");
-    size_t task_count = survey_tasks(d);
+    uint64_t pods = 0;
+    size_t task_count = survey_tasks(d, &pods);
     if (lookup(d, "TF_CONFIG")) {
         read_tf_config(d);
         return;
@@ -112,11 +128,15 @@ void read_volcano(struct detection *d)
     if (lookup(d, "MASTER_ADDR")) {
         take_coordinator(d, "MASTER_ADDR");
         take_port(d, "MASTER_PORT");
-        take_rank(d, &f->node_rank, "RANK");
-        take_count(d, &f->num_nodes, "WORLD_SIZE");
+        /* The plugin counts pods. More than there are is a user's own count of processes. */
+        if (!pods || lookup_number(d, "WORLD_SIZE", 1, MAX_PROCESSES) <= (long)pods) {
+            take_rank(d, &f->node_rank, "RANK");
+            take_count(d, &f->num_nodes, "WORLD_SIZE");
+        }
     }
+    take_torchrun_options(d);
     if (task_count == 1 && f->role.source)
         rank_tasks(d, &f->role.text, 1);
-    else if (lookup(d, "VC_WORKER_NUM"))
+    else if (lookup(d, "VC_WORKER_NUM") && !is_led_by_other_task(d))
         rank_tasks(d, node_tasks, COUNT_OF(node_tasks));
 }

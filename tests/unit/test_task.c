@@ -264,6 +264,50 @@ TEST(partial_views_of_a_cluster)
     expect("LWS_LEADER_ADDRESS=s-2.s.ml LWS_GROUP_SIZE=2 HOSTNAME=s-2-1", "job=s-2 node_rank=1");
 }
 
+TEST(signs_of_other_nodes_rule_out_local)
+{
+    expect("RANK=3 WORLD_SIZE=8", "launcher=null num_nodes=null is_chief=null");
+    expect("RANK=0 WORLD_SIZE=8", "launcher=null num_nodes=null");
+    expect("PET_NODE_RANK=2", "launcher=null node_rank=2 is_chief=false");
+    expect("--index=0 --job=j --subdomain=s", "launcher=null num_nodes=null");
+    expect("RANK=0 WORLD_SIZE=1 PET_MASTER_PORT=1234 PET_NPROC_PER_NODE=4",
+           "launcher=local coordinator=box:1234 nproc_per_node=4");
+}
+
+TEST(no_rank_spans_what_a_pod_cannot_see)
+{
+#define ONE_OF_TWO JOBSET JS "job-index=0" JS "replicatedjob-replicas=1" JS "global-replicas=2 "
+    expect(ONE_OF_TWO "PET_NNODES=4 PET_MASTER_ADDR=s-w-0-0.s", "node_rank=null peers=null");
+    expect(ONE_OF_TWO "--num-nodes=4 --coordinator=s-leader-0-0.s", "node_rank=null starts=false");
+    expect(ONE_OF_TWO "--num-nodes=4", "node_rank=1");
+    expect(VOLCANO "HOSTNAME=v-master-0 MASTER_ADDR=v-cache-0.v", "node_rank=null num_nodes=null");
+    expect(VOLCANO "HOSTNAME=v-worker-0 MASTER_ADDR=v-master-0.v RANK=8 WORLD_SIZE=16",
+           "node_rank=1 num_nodes=2");
+    expect(INDEXED "PET_NODE_RANK=2 PET_NNODES=3 --subdomain=s", "index=1 node_rank=2 peers=null");
+}
+
+TEST(a_lookalike_selects_nothing)
+{
+    expect(INDEXED "TASK_TYPE=CAUSAL_LM", "launcher=indexed-job node_rank=1");
+    expect(POD "JOB_COMPLETION_INDEX=0 PET_NNODES=4 PET_MASTER_ADDR=s-node-0-0.s" JS
+               "jobset-name=s" JS "replicatedjob-name=node" JS "job-index=1" JS
+               "replicatedjob-replicas=2" JS "global-replicas=2",
+           "launcher=jobset node_rank=2");
+    expect(POD "HOSTNAME=gpu-node-1 JOB_COMPLETION_INDEX=1 --job=train --subdomain=train",
+           "coordinator_host=train-0.train");
+    expect(STEP "SLURM_PROCID=1 PMI_RANK=6 PMI_SIZE=8 MPI_LOCALRANKID=2",
+           "launcher=mpi rank=6 world_size=8 local_rank=2");
+}
+
+TEST(a_host_knows_itself_by_its_first_label)
+{
+    expect(POD "HOSTNAME=j-0 --job=j --subdomain=s --index=0 --num-nodes=2", "starts=true");
+    expect(POD "HOSTNAME=j-1 --job=j --subdomain=s --index=1 --num-nodes=2", "starts=false");
+    expect("SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n1 HOSTNAME=n1.example.org", "node_rank=0");
+    expect("OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_LOCAL_SIZE=2",
+           "coordinator_host=box");
+}
+
 TEST(a_refusal_names_its_cause)
 {
     expect_refusal(INDEXED "--num-nodes=1", "JOB_COMPLETION_INDEX");
@@ -320,6 +364,10 @@ int main(void)
         cmocka_unit_test(a_data_service_is_not_counted_among_the_trainers),
         cmocka_unit_test(volcano_counts_the_tasks_that_train),
         cmocka_unit_test(partial_views_of_a_cluster),
+        cmocka_unit_test(signs_of_other_nodes_rule_out_local),
+        cmocka_unit_test(no_rank_spans_what_a_pod_cannot_see),
+        cmocka_unit_test(a_lookalike_selects_nothing),
+        cmocka_unit_test(a_host_knows_itself_by_its_first_label),
         cmocka_unit_test(a_refusal_names_its_cause),
         cmocka_unit_test(an_unknown_fact_says_what_would_supply_it),
     };
