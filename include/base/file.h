@@ -15,3 +15,6 @@ bool write_all(int fd, const void *bytes, size_t size);
 
 /* Fills `err` from errno, as "cannot ACTION PATH: reason", and returns false. */
 bool fail_on_file(struct error *err, const char *action, const char *path);
+
+/* As mkdir -p. */
+bool make_directories(const char *path, mode_t mode, struct error *err);

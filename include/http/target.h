@@ -15,10 +15,16 @@ struct target {
     size_t segment_count;
     struct query_param *query;
     size_t query_count;
-    const char *resource; /* the text as sent, less any `wait`: what an answer depends on */
+    const char *resource; /* the text as sent, less `wait` and `_*`: what an answer depends on */
 };
 
 bool target_parse(const char *text, struct arena *arena, struct target *target, struct error *err);
+
+/*
+ * A misspelt parameter that was ignored would give a wrong answer that looks right. `known` has
+ * spaces between the names; NULL takes any.
+ */
+bool target_check_query(const struct target *target, const char *known, struct error *err);
 
 /* The last value of that name, or NULL. */
 const char *target_query(const struct target *target, const char *name);

@@ -19,7 +19,8 @@ void prober_free(struct prober *prober);
 
 /* Probing goes on for a while after the last release, for the sake of callers who poll. */
 struct probe *probe_acquire(struct prober *prober, const char *host, int port);
-void probe_release(struct probe *probe);
+/* It goes on for at least `kept_for`, in case someone asks again. */
+void probe_release(struct probe *probe, uint64_t kept_for);
 
 /* Has a port that was open looked at again, unless it has been since then. */
 void probe_confirm(struct probe *probe, uint64_t since);

@@ -5,6 +5,10 @@
 #include "http/target.h"
 #include "service/config.h"
 
+#define ADDRESS_QUERY "run_id run_uuid namespace trainer cells cell_index_digits"
+#define RELEASE_QUERY ADDRESS_QUERY " component instance"
+#define POOL_QUERY ADDRESS_QUERY " name component instance cell port"
+
 struct identity {
     const struct config *config;
     json_t *own_env, *posted_env;

@@ -15,3 +15,9 @@ bool history_merge(struct store *store, HistoryEntry *entry, struct error *err);
 
 /* Adds up how long the run has spent in each status, over the history that is kept. */
 void history_time_in_status(const struct run *run, uint64_t now, uint64_t spent[RUN_STATUSES]);
+
+/* When the run's own status or detail last changed; its start, if that is not on record. */
+uint64_t history_last_change(const struct run *run);
+
+/* Whether the run took any status but RUNNING between those two times. */
+bool history_has_pause(const struct run *run, uint64_t from_ns, uint64_t to_ns);

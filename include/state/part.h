@@ -17,7 +17,7 @@ enum part_kind {
     PART_KINDS,
 };
 
-enum { PART_FIELD_OFFSET = 4 };
+enum { PART_FIELD_OFFSET = 4, RAY_SCHEMA_VERSION = 4 };
 
 struct part {
     enum part_kind kind;
@@ -25,6 +25,7 @@ struct part {
     bool has_extras;    /* STYLE_RECORD would lose something, such as imported panels */
     uint32_t alive;     /* an attempt's live workers */
     uint64_t time_ns;   /* when a run or attempt started, or a history entry or progress was made */
+    uint64_t end_ns;    /* when a run or attempt ended, or 0 */
     uint64_t lease_ns;  /* of a supervision */
     const char *key;    /* an attempt's id, a series' name, a history entry's event id; else "" */
     int64_t slot;       /* its place in the state directory, which a replacement inherits */

@@ -78,7 +78,7 @@ struct part *run_find_part(const struct run *run, enum part_kind kind, const cha
 
 /*
  * Stores the message in the run that it names. It replaces its namesake, but a history entry is
- * added, and may push out the oldest. Returns the part now in place: the old one, if equal.
+ * added by its time, and may push out the oldest. Returns the part: the old one, if equal.
  */
 struct part *store_put(struct store *store, void *message, struct error *err);
 

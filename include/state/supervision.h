@@ -7,6 +7,9 @@
 bool supervise_by_lease(struct store *store, const char *run_id, uint64_t lease, struct error *err);
 bool supervise_as_followed(struct store *store, const char *run_id, struct error *err);
 
+/* An import counts as a write: the lease starts again at the next leases_expire(). */
+void lease_reset(struct run *run);
+
 /* Starts the run's lease afresh. Returns when it will run out, or 0 if it has none or has ended. */
 uint64_t lease_renew(struct run *run, uint64_t steady_now);
 

@@ -25,3 +25,6 @@ const char *state_dir_problem(const struct state_dir *dir);
 
 /* How many damaged files the directory holds, under other names. */
 size_t state_dir_damaged_files(const struct state_dir *dir);
+
+/* Fails while there is stored state that could not be loaded, so that memory is not all of it. */
+bool state_dir_check_loaded(const struct state_dir *dir, struct error *err);

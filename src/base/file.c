@@ -69,3 +69,14 @@ bool file_replace(const char *path, const void *bytes, size_t size, mode_t mode,
     sync_directory_of(path);
     return true;
 }
+
+bool make_directories(const char *path, mode_t mode, struct error *err)
+{
+    AUTO_FREE char *prefix = xasprintf("%s/", path);
+    for (char *slash = prefix; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (mkdir(prefix, mode) && errno != EEXIST)
+            return fail_on_file(err, "make", prefix);
+    }
+    return true;
+}

@@ -23,7 +23,7 @@ const struct command command_table[] = {
      "Print the variables for torchrun, torch, jax or tensorflow, with no server"},
     {"get", "PATH", 1, 1, REMOTE, get_main, "Print the sidecar's answer to a GET"},
     {"wait", "CONDITION...", 1, SIZE_MAX, REMOTE | FOR_WAIT, wait_main,
-     "Wait until the sidecar says that every condition holds"},
+     "Wait for conditions, such as roster, coordinator, readers or object_store"},
     {"status", "[RUN]", 0, 1, REMOTE | FOR_STATUS, status_main,
      "Show the task, the roster and the runs, or one run in full"},
     {"install", "DIR", 1, 1, 0, install_main, "Copy this binary into a directory"},

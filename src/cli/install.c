@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -12,10 +11,10 @@ int install_main(struct options *options)
     const char *path = arena_printf(&options->arena, "%s/rollcall", directory);
     AUTO_BUF struct buf binary = {0};
     struct error err;
-    /* Replacing, not overwriting, works even while an earlier copy is running. */
-    bool installed =
-        (mkdir(directory, 0755) == 0 || errno == EEXIST || fail_on_file(&err, "make", directory)) &&
-        file_read("/proc/self/exe", 1024 * MIB, &binary, &err) &&
-        file_replace(path, binary.data, binary.size, 0755, &err);
+    umask(022); /* the container that runs it may be another user's */
+                /* Replacing, not overwriting, works even while an earlier copy is running. */
+    bool installed = make_directories(directory, 0755, &err) &&
+                     file_read("/proc/self/exe", 1024 * MIB, &binary, &err) &&
+                     file_replace(path, binary.data, binary.size, 0755, &err);
     return installed ? EXIT_SUCCESS : exit_with(&err);
 }

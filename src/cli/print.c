@@ -17,6 +17,7 @@ static bool answer(const struct identity *identity, struct options *options, enu
     const char *path = arena_printf(&options->arena, "/v1/%s/%s",
                                     document == TASK ? "task" : "addresses", operand);
     return target_parse(path, &options->arena, &target, err) &&
+           target_check_query(&target, document == TASK ? "" : POOL_QUERY, err) &&
            (document == TASK ? identity_answer_task : identity_answer_addresses)(identity, &target,
                                                                                  out, err);
 }

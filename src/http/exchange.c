@@ -108,7 +108,7 @@ static bool check_headers(struct http_connection *connection, const char *method
     uint64_t size;
     if (length && text_to_uint(length, UINT64_MAX, &size) && size > exchange->max_body)
         return fail_as_too_large(exchange, err);
-    return router_check_query(request, err);
+    return target_check_query(&request->target, request->route->query, err);
 }
 
 static void refuse(struct http_connection *connection, const struct error *err)

@@ -114,7 +114,6 @@ void exchange_reset(struct http_connection *connection);
 /* router.c */
 bool router_resolve(struct exchange *exchange, const struct http_config *config, const char *method,
                     struct error *err);
-bool router_check_query(const struct http_request *request, struct error *err);
 
 /* reply.c */
 void reply_with_problem(struct exchange *exchange, const struct error *err);

@@ -42,28 +42,3 @@ bool router_resolve(struct exchange *exchange, const struct http_config *config,
     return fail(err, ERR_NOT_FOUND, "no route is %.200s; GET /openapi.json lists them all",
                 exchange->uri);
 }
-
-static bool has_word(const char *words, const char *word)
-{
-    for (size_t length; *(words += strspn(words, " ")); words += length) {
-        length = strcspn(words, " ");
-        if (length == strlen(word) && memcmp(words, word, length) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* A misspelt parameter that was ignored would give a wrong answer that looks right. */
-bool router_check_query(const struct http_request *request, struct error *err)
-{
-    const char *known = request->route->query;
-    for (size_t i = 0; known && i < request->target.query_count; i++) {
-        const char *name = request->target.query[i].name;
-        bool is_cache_buster = *name == '_';
-        if (!is_cache_buster && !has_word(known, name))
-            return fail(err, ERR_MALFORMED,
-                        "%.100s: unknown query parameter; this route takes %s%s", name,
-                        *known ? "these: " : "none", known);
-    }
-    return true;
-}

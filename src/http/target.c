@@ -41,7 +41,12 @@ static bool parse_path(const char *at, const char *end, struct arena *arena, str
     return true;
 }
 
-/* Appends each parameter but `wait` to `resource`. */
+static bool is_cache_buster(const char *name)
+{
+    return *name == '_';
+}
+
+/* Appends each parameter that the answer depends on to `resource`. */
 static bool parse_query(const char *at, char *resource, struct arena *arena, struct target *target,
                         struct error *err)
 {
@@ -60,7 +65,7 @@ static bool parse_query(const char *at, char *resource, struct arena *arena, str
         if (!value)
             return false;
         target->query[target->query_count++] = (struct query_param){name, value};
-        if (strcmp(name, "wait") != 0) {
+        if (strcmp(name, "wait") != 0 && !is_cache_buster(name)) {
             *resource++ = separator;
             separator = '&';
             resource = mempcpy(resource, at, length);
@@ -92,4 +97,26 @@ const char *target_query(const struct target *target, const char *name)
         if (strcmp(target->query[i].name, name) == 0)
             return target->query[i].value;
     return NULL;
+}
+
+static bool has_word(const char *words, const char *word)
+{
+    for (size_t length; *(words += strspn(words, " ")); words += length) {
+        length = strcspn(words, " ");
+        if (length == strlen(word) && memcmp(words, word, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool target_check_query(const struct target *target, const char *known, struct error *err)
+{
+    for (size_t i = 0; known && i < target->query_count; i++) {
+        const char *name = target->query[i].name;
+        if (!is_cache_buster(name) && !has_word(known, name))
+            return fail(err, ERR_MALFORMED,
+                        "%.100s: unknown query parameter; this route takes %s%s", name,
+                        *known ? "these: " : "none", known);
+    }
+    return true;
 }

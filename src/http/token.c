@@ -12,6 +12,9 @@ enum { MAX_TOKEN_BYTES = 4096 };
 static bool take(struct token *token, const char *text, size_t size, struct error *err)
 {
     text_skip_bom(&text, &size);
+    if (memchr(text, '\0', size))
+        return fail(err, ERR_MALFORMED,
+                    "expected a token in UTF-8, but it holds a NUL, as UTF-16 does");
     AUTO_FREE char *copy = xstrndup(text, size);
     const char *value = text_trim(copy);
     if (!*value || strlen(value) > MAX_TOKEN_BYTES)

@@ -14,7 +14,6 @@
 
 #define REST_WHILE_CLOSED (150 * MILLISECOND)
 #define REST_WHILE_OPEN (2 * SECOND)
-#define KEPT_UNUSED (15 * SECOND)
 /* The kernel would wait a second before resending a lost SYN; a new attempt is sooner. */
 #define CONNECT_TIMEOUT (300 * MILLISECOND)
 #define PATIENT_CONNECT_TIMEOUT (2 * SECOND)
@@ -34,7 +33,7 @@ struct probe {
     struct lookup lookup;
     int port;
     size_t users;
-    uint64_t released_at;
+    uint64_t kept_until;
     size_t address_index, rounds;
     struct event *connecting;
     struct timer timer; /* the rest, or the connection's time limit */
@@ -136,7 +135,7 @@ static void on_timer(void *context)
         end_connection(probe, ETIMEDOUT);
         return;
     }
-    if (!probe->users && clock_steady() - probe->released_at > KEPT_UNUSED) {
+    if (!probe->users && clock_steady() > probe->kept_until) {
         tdelete(probe, &probe->prober->probes, compare_probes);
         free_probe(probe);
         return;
@@ -191,10 +190,11 @@ struct probe *probe_acquire(struct prober *prober, const char *host, int port)
     return probe;
 }
 
-void probe_release(struct probe *probe)
+void probe_release(struct probe *probe, uint64_t kept_for)
 {
     probe->users--;
-    probe->released_at = clock_steady();
+    if (probe->kept_until < clock_steady() + kept_for)
+        probe->kept_until = clock_steady() + kept_for;
 }
 
 void probe_confirm(struct probe *probe, uint64_t since)

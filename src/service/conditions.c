@@ -2,8 +2,13 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "membership.h"
+
+#define KEPT_AFTER_WAIT (15 * SECOND)
+/* /readyz never blocks, so each call is answered by the probe that the last one left running. */
+#define KEPT_FOR_READYZ (5 * MINUTE)
 
 enum { MOST_HOSTS_NAMED = 6 };
 
@@ -71,6 +76,10 @@ static bool prepare_readers(struct checks *checks, const struct condition *condi
     if (!task)
         return false;
     const struct data_service *data = &task->data_service;
+    if (!task->launcher)
+        return fail(
+            err, ERR_NOT_FOUND,
+            "this sidecar sees neither SPEC_TYPE nor TASK_TYPE: set them on it, or POST /v1/task");
     if (data->has_readers && !data->readers.hosts && data->num_readers != 0)
         return task_fail_unknown(task, "data_service/flight_server_addresses", err);
     for (size_t i = 0; data->readers.hosts && i < data->readers.count; i++)
@@ -249,7 +258,7 @@ bool checks_start(struct checks *checks, struct service *service, unsigned wante
 void checks_free(struct checks *checks)
 {
     for (size_t i = 0; i < checks->port_count; i++) {
-        probe_release(checks->ports[i].probe);
+        probe_release(checks->ports[i].probe, checks->since ? KEPT_AFTER_WAIT : KEPT_FOR_READYZ);
         free(checks->ports[i].name);
     }
     free(checks->ports);

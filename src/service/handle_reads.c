@@ -6,9 +6,16 @@
 
 enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 10000 };
 
+const struct store *whole_store(const struct http_request *request, struct error *err)
+{
+    const struct service *service = service_of(request);
+    return state_dir_check_loaded(service->state_dir, err) ? &service->store : NULL;
+}
+
 struct run *requested_run(const struct http_request *request, struct error *err)
 {
-    return store_get(&service_of(request)->store, request->target.segments[RUN_ID_SEGMENT], err);
+    const struct store *store = whole_store(request, err);
+    return store ? store_get(store, request->target.segments[RUN_ID_SEGMENT], err) : NULL;
 }
 
 struct part *requested_attempt(const struct http_request *request, struct error *err)
@@ -111,9 +118,9 @@ bool get_runs(struct http_request *request, struct error *err)
                                 .after = after && *after ? after : NULL,
                                 .is_public = !request->is_trusted};
     AUTO_BUF struct buf out = {0};
-    return read_statuses(&request->target, &page.statuses, err) &&
-           render_run_list(&out, &service_of(request)->store, &page, err) &&
-           http_reply(request, 200, TYPE_JSON, &out);
+    const struct store *store = whole_store(request, err);
+    return store && read_statuses(&request->target, &page.statuses, err) &&
+           render_run_list(&out, store, &page, err) && http_reply(request, 200, TYPE_JSON, &out);
 }
 
 /* `run` is given when the record is a run's, whose JSON has its attempts too. */

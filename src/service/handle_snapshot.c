@@ -8,9 +8,9 @@
 
 bool get_snapshot(struct http_request *request, struct error *err)
 {
-    const struct store *store = &service_of(request)->store;
+    const struct store *store = whole_store(request, err);
     enum format format = FORMAT_PROTO;
-    if (!requested_format(request, &format, err))
+    if (!store || !requested_format(request, &format, err))
         return false;
     struct buf out = {0};
     if (format == FORMAT_PROTO) {
@@ -61,9 +61,12 @@ uint64_t snapshot_version(struct http_request *request)
     return has_only_records ? records_version(request) : store_version(request);
 }
 
-bool get_ray_runs(struct http_request *request, UNUSED struct error *err)
+bool get_ray_runs(struct http_request *request, struct error *err)
 {
+    const struct store *store = whole_store(request, err);
+    if (!store)
+        return false;
     struct buf out = {0};
-    render_dashboard(&out, &service_of(request)->store);
+    render_dashboard(&out, store);
     return http_reply(request, 200, TYPE_JSON, &out);
 }

@@ -80,6 +80,20 @@ static bool acknowledge(struct http_request *request, unsigned status, const cha
     return true;
 }
 
+/* A write that we had no room or no disk for still shows that the run's driver is alive. */
+static bool commit(struct http_request *request, bool succeeded, enum store_room room,
+                   struct error *err)
+{
+    struct service *service = service_of(request);
+    if (store_finish(&service->store, succeeded, room, err))
+        return true;
+    const char *id = request->target.segments[RUN_ID_SEGMENT];
+    struct run *run = id ? store_find(&service->store, id) : NULL;
+    if (run && (err->kind == ERR_NO_ROOM || err->kind == ERR_UNAVAILABLE))
+        service_renew_lease(service, run);
+    return false;
+}
+
 bool post_run(struct http_request *request, struct error *err)
 {
     struct store *store = &service_of(request)->store;
@@ -93,7 +107,7 @@ bool post_run(struct http_request *request, struct error *err)
     bool created;
     bool succeeded = run_create(store, record, clock_wall(), &created, err) &&
                      (!created || !lease || supervise_by_lease(store, record->id, lease, err));
-    return store_finish(store, succeeded, ROOM_ORDINARY, err) &&
+    return commit(request, succeeded, ROOM_ORDINARY, err) &&
            acknowledge(request, created ? 201 : 200, record->id, NULL);
 }
 
@@ -108,7 +122,7 @@ bool put_run(struct http_request *request, struct error *err)
     bool existed = requested_run(request, err);
     bool succeeded = history_put_record(store, record, clock_wall(), NULL, err) &&
                      (!lease || supervise_by_lease(store, record->id, lease, err));
-    return store_finish(store, succeeded, ROOM_ORDINARY, err) &&
+    return commit(request, succeeded, ROOM_ORDINARY, err) &&
            acknowledge(request, existed ? 200 : 201, record->id, NULL);
 }
 
@@ -119,7 +133,7 @@ bool delete_run(struct http_request *request, struct error *err)
     if (!run)
         return requested_run(request, err);
     store_remove(store, run);
-    return store_finish(store, true, ROOM_RESERVE, err) &&
+    return commit(request, true, ROOM_RESERVE, err) &&
            http_reply(request, 204, NULL, &(struct buf){0});
 }
 
@@ -132,7 +146,7 @@ bool post_run_status(struct http_request *request, struct error *err)
     if (!body || !read_run_status_body(body, &request->arena, &change, err))
         return false;
     bool succeeded = run_change_status(store, run, &change, clock_wall(), err);
-    return store_finish(store, succeeded, room_for(PART_RUN, change.status), err) &&
+    return commit(request, succeeded, room_for(PART_RUN, change.status), err) &&
            acknowledge(request, 200, run->id, NULL);
 }
 
@@ -147,7 +161,7 @@ bool post_progress(struct http_request *request, struct error *err)
     if (!body || !progress_read(body, &request->arena, &report, err))
         return false;
     bool succeeded = progress_apply(&service->store, run, &report, clock_wall(), err);
-    if (!store_finish(&service->store, succeeded, ROOM_ORDINARY, err))
+    if (!commit(request, succeeded, ROOM_ORDINARY, err))
         return false;
     service_renew_lease(service, run);
     /* Only the summary: this may be called on every step, and attempts can run to megabytes. */
@@ -167,7 +181,7 @@ bool post_attempt(struct http_request *request, struct error *err)
     if (!plan.id || !*plan.id)
         plan.id = make_id(request);
     bool succeeded = attempt_create(store, run, &plan, clock_wall(), err);
-    return store_finish(store, succeeded, ROOM_ORDINARY, err) &&
+    return commit(request, succeeded, ROOM_ORDINARY, err) &&
            acknowledge(request, 201, run->id, plan.id);
 }
 
@@ -180,7 +194,7 @@ bool put_attempt(struct http_request *request, struct error *err)
         return false;
     bool existed = requested_attempt(request, err);
     bool succeeded = history_put_record(store, record, clock_wall(), NULL, err);
-    return store_finish(store, succeeded, ROOM_ORDINARY, err) &&
+    return commit(request, succeeded, ROOM_ORDINARY, err) &&
            acknowledge(request, existed ? 200 : 201, record->run_id, record->attempt_id);
 }
 
@@ -194,6 +208,6 @@ bool post_attempt_status(struct http_request *request, struct error *err)
     if (!body || !read_attempt_status_body(body, &request->arena, &change, err))
         return false;
     bool succeeded = attempt_change_status(store, run, attempt, &change, clock_wall(), err);
-    return store_finish(store, succeeded, room_for(PART_ATTEMPT, change.status), err) &&
+    return commit(request, succeeded, room_for(PART_ATTEMPT, change.status), err) &&
            acknowledge(request, 200, run->id, request->target.segments[ATTEMPT_ID_SEGMENT]);
 }

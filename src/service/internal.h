@@ -88,6 +88,9 @@ uint64_t attempt_version(struct http_request *request);
 uint64_t history_version(struct http_request *request);
 uint64_t progress_version(struct http_request *request);
 
+/* Fails rather than show a store that --state-dir has not filled yet. */
+const struct store *whole_store(const struct http_request *request, struct error *err);
+
 /* Under /v1/runs/{id}/attempts/{attempt_id}. */
 enum { RUN_ID_SEGMENT = 2, ATTEMPT_ID_SEGMENT = 4 };
 struct run *requested_run(const struct http_request *request, struct error *err);

@@ -1,7 +1,6 @@
 /* Every route. api/openapi.json describes the same ones, and a test compares the two. */
 #include "internal.h"
 
-#define ADDRESS_QUERY "run_id run_uuid namespace trainer cells cell_index_digits"
 #define RUN "/v1/runs/{id}"
 #define ATTEMPT RUN "/attempts/{attempt_id}"
 
@@ -30,10 +29,8 @@ const struct route service_routes[] = {
     READ("/v1/env/{target}", PRIVATE, "format", get_env, identity_version),
 
     READ("/v1/addresses", PRIVATE, ADDRESS_QUERY, get_addresses, identity_version),
-    READ("/v1/addresses/release", PRIVATE, ADDRESS_QUERY " component instance", get_addresses,
-         identity_version),
-    READ("/v1/addresses/pool", PRIVATE, ADDRESS_QUERY " name component instance cell port",
-         get_addresses, identity_version),
+    READ("/v1/addresses/release", PRIVATE, RELEASE_QUERY, get_addresses, identity_version),
+    READ("/v1/addresses/pool", PRIVATE, POOL_QUERY, get_addresses, identity_version),
     READ("/v1/addresses/{field...}", PRIVATE, ADDRESS_QUERY, get_addresses, identity_version),
 
     READ("/v1/roster", PUBLIC, "wait", get_roster, roster_version),

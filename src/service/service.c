@@ -122,7 +122,8 @@ static bool write_last_snapshot(const struct service *service)
     AUTO_BUF struct buf snapshot = {0};
     render_snapshot_proto(&snapshot, &service->store, clock_wall());
     struct error err;
-    if (file_replace(path, snapshot.data, snapshot.size, 0600, &err))
+    if (state_dir_check_loaded(service->state_dir, &err) &&
+        file_replace(path, snapshot.data, snapshot.size, 0600, &err))
         return true;
     log_error("--snapshot-on-exit: %s", err.detail);
     return false;

@@ -72,15 +72,21 @@ bool history_put_record(struct store *store, void *record, uint64_t time_ns, con
     if (!needs_entry)
         return true;
 
-    if (now.has_just_begun && now.start_ns && (!before || before->time_ns != now.start_ns))
-        time_ns = now.start_ns;
-    else if (status_is_final(kind, now.status) && now.end_ns)
-        time_ns = now.end_ns;
+    uint64_t own_ns = 0;
+    if (now.has_just_begun && (!before || before->time_ns != now.start_ns))
+        own_ns = now.start_ns;
+    else if (status_is_final(kind, now.status))
+        own_ns = now.end_ns;
+    if (own_ns)
+        time_ns = own_ns;
+    /* A log's times are whole seconds, and a clock can step back. But an attempt may come late. */
+    bool is_late_attempt = kind == PART_ATTEMPT && !before && own_ns && !now.has_just_begun;
+    if (!is_late_attempt && time_ns < latest_time(run))
+        time_ns = latest_time(run);
 
     HistoryEntry entry = ROLLCALL__V1__HISTORY_ENTRY__INIT;
     entry.run_id = (char *)part_run_id_of(record);
-    /* A log's times are whole seconds, and a wall clock can step back. */
-    entry.time_ns = time_ns > latest_time(run) ? time_ns : latest_time(run);
+    entry.time_ns = time_ns;
     entry.status = (char *)status_name(kind, now.status);
     entry.event_id = (char *)(event_id ? event_id : "");
     SET_TEXT(&entry, attempt_id, now.attempt_id);
@@ -121,4 +127,24 @@ void history_time_in_status(const struct run *run, uint64_t now, uint64_t spent[
             spent[entry->status] += until - entry->time_ns;
         until = entry->time_ns;
     }
+}
+
+uint64_t history_last_change(const struct run *run)
+{
+    const struct part_list *history = &run->parts[PART_HISTORY];
+    for (size_t i = history->count; i-- > 0;)
+        if (history->items[i]->status)
+            return history->items[i]->time_ns;
+    return run->start_ns;
+}
+
+bool history_has_pause(const struct run *run, uint64_t from_ns, uint64_t to_ns)
+{
+    const struct part_list *history = &run->parts[PART_HISTORY];
+    for (size_t i = history->count; i-- > 0 && history->items[i]->time_ns > from_ns;) {
+        const struct part *entry = history->items[i];
+        if (entry->status && entry->status != RUN_STATUS(RUNNING) && entry->time_ns <= to_ns)
+            return true;
+    }
+    return false;
 }

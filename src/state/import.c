@@ -9,8 +9,9 @@
 #include "codec/wire.h"
 #include "state/history.h"
 #include "state/render.h"
+#include "state/supervision.h"
 
-enum { FORMAT_VERSION_FIELD = 1, SNIFFED_BYTES = 64 };
+enum { FORMAT_VERSION_FIELD = 1, REVISION_FIELD = 2, SNIFFED_BYTES = 64 };
 
 static bool check_version(uint64_t version, struct error *err)
 {
@@ -35,6 +36,7 @@ static bool merge(struct import *import, enum part_kind kind, size_t index, void
     if (!message || !(kind == PART_HISTORY ? history_merge(import->store, message, err)
                                            : store_put(import->store, message, err) != NULL))
         return fail_within(err, "%s[%zu]: ", list_name(kind), index);
+    lease_reset(store_find(import->store, part_run_id_of(message)));
     import->runs += kind == PART_RUN;
     import->attempts += kind == PART_ATTEMPT;
     import->skipped_fields += decoder->skipped;
@@ -50,6 +52,10 @@ static bool import_protobuf(struct import *import, struct wire_reader whole, str
             return false;
         if (field.number == FORMAT_VERSION_FIELD)
             version = field.varint;
+        if (field.number == REVISION_FIELD && field.type == WIRE_BYTES &&
+            version == RAY_SCHEMA_VERSION)
+            return fail(err, ERR_MALFORMED,
+                        "this is one of Ray's records, and no snapshot of them");
     }
     if (!check_version(version, err))
         return false;

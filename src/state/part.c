@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 
-enum { SCHEMA_VERSION = 4, RAY_TRAIN_VERSION = 2 };
+enum { RAY_TRAIN_VERSION = 2 };
 
 #define PANEL(id, title)                                                                           \
     &(Panel)                                                                                       \
@@ -82,7 +82,7 @@ static bool panels_equal(Panel **a, size_t a_count, Panel **b, size_t b_count)
 
 static void describe_run(RunRecord *run, struct part *part)
 {
-    run->schema_version = SCHEMA_VERSION;
+    run->schema_version = RAY_SCHEMA_VERSION;
     if (!run->ray_train_version)
         run->ray_train_version = RAY_TRAIN_VERSION;
     if (!run->n_train_run_panels && !run->n_train_worker_panels) {
@@ -98,6 +98,7 @@ static void describe_run(RunRecord *run, struct part *part)
                                      worker_panels, COUNT_OF(worker_panels));
     part->status = (int)run->status;
     part->time_ns = run->start_time_ns;
+    part->end_ns = run->end_time_ns;
 }
 
 static bool describe_attempt(AttemptRecord *attempt, struct part *part, struct error *err)
@@ -105,12 +106,13 @@ static bool describe_attempt(AttemptRecord *attempt, struct part *part, struct e
     if (attempt->n_workers > MAX_WORKERS || attempt->n_resources > MAX_WORKERS)
         return fail(err, ERR_TOO_LARGE, "%s: an attempt may have %d workers at most",
                     attempt->n_workers > MAX_WORKERS ? "workers" : "resources", MAX_WORKERS);
-    attempt->schema_version = SCHEMA_VERSION;
+    attempt->schema_version = RAY_SCHEMA_VERSION;
     if (!attempt->ray_train_version)
         attempt->ray_train_version = RAY_TRAIN_VERSION;
     part->has_extras = attempt->ray_train_version != RAY_TRAIN_VERSION;
     part->status = (int)attempt->status;
     part->time_ns = attempt->start_time_ns;
+    part->end_ns = attempt->end_time_ns;
     part->key = attempt->attempt_id;
     for (size_t i = 0; i < attempt->n_workers; i++)
         part->alive += attempt->workers[i]->status == WORKER_STATUS(ALIVE);

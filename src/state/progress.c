@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/json_out.h"
 #include "base/limits.h"
+#include "state/history.h"
 #include "state/lifecycle.h"
 
 /* The rate spans between one and two of these, or two reports if they are further apart. */
@@ -133,6 +134,9 @@ bool progress_apply(struct store *store, const struct run *run,
     const struct part *part = run_part(run, PART_PROGRESS);
     Progress *progress = part ? part_unpack(part, &arena) : message_new(OUR_TYPE(progress), &arena);
     progress->run_id = (char *)run->id;
+    /* The next step may be a checkpoint's, far ahead. */
+    if (history_has_pause(run, progress->updated_ns, now))
+        progress->older_mark = NULL;
     progress->updated_ns = now;
     if (step >= 0) {
         record_step(progress, (uint64_t)step, now, &arena);

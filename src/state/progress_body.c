@@ -71,6 +71,7 @@ static bool read_trainer_status(json_t *status, struct arena *arena, struct prog
 {
     static const char *const keys[] = {"progressPercentage", "estimatedRemainingSeconds", "metrics",
                                        "lastUpdatedTime", NULL};
+    static const char *const metric_keys[] = {"name", "value", NULL};
     json_t *metrics = json_in_get(status, "metrics");
     if (metrics && !json_is_array(metrics))
         return json_in_mismatch("metrics", "a list of {name, value}", metrics, err);
@@ -85,7 +86,9 @@ static bool read_trainer_status(json_t *status, struct arena *arena, struct prog
     json_t *metric;
     json_array_foreach (metrics, index, metric)
         if (!add_metric(report, json_in_text(json_object_get(metric, "name")),
-                        json_object_get(metric, "value"), true, err))
+                        json_object_get(metric, "value"), true, err) ||
+            !(json_in_known_keys(metric, metric_keys, err) ||
+              fail_within(err, "metrics[%zu].", index)))
             return false;
     return true;
 }

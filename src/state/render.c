@@ -8,31 +8,17 @@
 #include "base/json_out.h"
 #include "base/text.h"
 #include "codec/wire.h"
+#include "state/history.h"
 #include "state/progress.h"
 
 /* A view is named by its json_style, or is one of these. */
-enum { VIEW_EVENT = 100, VIEW_PROGRESS, VIEW_HISTORY };
+enum { VIEW_PROGRESS = 100, VIEW_HISTORY };
 
 static uint64_t serializations;
 
 uint64_t render_count(void)
 {
     return serializations;
-}
-
-/* The id comes from the contents, so importing the same export twice adds nothing. */
-static void write_event(struct buf *out, const struct part *part, const void *record)
-{
-    bool is_run = part->kind == PART_RUN;
-    uint64_t end_ns = is_run ? ((const RunRecord *)record)->end_time_ns
-                             : ((const AttemptRecord *)record)->end_time_ns;
-    buf_printf(out, "{\"event_id\":\"%02x%016" PRIx64 "\"", (unsigned)part->status,
-               text_hash(part->bytes, part->size));
-    json_put_uint(out, "timestamp", (end_ns ? end_ns : part->time_ns) / SECOND);
-    json_put_text(out, "source_type", is_run ? "EXPORT_TRAIN_RUN" : "EXPORT_TRAIN_RUN_ATTEMPT");
-    json_out_key(out, "event_data");
-    codec_to_json(out, record, STYLE_EXPORT);
-    buf_puts(out, "}\n");
 }
 
 static void write_history_entry(struct buf *out, const HistoryEntry *entry)
@@ -58,9 +44,7 @@ static void add_view(struct buf *out, struct part *part, int name)
     const void *message = part_unpack(part, &arena);
     json_out_raw(out, "", 0);
     size_t start = out->size;
-    if (name == VIEW_EVENT)
-        write_event(out, part, message);
-    else if (name == VIEW_PROGRESS)
+    if (name == VIEW_PROGRESS)
         progress_to_json(out, message);
     else if (name == VIEW_HISTORY)
         write_history_entry(out, message);
@@ -232,11 +216,6 @@ static void add_as_record(struct buf *out, struct part *part)
     add_view(out, part, part->has_extras ? STYLE_WHOLE : STYLE_RECORD);
 }
 
-static void add_as_event(struct buf *out, struct part *part)
-{
-    add_view(out, part, VIEW_EVENT);
-}
-
 void render_snapshot_proto(struct buf *out, const struct store *store, uint64_t now)
 {
     const uint64_t head[] = {SNAPSHOT_FORMAT_VERSION, store->revision, now};
@@ -262,8 +241,29 @@ void render_snapshot_json(struct buf *out, const struct store *store, uint64_t n
     buf_putc(out, '}');
 }
 
+/* The id tells apart a run's two spells in one status, and is the same in every export of one. */
+static void add_event(struct buf *out, const struct run *run, struct part *record)
+{
+    bool is_run = record->kind == PART_RUN;
+    uint64_t time_ns = record->end_ns ? record->end_ns
+                       : is_run       ? history_last_change(run)
+                                      : record->time_ns;
+    buf_printf(out, "{\"event_id\":\"%02x%016" PRIx64 "\"", (unsigned)record->status,
+               text_hash(record->bytes, record->size) ^ time_ns);
+    json_put_uint(out, "timestamp", time_ns / SECOND);
+    json_put_text(out, "source_type", is_run ? "EXPORT_TRAIN_RUN" : "EXPORT_TRAIN_RUN_ATTEMPT");
+    json_out_key(out, "event_data");
+    add_view(out, record, STYLE_EXPORT);
+    buf_puts(out, "}\n");
+}
+
 void render_export_log(struct buf *out, const struct store *store)
 {
-    for_each_part(out, store, PART_RUN, add_as_event);
-    for_each_part(out, store, PART_ATTEMPT, add_as_event);
+    for (enum part_kind kind = PART_RUN; kind <= PART_ATTEMPT; kind++) {
+        for (size_t i = 0; i < store->by_age.count; i++) {
+            const struct run *run = store->by_age.items[i];
+            for (size_t j = 0; j < run->parts[kind].count; j++)
+                add_event(out, run, run->parts[kind].items[j]);
+        }
+    }
 }

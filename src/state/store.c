@@ -167,6 +167,14 @@ static size_t index_of_key(const struct part_list *list, const char *key)
     return list->count;
 }
 
+static size_t index_after_time(const struct part_list *list, uint64_t time_ns)
+{
+    size_t index = list->count;
+    while (index && list->items[index - 1]->time_ns > time_ns)
+        index--;
+    return index;
+}
+
 struct part *run_find_part(const struct run *run, enum part_kind kind, const char *key)
 {
     const struct part_list *list = &run->parts[kind];
@@ -217,8 +225,9 @@ struct part *store_put(struct store *store, void *message, struct error *err)
         return NULL;
     struct run *run = find_or_add(store, part_run_id_of(message), part->time_ns);
     struct part_list *list = &run->parts[part->kind];
-    size_t index = part->kind == PART_HISTORY ? list->count : index_of_key(list, part->key);
-    struct part *before = index < list->count ? list->items[index] : NULL;
+    bool is_added = part->kind == PART_HISTORY;
+    size_t index = is_added ? index_after_time(list, part->time_ns) : index_of_key(list, part->key);
+    struct part *before = !is_added && index < list->count ? list->items[index] : NULL;
     bool is_same = before && part_equal(before, part);
     if (is_same || !check_room(store, run, part, !before, err)) {
         part_free(part);
@@ -249,6 +258,16 @@ void store_note(struct store *store, const char *name, const char *text)
              (struct change){.type = CHANGE_NOTE, .note_name = name, .note_text = xstrdup(text)});
 }
 
+/* Until its record has come, a run is as live as its attempts. */
+static bool is_live(const struct run *run)
+{
+    const struct part_list *parts = &run->parts[run_part(run, PART_RUN) ? PART_RUN : PART_ATTEMPT];
+    for (size_t i = 0; i < parts->count; i++)
+        if (!part_has_ended(parts->items[i]))
+            return true;
+    return false;
+}
+
 static bool evict_to_fit(struct store *store, enum store_room room, size_t *evicted,
                          struct error *err)
 {
@@ -270,8 +289,7 @@ static bool evict_to_fit(struct store *store, enum store_room room, size_t *evic
                         "--max-runs is %zu, and live runs are never evicted: end or delete one",
                         store->max_runs);
         struct run *run = store->by_age.items[next];
-        const struct part *record = run_part(run, PART_RUN);
-        if (run == being_written || (record && !part_has_ended(record))) {
+        if (run == being_written || is_live(run)) {
             next++;
             continue;
         }

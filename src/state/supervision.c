@@ -49,6 +49,11 @@ uint64_t lease_renew(struct run *run, uint64_t steady_now)
     return run->lease_due;
 }
 
+void lease_reset(struct run *run)
+{
+    run->lease_due = 0;
+}
+
 static bool abort_run(struct store *store, struct run *run, const char *detail, uint64_t now,
                       struct error *err)
 {

@@ -5,6 +5,7 @@
  */
 #include "storage/follow.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -15,6 +16,7 @@
 
 #include "base/clock.h"
 #include "base/json_in.h"
+#include "base/json_out.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -37,6 +39,8 @@ struct follower {
     struct store *store;
     struct timer timer;
     int fd;
+    char *real_path; /* where the links led when it was opened */
+    int open_error;  /* the last one logged */
     struct position at;
     bool is_skipping; /* the rest of a line that is too long */
     struct follow_counts counts;
@@ -66,23 +70,29 @@ static uint64_t hash_links(const char *path)
 
 static bool commit_at(struct follower *follower, const struct position *at, struct error *err)
 {
-    AUTO_FREE char *note =
-        xasprintf("[%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]", at->inode,
-                  at->offset, at->line, at->head, at->session);
-    store_note(follower->store, FOLLOW_NOTE, note);
+    const uint64_t fields[] = {at->inode, at->offset, at->line, at->head, at->session};
+    AUTO_BUF struct buf note = {0};
+    json_out_open(&note, '[');
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        json_out_uint(&note, fields[i]);
+    json_out_text(&note, follower->real_path);
+    buf_putc(&note, ']');
+    store_note(follower->store, FOLLOW_NOTE, buf_text(&note));
     if (!store_finish(follower->store, true, ROOM_IMPORT, err))
         return false;
     follower->at = *at;
     return true;
 }
 
-static void restore_position(struct position *at, const char *note)
+static void restore_position(struct follower *follower, const char *note)
 {
+    struct position *at = &follower->at;
     struct error ignored;
     json_auto_t *list = json_in_parse(note, strlen(note), &ignored);
     uint64_t *fields[] = {&at->inode, &at->offset, &at->line, &at->head, &at->session};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         json_in_uint(json_array_get(list, i), UINT64_MAX, fields[i]);
+    follower->real_path = xstrdup(json_in_text(json_array_get(list, COUNT_OF(fields))));
 }
 
 /* False if the disk failed, and the line must be read again. */
@@ -163,18 +173,44 @@ static bool position_is_in(const struct position *at, int fd)
 
 static int open_log(const char *path)
 {
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat file = {0};
+    if (fd < 0 || (fstat(fd, &file) == 0 && S_ISREG(file.st_mode)))
+        return fd;
+    close(fd);
+    errno = S_ISDIR(file.st_mode) ? EISDIR : ESPIPE;
+    return -1;
 }
 
-/* The log may have rotated while we were down, with lines that we have not read. */
-static void reopen_rotated(struct follower *follower)
+static bool open_named(struct follower *follower)
 {
-    AUTO_FREE char *path = xasprintf("%s.1", follower->path);
-    int fd = open_log(path);
-    if (fd >= 0 && position_is_in(&follower->at, fd))
-        follower->fd = fd;
-    else
-        close_pointee(&fd);
+    follower->fd = open_log(follower->path);
+    int error = follower->fd < 0 ? errno : 0;
+    if (error == ENOENT && follower->open_error != error)
+        log_info("--follow: waiting for %s to appear", follower->path);
+    else if (error && follower->open_error != error)
+        log_warn("--follow: cannot read %s: %s", follower->path, strerror(error));
+    follower->open_error = error;
+    if (error)
+        return false;
+    free(follower->real_path);
+    follower->real_path = realpath(follower->path, NULL);
+    log_info("following %s", follower->path);
+    return true;
+}
+
+/* While we were down the log may have rotated, or a link moved, leaving lines unread. */
+static void reopen_last(struct follower *follower)
+{
+    static const char *const suffixes[] = {"", ".1"};
+    for (size_t i = 0; follower->real_path && follower->fd < 0 && i < COUNT_OF(suffixes); i++) {
+        AUTO_FREE char *path = xasprintf("%s%s", follower->real_path, suffixes[i]);
+        int fd = open_log(path);
+        if (fd >= 0 && position_is_in(&follower->at, fd))
+            follower->fd = fd;
+        else
+            close_pointee(&fd);
+    }
 }
 
 static bool enter_session(struct follower *follower, uint64_t session)
@@ -215,11 +251,7 @@ static enum outcome look(struct follower *follower)
     }
     if (has_moved && !enter_session(follower, session))
         return CANNOT_STORE;
-    follower->fd = open_log(follower->path);
-    if (follower->fd < 0)
-        return CAUGHT_UP;
-    log_info("following %s", follower->path);
-    return MORE_TO_READ;
+    return open_named(follower) ? MORE_TO_READ : CAUGHT_UP;
 }
 
 static void on_timer(void *context)
@@ -234,8 +266,8 @@ struct follower *follower_new(struct event_base *loop, const char *path, struct 
     struct follower *follower = xmalloc(sizeof *follower);
     *follower = (struct follower){.path = path, .store = store, .fd = -1};
     if (note) {
-        restore_position(&follower->at, note);
-        reopen_rotated(follower);
+        restore_position(follower, note);
+        reopen_last(follower);
     }
     timer_init(&follower->timer, loop, on_timer, follower);
     timer_start(&follower->timer, 0);
@@ -249,6 +281,7 @@ void follower_finish(struct follower *follower)
         continue;
     close_pointee(&follower->fd);
     timer_free(&follower->timer);
+    free(follower->real_path);
     free(follower);
 }
 

@@ -118,17 +118,6 @@ static bool journal(void *context, const struct store *store, uint64_t revision,
     return !fault;
 }
 
-static bool make_directories(const char *path, struct error *err)
-{
-    AUTO_FREE char *prefix = xasprintf("%s/", path);
-    for (char *slash = prefix; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        if (mkdir(prefix, 0700) && errno != EEXIST)
-            return fail_on_file(err, "make", prefix);
-    }
-    return true;
-}
-
 /* A lock on the directory itself writes nothing, and ends with the process. */
 static bool lock(struct state_dir *dir, struct error *err)
 {
@@ -142,7 +131,7 @@ static bool lock(struct state_dir *dir, struct error *err)
 
 static bool start(struct state_dir *dir, struct error *err)
 {
-    if (!make_directories(dir->path, err) || !lock(dir, err))
+    if (!make_directories(dir->path, 0700, err) || !lock(dir, err))
         return false;
     enum database_fault fault = attach(dir, err);
     if (fault == FAULT_NEWER)
@@ -205,4 +194,13 @@ size_t state_dir_damaged_files(const struct state_dir *dir)
         count += text_after(entry->d_name, DAMAGED_PREFIX) && !strstr(entry->d_name, "-wal");
     closedir(listing);
     return count;
+}
+
+bool state_dir_check_loaded(const struct state_dir *dir, struct error *err)
+{
+    struct stat file;
+    if (!dir || dir->is_loaded ||
+        (stat(dir->database_path, &file) ? errno == ENOENT : !file.st_size))
+        return true;
+    return fail(err, ERR_UNAVAILABLE, "the stored state is not loaded: %s", dir->problem.detail);
 }

@@ -102,3 +102,10 @@ def test_a_token_file_is_read_again_when_its_secret_rotates(start, tmp_path):
     assert "token" in rollcall("get", "/v1/runs", "--url", sidecar.url).stderr
     publish("3", "")
     assert accepted() == ["new"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_a_token_file_with_nul_is_refused_rather_than_cut_short(tmp_path, encoding):
+    (tmp_path / "token").write_text("a-long-token", encoding)
+    result = rollcall("serve", "--listen", "127.0.0.1:0", "--token-file", tmp_path / "token")
+    assert result.returncode == 2 and "UTF-16" in result.stderr

@@ -1,28 +1,15 @@
-"""POST /v1/snapshot, --follow, and Ray's dashboard route."""
+"""POST /v1/snapshot, and Ray's dashboard route."""
 
 import json
-import os
 
 import pytest
 from google.protobuf import json_format
 
 import protos
-from harness import VECTORS, until, vectors, whole_state
+from harness import VECTORS, vectors, whole_state
+from ray_logs import lines_of, run_id
 
 LOGS = sorted((VECTORS / "ray-logs").glob("*.export.jsonl"))
-
-
-def lines_of(name):
-    return (VECTORS / f"ray-logs/{name}.export.jsonl").read_bytes().splitlines(keepends=True)
-
-
-def run_id(name):
-    return json.loads(lines_of(name)[0])["event_data"]["id"]
-
-
-def status_of(sidecar, name):
-    answer = sidecar.get(f"/v1/runs/{run_id(name)}")
-    return answer.status == 200 and answer.json["status"]
 
 
 @pytest.mark.parametrize("log", LOGS, ids=lambda log: log.name)
@@ -71,6 +58,47 @@ def test_untidy_logs_and_attempts_before_their_run(start):
     assert untidy.get(path).json == clean.get(path).json
 
 
+def history_of(sidecar, run):
+    return sidecar.get(f"/v1/runs/{run}/history").json["history"]
+
+
+def test_attempts_that_come_after_their_runs_end_keep_their_own_times(start):
+    first, second = start(), start()
+    first.post("/v1/snapshot", b"".join(lines_of("retry")))
+    second.post("/v1/snapshot", first.get("/v1/snapshot?format=export").body)
+    run = second.get(f"/v1/runs/{run_id('retry')}").json
+    assert [entry["time_ns"] for entry in history_of(second, run["id"])] == [
+        record["end_time_ns"] for record in (*run["attempts"], run)]
+
+
+def test_a_mirror_sees_a_return_to_an_earlier_status(start):
+    source, mirror = start(), start()
+    source.post("/v1/runs", {"id": "r"})
+    statuses = ["RUNNING", "RESTARTING", "RUNNING"]
+    for status in statuses:
+        source.post("/v1/runs/r/status", {"status": status})
+        for _ in range(2):
+            mirror.post("/v1/snapshot", source.get("/v1/snapshot?format=export").body)
+    assert [entry["status"] for entry in history_of(mirror, "r")] == statuses
+
+
+def test_an_older_snapshots_history_takes_its_place_in_time(start):
+    old, new = start(), start()
+    for sidecar in (old, new):
+        sidecar.post("/v1/runs", {"id": "r"})
+    both = history_of(old, "r") + history_of(new, "r")
+    new.post("/v1/snapshot", old.get("/v1/snapshot").body)
+    assert history_of(new, "r") == both
+    record = old.get("/v1/runs/r?format=proto").body
+    assert "one of Ray's records" in new.post("/v1/snapshot", record).refusal(400)
+
+
+def test_a_live_attempt_whose_run_has_not_come_is_never_evicted(start):
+    sidecar = start("--max-runs", 1)
+    sidecar.put("/v1/runs/r/attempts/a", {"status": "RUNNING"})
+    assert "--max-runs" in sidecar.post("/v1/runs").refusal(507)
+
+
 def test_a_bad_line_is_refused_by_number_and_nothing_is_applied(sidecar):
     lines = lines_of("finish")
     for bad, cause in [(b"{oops\n", "invalid JSON"), (b'{"source_type": "X"}\n', "source_type"),
@@ -116,67 +144,3 @@ def test_protobuf_is_checked_before_it_is_unpacked(sidecar):
 
     sidecar.post("/v1/snapshot", snapshot(field(3, b"a\0b\xff")))
     assert sidecar.get("/v1/runs/r").json["name"] == "a\ufffdb\ufffd"
-
-
-def append(path, *pieces):
-    with open(path, "ab") as log:
-        log.write(b"".join(pieces))
-
-
-def test_follow_a_late_file_half_lines_bad_lines_rotation_and_truncation(start, tmp_path):
-    log = tmp_path / "late/events.log"
-    sidecar = start("--follow", log)
-    lines = lines_of("finish")
-    log.parent.mkdir()
-    append(log, lines[0], b"not json\n", lines[1][:50])
-    until(lambda: sidecar.metric("rollcall_follow_bad_lines_total") == 1)
-    assert status_of(sidecar, "finish") == "INITIALIZING" and "line 2" in sidecar.log
-
-    append(log, lines[1][50:], *lines[2:5])
-    log.rename(f"{log}.1")
-    append(log, *lines[5:])
-    until(lambda: status_of(sidecar, "finish") == "FINISHED")
-    assert len(sidecar.get(f"/v1/runs/{run_id('finish')}/history").json["history"]) == len(lines)
-
-    log.write_bytes(b"".join(lines_of("error")))  # longer than what it replaces
-    until(lambda: status_of(sidecar, "error") == "ERRORED")
-    assert sidecar.metric("rollcall_follow_bad_lines_total") == 1
-
-
-def test_a_moved_link_aborts_only_the_old_rays_live_runs(start, tmp_path):
-    def new_session(name):
-        (tmp_path / name).mkdir()
-        (tmp_path / "next").symlink_to(name)
-        os.replace(tmp_path / "next", tmp_path / "session_latest")
-
-    log = tmp_path / "session_latest/events.log"
-    sidecar = start("--follow", log)
-    sidecar.post("/v1/runs", {"id": "not-rays"})
-    new_session("one")
-    append(log, *lines_of("error"), *lines_of("finish")[:5])
-    until(lambda: status_of(sidecar, "finish") == "RUNNING")
-
-    new_session("two")
-    until(lambda: status_of(sidecar, "finish") == "ABORTED")
-    assert sidecar.get(f"/v1/runs/{run_id('finish')}").json["attempts"][0]["status"] == "ABORTED"
-    assert status_of(sidecar, "error") == "ERRORED"
-    assert sidecar.get("/v1/runs/not-rays").json["status"] == "INITIALIZING"
-    append(log, *lines_of("retry"))
-    until(lambda: status_of(sidecar, "retry") == "FINISHED")
-
-
-def test_a_restart_resumes_the_log_even_if_it_rotated_meanwhile(start, tmp_path):
-    log, lines = tmp_path / "events.log", lines_of("retry")
-    flags = "--follow", log, "--state-dir", tmp_path / "state"
-    append(log, *lines[:5])
-    first = start(*flags)
-    until(lambda: status_of(first, "retry") == "RUNNING")
-    first.kill()
-    append(log, *lines[5:8])
-    log.rename(f"{log}.1")
-    append(log, *lines[8:])
-
-    second = start(*flags)
-    until(lambda: status_of(second, "retry") == "FINISHED")
-    assert second.metric("rollcall_follow_lines_total") == len(lines) - 5
-    assert len(second.get(f"/v1/runs/{run_id('retry')}/history").json["history"]) == len(lines)

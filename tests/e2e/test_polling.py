@@ -50,6 +50,11 @@ def test_a_change_elsewhere_wakes_nobody(busy):
     assert [busy.get(path).headers["ETag"] for path in paths] == etags
 
 
+def test_a_cache_buster_leaves_the_etag_alone(busy):
+    etag = busy.get("/v1/runs?_=1").headers["ETag"]
+    assert busy.get("/v1/runs?_=2&wait=10ms", headers={"If-None-Match": etag}).status == 304
+
+
 def test_no_etag_outlives_a_restart_or_a_deletion(start):
     seen = set()
     for sidecar in (start(), start()):
@@ -111,6 +116,8 @@ def test_progress_gives_percentage_rate_and_time_left(busy):
 
 
 def test_kubeflow_trainers_body(busy):
+    misspelt = {"trainerStatus": {"metrics": [{"name": "a", "val": "1"}]}}
+    assert "metrics[0].val" in busy.post("/v1/runs/r/progress", misspelt).refusal(400)
     progress = busy.post("/v1/runs/r/progress", {"trainerStatus": {
         "progressPercentage": 45, "estimatedRemainingSeconds": "795",
         "metrics": [{"name": "loss", "value": "0.2347"}, {"name": "phase", "value": "warm-up"}],

@@ -10,6 +10,7 @@ import shutil
 import sqlite3
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -172,6 +173,42 @@ def test_a_lease_survives_a_restart(start, state):
     first.kill()
     second = start("--state-dir", state)
     until(lambda: second.get("/v1/runs/r").json["status"] == "ABORTED")
+
+
+def test_writes_that_the_disk_refuses_still_renew_a_lease(start, state):
+    sidecar = start("--state-dir", state)
+    sidecar.post("/v1/runs?lease=5s", {"id": "alive"})
+    sidecar.post("/v1/runs?lease=5s", {"id": "silent"})
+    unlimited = resource.RLIM_INFINITY
+    resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE, (1024, unlimited))
+    leases_run_out = time.monotonic() + 5
+    until(lambda: sidecar.post("/v1/runs/alive/progress", {"step": 1}).refusal(503)
+          and time.monotonic() > leases_run_out)
+    resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    until(lambda: sidecar.post("/v1/runs/alive/progress").status == 200
+          and sidecar.get("/v1/runs/silent").json["status"] == "ABORTED")
+    assert sidecar.get("/v1/runs/alive").json["status"] == "INITIALIZING"
+
+
+def test_state_that_cannot_be_opened_is_not_passed_off_as_empty(start, state, tmp_path):
+    flags = "--state-dir", state, "--snapshot-on-exit", tmp_path / "last"
+    first = start(*flags)
+    populate(first)
+    before = whole_state(first)
+    first.stop()
+    last = (tmp_path / "last").read_bytes()
+    # Root can open any file, but not a link to itself.
+    (state / "state.db").rename(state / "away")
+    (state / "state.db").symlink_to("state.db")
+
+    second = start(*flags)
+    second.process.terminate()
+    assert second.process.wait() == 1 and (tmp_path / "last").read_bytes() == last
+    third = start(*flags)
+    for path in ("/v1/runs", "/v1/runs/r", "/v1/snapshot", "/api/train/v2/runs/v1"):
+        assert "not loaded" in third.get(path).refusal(503)
+    (state / "away").replace(state / "state.db")
+    assert third.get("/v1/wait?for=storage").status == 200 and whole_state(third) == before
 
 
 def test_lowered_limits_lose_nothing_and_runs_can_still_end(start, state):

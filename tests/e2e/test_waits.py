@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from harness import BASE_ENV, BINARY, PATIENCE, free_port, rollcall, until
+from harness import PATIENCE,  BASE_ENV, BINARY, free_port, rollcall, until
 
 
 class Dns:
@@ -141,6 +141,21 @@ def test_unknown_facts_and_conditions_are_refused_at_once(start):
     assert "for" in sidecar.get("/v1/wait").refusal(400)
 
 
+def test_readers_are_unknown_to_a_sidecar_that_sees_no_launcher(start):
+    blind = start(env={"KUBERNETES_SERVICE_HOST": "127.0.0.1"})
+    assert "SPEC_TYPE" in blind.get("/v1/wait?for=readers").refusal(404)
+
+
+def test_readyz_keeps_probing_between_a_kubelets_calls(start):
+    with socket.create_server(("127.0.0.1", 0)) as coordinator:
+        coordinator.settimeout(PATIENCE)
+        sidecar = start("--node-rank", 1, "--coordinator", "%s:%d" % coordinator.getsockname())
+        sidecar.get("/readyz?for=coordinator")
+        for _ in range(11):  # 2 s apart, so for longer than a wait's probe is kept
+            coordinator.accept()[0].close()
+        assert sidecar.get("/readyz?for=coordinator").status == 200
+
+
 def test_task_and_running(start):
     sidecar = start(env={"JOB_COMPLETION_INDEX": "$(INDEX)"})
     assert "JOB_COMPLETION_INDEX" in why(sidecar, "task")
@@ -187,8 +202,14 @@ def test_local_commands_print_what_the_routes_answer(start):
     assert (unknown.returncode, unknown.stdout) == (1, "") and "rank" in unknown.stderr
 
 
+def test_local_commands_refuse_a_misspelt_parameter():
+    result = rollcall("addresses", "object_store?run-id=b")
+    assert result.returncode == 1 and "run-id: unknown query parameter" in result.stderr
+
+
 def test_install_copies_a_working_binary(tmp_path):
     for _ in range(2):
-        assert rollcall("install", tmp_path / "bin").returncode == 0
-    assert subprocess.check_output([tmp_path / "bin/rollcall", "--version"]).startswith(b"rollcall")
+        assert rollcall("install", tmp_path / "opt/bin", umask=0o77).returncode == 0
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o755}
+    assert b"rollcall" in subprocess.check_output([tmp_path / "opt/bin/rollcall", "--version"])
     assert "/dev/null" in rollcall("install", "/dev/null").stderr

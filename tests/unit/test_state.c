@@ -5,6 +5,7 @@
 #include "base/json_in.h"
 #include "base/limits.h"
 #include "state/history.h"
+#include "state/import.h"
 #include "state/lifecycle.h"
 #include "state/progress.h"
 #include "state/render.h"
@@ -130,6 +131,34 @@ TEST(the_rate_follows_the_recent_pace_and_forgets_it_at_a_restart)
         json_is_null(json_object_get(json_object_get(restarted, "progress"), "seconds_left")));
 }
 
+TEST(a_jump_to_a_checkpoint_is_no_pace)
+{
+    AUTO_STORE struct store store;
+    store_init(&store, 1, MIB);
+    assert_true(create(&store, "r", 1));
+    report(&store, 0, SECOND);
+    assert_true(change(&store, "r", RUN_STATUS(RESTARTING), 2 * SECOND));
+    assert_true(change(&store, "r", RUN_STATUS(RUNNING), 3 * SECOND));
+    report(&store, 5000, 4 * SECOND);
+    report(&store, 5003, 5 * SECOND);
+    json_auto_t *answer = progress_of(&store);
+    assert_true(json_real_value(
+                    json_object_get(json_object_get(answer, "progress"), "steps_per_second")) == 3);
+}
+
+TEST(an_import_renews_the_lease_that_it_carries)
+{
+    AUTO_STORE struct store store;
+    store_init(&store, 1, MIB);
+    assert_true(create(&store, "r", 1) && supervise_by_lease(&store, "r", MINUTE, &err));
+    assert_true(store_finish(&store, true, ROOM_ORDINARY, &err));
+    assert_int_equal(leases_expire(&store, MINUTE, 2), 2 * MINUTE);
+    AUTO_FREE char *snapshot = snapshot_of(&store);
+    assert_true(import_any(&(struct import){.store = &store}, snapshot, strlen(snapshot), &err));
+    assert_true(store_finish(&store, true, ROOM_IMPORT, &err));
+    assert_int_equal(leases_expire(&store, 3 * MINUTE, 3), 4 * MINUTE);
+}
+
 TEST(a_series_stays_bounded_evenly_spaced_and_whole)
 {
     AUTO_STORE struct store store;
@@ -154,6 +183,8 @@ int main(void)
         cmocka_unit_test(a_lease_runs_from_the_last_renewal),
         cmocka_unit_test(time_in_a_status_adds_up_and_a_clock_that_steps_back_takes_none_away),
         cmocka_unit_test(the_rate_follows_the_recent_pace_and_forgets_it_at_a_restart),
+        cmocka_unit_test(a_jump_to_a_checkpoint_is_no_pace),
+        cmocka_unit_test(an_import_renews_the_lease_that_it_carries),
         cmocka_unit_test(a_series_stays_bounded_evenly_spaced_and_whole),
     };
     return cmocka_run_group_tests_name("state", tests, NULL, NULL);
