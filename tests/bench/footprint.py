@@ -62,8 +62,8 @@ def sizing():
         with sidecar("--state-dir", "state") as ours:
             (run, attempt), = records(1, workers)
             ours.put("/v1/runs/run-0", run).json
-            for number in "123":
-                ours.put(f"/v1/runs/run-0/attempts/{number}", {**attempt, "attempt_id": number}).json
+            for name in "abc":
+                ours.put(f"/v1/runs/run-0/attempts/{name}", {**attempt, "attempt_id": name}).json
             report_peak(f"3 attempts of {workers:,} workers", ours)
 
     for limit in ("32Mi", "128Mi"):

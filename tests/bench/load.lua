@@ -23,12 +23,12 @@ local modes = {
     write_then_read = function(n)
         return n % 2 == 0 and status(n / 2) or wrk.format("GET", path)
     end,
-    -- The parameter _ keeps these two out of the cache of whole answers.
+    -- These two go round more targets than the cache of whole answers holds.
     one_run = function(n)
-        return wrk.format("GET", "/v1/runs/run-" .. n % runs .. "?_=" .. n)
+        return wrk.format("GET", "/v1/runs/run-" .. n % runs)
     end,
     page = function(n)
-        return wrk.format("GET", "/v1/runs?_=" .. n)
+        return wrk.format("GET", "/v1/runs?status=" .. string.rep(",", n % 128))
     end,
 }
 

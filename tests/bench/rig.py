@@ -104,10 +104,10 @@ def wrk(url, **options):
     return rate_of(start_wrk(url, **options))
 
 
-def medians(*measurements):
+def medians(*measurements, rounds=ROUNDS):
     """Takes the measurements in turn, round after round, so that drift hits them all alike."""
-    rounds = [[measure() for measure in measurements] for _ in range(ROUNDS)]
-    return [statistics.median(column) for column in zip(*rounds)]
+    taken = [[measure() for measure in measurements] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*taken)]
 
 
 def status_field(process, name):

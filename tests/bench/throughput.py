@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from harness import ROOT
-from rig import cpu_seconds, medians, nginx, report, sidecar, workload, wrk
+from rig import ROUNDS, cpu_seconds, medians, nginx, report, sidecar, workload, wrk
 
 LARGE_ANSWERS = [("Ray's dashboard route", "/api/train/v2/runs/v1"),
                  ("`/v1/snapshot`", "/v1/snapshot")]
@@ -45,7 +45,7 @@ def small():
                                    ("A 304", "/v1/runs", f"If-None-Match: {etag}")]:
             with nginx({}, small="" if header else ours.get(path).text) as peer:
                 rates = medians(lambda: wrk(ours.url + path, header=header),
-                                lambda: wrk(peer.url + "/small", header=header))
+                                lambda: wrk(peer.url + "/small", header=header), rounds=3 * ROUNDS)
             compare(name, rates[0], "nginx", rates[1], 1.0)
 
 
