@@ -14,7 +14,8 @@ enum {
     APPLICATION_ID = 0x524F4C4C, /* "ROLL" */
     HEADER_VERSION_AT = 60,
     HEADER_APPLICATION_AT = 68,
-    REVISION_SLOT = 0, /* a row among the parts, so that a small write touches fewer pages */
+    /* Each row has the revision that wrote it. This empty one has that of the last removal. */
+    REMOVAL_SLOT = 0,
 };
 
 /*
@@ -22,14 +23,15 @@ enum {
  * checkpoint waits for the disk. The exclusive lock spares the shared-memory file.
  */
 static const char settings[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                               "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY;"
+                               "PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY;"
                                "PRAGMA wal_autocheckpoint = 4000;"
                                "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST;";
 
 /* A write logs each page that it touches, and most parts are far smaller than a usual page. */
 static const char schema[] =
     "PRAGMA page_size = 2048; BEGIN;"
-    "CREATE TABLE parts (slot INTEGER PRIMARY KEY, kind INTEGER, bytes BLOB, checksum INTEGER);"
+    "CREATE TABLE parts (slot INTEGER PRIMARY KEY, kind INTEGER, bytes BLOB, revision INTEGER,"
+    " checksum INTEGER);"
     "CREATE TABLE notes (name TEXT PRIMARY KEY, text TEXT) WITHOUT ROWID;"
     "PRAGMA application_id = %d; PRAGMA user_version = %d;"
     "COMMIT;";
@@ -39,7 +41,7 @@ enum statement { BEGIN, COMMIT, PUT_PART, DROP_PART, PUT_NOTE, STATEMENTS };
 static const char *const statement_text[STATEMENTS] = {
     [BEGIN] = "BEGIN",
     [COMMIT] = "COMMIT",
-    [PUT_PART] = "INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?)",
+    [PUT_PART] = "INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?)",
     [DROP_PART] = "DELETE FROM parts WHERE slot = ?",
     [PUT_NOTE] = "INSERT OR REPLACE INTO notes VALUES (?, ?)",
 };
@@ -169,9 +171,9 @@ void database_close(struct database *database, bool is_sound)
 }
 
 /* SQLite checks its own structure, but not what we put in it. */
-static int64_t checksum(int kind, const void *bytes, size_t size)
+static int64_t checksum(int kind, const void *bytes, size_t size, uint64_t revision)
 {
-    return (int64_t)(text_hash(bytes, size) + (uint64_t)kind);
+    return (int64_t)(text_hash(bytes, size) + (uint64_t)kind + revision);
 }
 
 static bool load_row(sqlite3_stmt *row, struct store *store, struct error *err)
@@ -180,16 +182,15 @@ static bool load_row(sqlite3_stmt *row, struct store *store, struct error *err)
     int kind = sqlite3_column_int(row, 1);
     const void *bytes = sqlite3_column_blob(row, 2);
     size_t size = (size_t)sqlite3_column_bytes(row, 2);
-    if (!bytes || kind < 0 || kind >= PART_KINDS ||
-        checksum(kind, bytes, size) != sqlite3_column_int64(row, 3))
+    uint64_t revision = (uint64_t)sqlite3_column_int64(row, 3);
+    if (kind < 0 || kind >= PART_KINDS ||
+        checksum(kind, bytes, size, revision) != sqlite3_column_int64(row, 4))
         return fail(err, ERR_UNAVAILABLE, "a record does not match its checksum");
 
-    AUTO_ARENA struct arena arena = {0};
-    if (slot == REVISION_SLOT) {
-        /* Committing what is loaded adds one. */
-        store->revision = strtoull(arena_strndup(&arena, bytes, size), NULL, 10) - 1;
+    if (slot == REMOVAL_SLOT)
         return true;
-    }
+
+    AUTO_ARENA struct arena arena = {0};
     void *message = codec_from_bytes(&(struct decoder){.arena = &arena},
                                      part_type((enum part_kind)kind), bytes, size, err);
     store->last_slot = slot - 1;
@@ -204,6 +205,11 @@ static enum database_fault load_rows(struct database *database, struct store *st
         return fault_of(database, err);
     if (!text_equal((const char *)sqlite3_column_text(check, 0), "ok"))
         return damaged("its pages are inconsistent", err);
+
+    AUTO_STATEMENT sqlite3_stmt *last = prepare(database, "SELECT max(revision) FROM parts");
+    if (!last || sqlite3_step(last) != SQLITE_ROW)
+        return fault_of(database, err);
+    store->revision = (uint64_t)sqlite3_column_int64(last, 0) - 1; /* loading adds one */
 
     int step;
     AUTO_STATEMENT sqlite3_stmt *parts = prepare(database, "SELECT * FROM parts ORDER BY slot");
@@ -229,7 +235,7 @@ enum database_fault database_load(struct database *database, struct store *store
     store->max_runs = store->max_weight = SIZE_MAX / 4;
     store->journal = NULL;
     enum database_fault fault = load_rows(database, store, notes, err);
-    if (!store->change_count && store->revision != before.revision)
+    if (!store->change_count)
         store->revision++;
     store_finish(store, !fault, ROOM_IMPORT, err);
     if (fault)
@@ -247,19 +253,25 @@ static bool run_statement(struct database *database, enum statement which)
 }
 
 static bool put_row(struct database *database, int64_t slot, int kind, const void *bytes,
-                    size_t size)
+                    size_t size, uint64_t revision)
 {
     sqlite3_stmt *put = database->statements[PUT_PART];
     sqlite3_bind_int64(put, 1, slot);
     sqlite3_bind_int(put, 2, kind);
     sqlite3_bind_blob64(put, 3, bytes, size, SQLITE_STATIC);
-    sqlite3_bind_int64(put, 4, checksum(kind, bytes, size));
+    sqlite3_bind_int64(put, 4, (int64_t)revision);
+    sqlite3_bind_int64(put, 5, checksum(kind, bytes, size, revision));
     return run_statement(database, PUT_PART);
 }
 
 static bool put_part(struct database *database, const struct part *part)
 {
-    return put_row(database, part->slot, (int)part->kind, part->bytes, part->size);
+    return put_row(database, part->slot, (int)part->kind, part->bytes, part->size, part->revision);
+}
+
+static bool mark_removal(struct database *database, uint64_t revision)
+{
+    return put_row(database, REMOVAL_SLOT, 0, "", 0, revision);
 }
 
 static bool put_note(struct database *database, const char *name, const char *text)
@@ -281,24 +293,20 @@ static bool put_change(struct database *database, const struct change *change)
     return run_statement(database, DROP_PART);
 }
 
-static enum database_fault commit(struct database *database, bool succeeded, uint64_t revision,
-                                  struct error *err)
+static enum database_fault commit(struct database *database, bool succeeded, struct error *err)
 {
-    AUTO_BUF struct buf digits = {0};
-    buf_add_uint(&digits, revision);
-    return succeeded && put_row(database, REVISION_SLOT, 0, digits.data, digits.size) &&
-                   run_statement(database, COMMIT)
-               ? FAULT_NONE
-               : fault_of(database, err);
+    return succeeded && run_statement(database, COMMIT) ? FAULT_NONE : fault_of(database, err);
 }
 
 enum database_fault database_write(struct database *database, const struct store *store,
                                    uint64_t revision, struct error *err)
 {
-    bool succeeded = run_statement(database, BEGIN);
-    for (size_t i = 0; succeeded && i < store->change_count; i++)
+    bool succeeded = run_statement(database, BEGIN), removes = false;
+    for (size_t i = 0; succeeded && i < store->change_count; i++) {
         succeeded = put_change(database, &store->changes[i]);
-    return commit(database, succeeded, revision, err);
+        removes |= store->changes[i].before && !store->changes[i].after;
+    }
+    return commit(database, succeeded && (!removes || mark_removal(database, revision)), err);
 }
 
 enum database_fault database_fill(struct database *database, const struct store *store,
@@ -315,7 +323,7 @@ enum database_fault database_fill(struct database *database, const struct store 
     json_t *text;
     json_object_foreach (notes, name, text)
         succeeded = succeeded && put_note(database, name, json_string_value(text));
-    return commit(database, succeeded, store->revision, err);
+    return commit(database, succeeded && mark_removal(database, store->revision), err);
 }
 
 enum database_fault database_try_write(struct database *database, struct error *err)

@@ -56,6 +56,15 @@ def test_everything_acknowledged_survives_sigkill(start, state):
     assert second.get("/v1/task").json == task
 
 
+def test_the_revision_survives_whatever_the_last_write_was(start, state):
+    sidecar = start("--state-dir", state)
+    for revision, method in enumerate(["GET", "PUT", "DELETE", "PUT"]):
+        sidecar.request(method, "/v1/runs/r")
+        sidecar.kill()
+        sidecar = start("--state-dir", state)
+        assert sidecar.get("/v1/runs").json["revision"] == revision
+
+
 def test_kills_at_random_moments_lose_no_acknowledged_write(start, state):
     chance, numbers, acknowledged = random.Random(1), itertools.count(), {}
     for _ in range(KILLS + 1):
