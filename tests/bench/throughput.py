@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import statistics
 import subprocess
 import tempfile
 import time
@@ -68,11 +69,13 @@ def large():
 
 
 def writes():
+    """For long enough that histories fill and series are thinned, as in a real run."""
     for flags, place, target in [((), "in memory", 20), (("--state-dir", "s"), "`--state-dir`", 5)]:
         for kind in ("status", "progress"):
             with sidecar(*flags, runs=100) as ours:
-                rate, = medians(lambda: wrk(ours.url, script=[kind, 100]))
-            compare(f"{kind.capitalize()} writes, {place}", rate, "Ray", ray_rates()[1], target)
+                rates = [wrk(ours.url, script=[kind, 100]) for _ in range(3 * ROUNDS)]
+            compare(f"{kind.capitalize()} writes, {place} (slowest second: {min(rates):,.0f})",
+                    statistics.median(rates), "Ray", ray_rates()[1], target)
 
 
 def scale():
