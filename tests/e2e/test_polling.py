@@ -86,7 +86,7 @@ def test_cached_answers_are_never_stale(start):
     for write in writes:
         assert read_often.request(*write).status < 300
         twin = start()
-        twin.post("/v1/snapshot", read_often.get(f"/v1/snapshot?_={writes.index(write)}").body)
+        twin.post("/v1/snapshot", read_often.get("/v1/snapshot").body)
         for path in set(STATE_ROUTES) - {"/v1/snapshot", "/v1/snapshot?format=json"}:
             assert read(read_often, path) == read(twin, path), (write, path)
 

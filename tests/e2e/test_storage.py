@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import protos
-from harness import ROOT, rollcall, until, whole_state
+from harness import ROOT, free_port, rollcall, until, whole_state
 
 KILLS = int(os.environ.get("KILLS", 15))
 # Never rewritten. `snapshot.json` says what the other two hold.
@@ -67,8 +67,10 @@ def test_the_revision_survives_whatever_the_last_write_was(start, state):
 
 def test_kills_at_random_moments_lose_no_acknowledged_write(start, state):
     chance, numbers, acknowledged = random.Random(1), itertools.count(), {}
+    # A port from the kernel could pass to another test's sidecar, which would take our writes.
+    port = free_port()
     for _ in range(KILLS + 1):
-        sidecar = start("--state-dir", state)
+        sidecar = start("--state-dir", state, port=port)
         snapshot = protos.Snapshot.FromString(sidecar.get("/v1/snapshot").body)
         stored = {run.id: int(run.status_detail.split()[0]) for run in snapshot.runs}
         assert all(stored[run] >= number for run, number in acknowledged.items())

@@ -12,7 +12,7 @@ static void add_encoded(struct buf *out, char separator, const char *text)
 }
 
 /* One spelling for all targets that mean the same. */
-static void spell(struct buf *out, const struct target *target, bool with_wait)
+static void spell(struct buf *out, const struct target *target, bool is_whole)
 {
     for (size_t i = 0; i < target->segment_count; i++) {
         REQUIRE(*target->segments[i]);
@@ -20,21 +20,22 @@ static void spell(struct buf *out, const struct target *target, bool with_wait)
     }
     buf_puts(out, "/?");
     for (size_t i = 0; i < target->query_count; i++) {
-        if (!with_wait && strcmp(target->query[i].name, "wait") == 0)
+        const char *name = target->query[i].name;
+        if (!is_whole && (strcmp(name, "wait") == 0 || *name == '_'))
             continue;
-        add_encoded(out, '&', target->query[i].name);
+        add_encoded(out, '&', name);
         add_encoded(out, '=', target->query[i].value);
     }
 }
 
-static void require_meaning(const char *text, const struct target *meant, bool with_wait)
+static void require_meaning(const char *text, const struct target *meant, bool is_whole)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUF struct buf expected = {0}, got = {0};
     struct target target;
     struct error err;
     REQUIRE(target_parse(text, &arena, &target, &err));
-    spell(&expected, meant, with_wait);
+    spell(&expected, meant, is_whole);
     spell(&got, &target, true);
     REQUIRE(strcmp(buf_text(&expected), buf_text(&got)) == 0);
 }
