@@ -23,6 +23,8 @@ __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *items, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *xstrndup(const char *text, size_t length);
 __attribute__((returns_nonnull)) char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
+__attribute__((returns_nonnull)) char *xvasprintf(const char *format, va_list args)
+    PRINTF_LIKE(1, 0);
 
 /* NULL stays NULL. */
 char *xstrdup(const char *text);

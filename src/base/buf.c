@@ -18,13 +18,11 @@ void buf_grow(struct buf *buf, size_t more)
 
 void buf_printf(struct buf *buf, const char *format, ...)
 {
-    char *text;
     va_list args;
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    AUTO_FREE char *text = xvasprintf(format, args);
     va_end(args);
-    buf_add(buf, must(length < 0 ? NULL : text), (size_t)length);
-    free(text);
+    buf_puts(buf, text);
 }
 
 void buf_add_uint(struct buf *buf, uint64_t number)

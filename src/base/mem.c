@@ -50,14 +50,19 @@ char *xstrdup(const char *text)
     return text ? must(strdup(text)) : NULL;
 }
 
-char *xasprintf(const char *format, ...)
+char *xvasprintf(const char *format, va_list args)
 {
     char *text;
+    return must(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    char *text = xvasprintf(format, args);
     va_end(args);
-    return must(length < 0 ? NULL : text);
+    return text;
 }
 
 void replace_text(char **slot, const char *text)
