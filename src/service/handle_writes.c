@@ -66,9 +66,7 @@ static void add_location(struct http_request *request, const char *run_id, const
 static bool acknowledge(struct http_request *request, unsigned status, const char *run_id,
                         const char *attempt_id)
 {
-    struct service *service = service_of(request);
-    struct run *run = store_find(&service->store, run_id);
-    service_renew_lease(service, run);
+    const struct run *run = store_find(&service_of(request)->store, run_id);
     struct buf out = {0};
     if (attempt_id)
         render_part(&out, run_find_part(run, PART_ATTEMPT, attempt_id), STYLE_RECORD);
@@ -80,18 +78,16 @@ static bool acknowledge(struct http_request *request, unsigned status, const cha
     return true;
 }
 
-/* A write that we had no room or no disk for still shows that the run's driver is alive. */
-static bool commit(struct http_request *request, bool succeeded, enum store_room room,
-                   struct error *err)
+/* A write that we had no room or no disk for renews the lease too: its driver is alive. */
+static bool commit(struct http_request *request, const char *run_id, bool succeeded,
+                   enum store_room room, struct error *err)
 {
     struct service *service = service_of(request);
-    if (store_finish(&service->store, succeeded, room, err))
-        return true;
-    const char *id = request->target.segments[RUN_ID_SEGMENT];
-    struct run *run = id ? store_find(&service->store, id) : NULL;
-    if (run && (err->kind == ERR_NO_ROOM || err->kind == ERR_UNAVAILABLE))
+    bool stands = store_finish(&service->store, succeeded, room, err);
+    struct run *run = store_find(&service->store, run_id);
+    if (run && (stands || err->kind == ERR_NO_ROOM || err->kind == ERR_UNAVAILABLE))
         service_renew_lease(service, run);
-    return false;
+    return stands;
 }
 
 bool post_run(struct http_request *request, struct error *err)
@@ -107,7 +103,7 @@ bool post_run(struct http_request *request, struct error *err)
     bool created;
     bool succeeded = run_create(store, record, clock_wall(), &created, err) &&
                      (!created || !lease || supervise_by_lease(store, record->id, lease, err));
-    return commit(request, succeeded, ROOM_ORDINARY, err) &&
+    return commit(request, record->id, succeeded, ROOM_ORDINARY, err) &&
            acknowledge(request, created ? 201 : 200, record->id, NULL);
 }
 
@@ -122,18 +118,19 @@ bool put_run(struct http_request *request, struct error *err)
     bool existed = requested_run(request, err);
     bool succeeded = history_put_record(store, record, clock_wall(), NULL, err) &&
                      (!lease || supervise_by_lease(store, record->id, lease, err));
-    return commit(request, succeeded, ROOM_ORDINARY, err) &&
+    return commit(request, record->id, succeeded, ROOM_ORDINARY, err) &&
            acknowledge(request, existed ? 200 : 201, record->id, NULL);
 }
 
 bool delete_run(struct http_request *request, struct error *err)
 {
     struct store *store = &service_of(request)->store;
-    struct run *run = store_find(store, request->target.segments[RUN_ID_SEGMENT]);
+    const char *id = request->target.segments[RUN_ID_SEGMENT];
+    struct run *run = store_find(store, id);
     if (!run)
         return requested_run(request, err);
     store_remove(store, run);
-    return commit(request, true, ROOM_RESERVE, err) &&
+    return commit(request, id, true, ROOM_RESERVE, err) &&
            http_reply(request, 204, NULL, &(struct buf){0});
 }
 
@@ -146,7 +143,7 @@ bool post_run_status(struct http_request *request, struct error *err)
     if (!body || !read_run_status_body(body, &request->arena, &change, err))
         return false;
     bool succeeded = run_change_status(store, run, &change, clock_wall(), err);
-    return commit(request, succeeded, room_for(PART_RUN, change.status), err) &&
+    return commit(request, run->id, succeeded, room_for(PART_RUN, change.status), err) &&
            acknowledge(request, 200, run->id, NULL);
 }
 
@@ -154,16 +151,15 @@ bool post_progress(struct http_request *request, struct error *err)
 {
     if (is_jobs_own_run(request))
         return post_task_progress(request, err);
-    struct service *service = service_of(request);
+    struct store *store = &service_of(request)->store;
     struct run *run = requested_run(request, err);
     json_auto_t *body = run ? body_object(request, err) : NULL;
     struct progress_report report;
     if (!body || !progress_read(body, &request->arena, &report, err))
         return false;
-    bool succeeded = progress_apply(&service->store, run, &report, clock_wall(), err);
-    if (!commit(request, succeeded, ROOM_ORDINARY, err))
+    bool succeeded = progress_apply(store, run, &report, clock_wall(), err);
+    if (!commit(request, run->id, succeeded, ROOM_ORDINARY, err))
         return false;
-    service_renew_lease(service, run);
     /* Only the summary: this may be called on every step, and attempts can run to megabytes. */
     struct buf out = {0};
     render_summary(&out, run, false);
@@ -181,7 +177,7 @@ bool post_attempt(struct http_request *request, struct error *err)
     if (!plan.id || !*plan.id)
         plan.id = make_id(request);
     bool succeeded = attempt_create(store, run, &plan, clock_wall(), err);
-    return commit(request, succeeded, ROOM_ORDINARY, err) &&
+    return commit(request, run->id, succeeded, ROOM_ORDINARY, err) &&
            acknowledge(request, 201, run->id, plan.id);
 }
 
@@ -194,7 +190,7 @@ bool put_attempt(struct http_request *request, struct error *err)
         return false;
     bool existed = requested_attempt(request, err);
     bool succeeded = history_put_record(store, record, clock_wall(), NULL, err);
-    return commit(request, succeeded, ROOM_ORDINARY, err) &&
+    return commit(request, record->run_id, succeeded, ROOM_ORDINARY, err) &&
            acknowledge(request, existed ? 200 : 201, record->run_id, record->attempt_id);
 }
 
@@ -208,6 +204,6 @@ bool post_attempt_status(struct http_request *request, struct error *err)
     if (!body || !read_attempt_status_body(body, &request->arena, &change, err))
         return false;
     bool succeeded = attempt_change_status(store, run, attempt, &change, clock_wall(), err);
-    return commit(request, succeeded, room_for(PART_ATTEMPT, change.status), err) &&
+    return commit(request, run->id, succeeded, room_for(PART_ATTEMPT, change.status), err) &&
            acknowledge(request, 200, run->id, request->target.segments[ATTEMPT_ID_SEGMENT]);
 }
