@@ -195,23 +195,23 @@ void render_dashboard(struct buf *out, const struct store *store)
 }
 
 static void for_each_part(struct buf *out, const struct store *store, enum part_kind kind,
-                          void (*add)(struct buf *out, struct part *part))
+                          void (*add)(struct buf *out, const struct run *run, struct part *part))
 {
     for (size_t i = 0; i < store->by_age.count; i++) {
-        const struct part_list *parts = &store->by_age.items[i]->parts[kind];
-        for (size_t j = 0; j < parts->count; j++)
-            add(out, parts->items[j]);
+        const struct run *run = store->by_age.items[i];
+        for (size_t j = 0; j < run->parts[kind].count; j++)
+            add(out, run, run->parts[kind].items[j]);
     }
 }
 
-static void add_as_field(struct buf *out, struct part *part)
+static void add_as_field(struct buf *out, UNUSED const struct run *run, struct part *part)
 {
     wire_add_tag(out, PART_FIELD_OFFSET + part->kind, WIRE_BYTES);
     wire_add_varint(out, part->size);
     buf_add(out, part->bytes, part->size);
 }
 
-static void add_as_record(struct buf *out, struct part *part)
+static void add_as_record(struct buf *out, UNUSED const struct run *run, struct part *part)
 {
     add_view(out, part, part->has_extras ? STYLE_WHOLE : STYLE_RECORD);
 }
@@ -242,7 +242,7 @@ void render_snapshot_json(struct buf *out, const struct store *store, uint64_t n
 }
 
 /* The id tells apart a run's two spells in one status, and is the same in every export of one. */
-static void add_event(struct buf *out, const struct run *run, struct part *record)
+static void add_as_event(struct buf *out, const struct run *run, struct part *record)
 {
     bool is_run = record->kind == PART_RUN;
     uint64_t time_ns = record->end_ns ? record->end_ns
@@ -259,11 +259,6 @@ static void add_event(struct buf *out, const struct run *run, struct part *recor
 
 void render_export_log(struct buf *out, const struct store *store)
 {
-    for (enum part_kind kind = PART_RUN; kind <= PART_ATTEMPT; kind++) {
-        for (size_t i = 0; i < store->by_age.count; i++) {
-            const struct run *run = store->by_age.items[i];
-            for (size_t j = 0; j < run->parts[kind].count; j++)
-                add_event(out, run, run->parts[kind].items[j]);
-        }
-    }
+    for_each_part(out, store, PART_RUN, add_as_event);
+    for_each_part(out, store, PART_ATTEMPT, add_as_event);
 }
