@@ -29,6 +29,9 @@ struct task *identity_try(const struct identity *identity, json_t *posted_env, s
 /* Takes the task that identity_try() gave for `posted_env`. */
 void identity_adopt(struct identity *identity, json_t *posted_env, struct task *task);
 
+/* One of the variables that detection reads, or NULL. */
+const char *identity_variable(const struct identity *identity, const char *name);
+
 /* Fails with the problem if there is no task. */
 const struct task *identity_task(const struct identity *identity, struct error *err);
 

@@ -78,8 +78,7 @@ struct task *identity_try(const struct identity *identity, json_t *posted_env, s
 
 void identity_adopt(struct identity *identity, json_t *posted_env, struct task *task)
 {
-    if (identity->task)
-        task_free(identity->task);
+    task_free(identity->task);
     json_decref(identity->posted_env);
     json_decref(identity->env);
     identity->task = task;
@@ -103,8 +102,7 @@ bool identity_init(struct identity *identity, const struct config *config, struc
 
 void identity_free(struct identity *identity)
 {
-    if (identity->task)
-        task_free(identity->task);
+    task_free(identity->task);
     json_decref(identity->own_env);
     json_decref(identity->posted_env);
     json_decref(identity->env);
@@ -116,4 +114,9 @@ const struct task *identity_task(const struct identity *identity, struct error *
     if (!identity->task)
         *err = identity->problem;
     return identity->task;
+}
+
+const char *identity_variable(const struct identity *identity, const char *name)
+{
+    return json_string_value(json_object_get(identity->env, name));
 }

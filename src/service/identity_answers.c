@@ -79,11 +79,6 @@ const char *identity_answer_env(const struct identity *identity, const char *fra
     return text_equal(format, "json") ? TYPE_JSON : TYPE_TEXT;
 }
 
-static const char *variable(const struct identity *identity, const char *name)
-{
-    return json_string_value(json_object_get(identity->env, name));
-}
-
 static void override(const char **input, const struct target *target, const char *name)
 {
     if (target_query(target, name))
@@ -95,12 +90,12 @@ static struct address_inputs gather_inputs(const struct identity *identity,
                                            const struct target *target, struct arena *arena)
 {
     struct address_inputs inputs = identity->config->addresses;
-    const char *namespaces[] = {identity->config->overrides.namespace,
-                                variable(identity, "MILES_K8S_NAMESPACE"),
-                                variable(identity, "POD_NAMESPACE"), identity->account_namespace};
+    const char *namespaces[] = {
+        identity->config->overrides.namespace, identity_variable(identity, "MILES_K8S_NAMESPACE"),
+        identity_variable(identity, "POD_NAMESPACE"), identity->account_namespace};
     for (size_t i = 0; i < COUNT_OF(namespaces) && !inputs.namespace; i++)
         inputs.namespace = namespaces[i];
-    const char *release = variable(identity, "MILES_K8S_RELEASE");
+    const char *release = identity_variable(identity, "MILES_K8S_RELEASE");
     if (!inputs.run_id && release) {
         AUTO_FREE char *run_id = address_run_id_of_release(release);
         inputs.run_id = arena_strdup(arena, run_id);

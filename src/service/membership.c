@@ -141,7 +141,7 @@ void membership_describe_failure(const struct membership *membership, struct buf
 static uint64_t place_of(const struct identity *identity)
 {
     AUTO_BUF struct buf names = {0};
-    const char *uid = json_string_value(json_object_get(identity->env, "POD_UID"));
+    const char *uid = identity_variable(identity, "POD_UID");
     buf_printf(&names, "%s %s", identity->task->host ? identity->task->host : "", uid ? uid : "");
     return text_hash(names.data, names.size) >> 11;
 }

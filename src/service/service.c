@@ -67,7 +67,7 @@ static void on_disk_recovery(void *context)
 /* A persistent volume outlives its pod, and what one pod reported is not true of the next. */
 static void forget_other_pod(struct service *service)
 {
-    const char *uid = json_string_value(json_object_get(service->identity.env, "POD_UID"));
+    const char *uid = identity_variable(&service->identity, "POD_UID");
     const char *last_uid = state_dir_note(service->state_dir, POD_NOTE);
     if (!uid || text_equal(uid, last_uid))
         return;
