@@ -27,6 +27,8 @@ void table_add_member(struct table *table, const json_t *object, const char *key
 void table_add_span(struct table *table, uint64_t start, uint64_t end);
 
 void table_write(struct buf *out, const struct table *table);
+/* The same and an empty line, unless there is nothing below the headings. */
+void table_write_section(struct buf *out, const struct table *table);
 void table_free(struct table *table);
 
 /* status_text.c */

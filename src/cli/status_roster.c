@@ -137,10 +137,7 @@ static void write_members(struct buf *out, const json_t *roster, uint64_t now)
         table_add_member(&table, member, "step");
         table_add_span(&table, is_present ? uint_at(member, "progress_ns") : 0, now);
     }
-    if (table.count > table.columns) {
-        table_write(out, &table);
-        buf_putc(out, '\n');
-    }
+    table_write_section(out, &table);
 }
 
 void status_write_roster(struct buf *out, const json_t *roster, uint64_t now)

@@ -88,14 +88,6 @@ static void add_run(struct table *table, const json_t *run, uint64_t now)
     add_duration(table, run, now);
 }
 
-static void write_section(struct buf *out, const struct table *table)
-{
-    if (table->count == table->columns)
-        return;
-    table_write(out, table);
-    buf_putc(out, '\n');
-}
-
 static void write_metrics(struct buf *out, const json_t *run)
 {
     AUTO_TABLE struct table table = table_with_headings("METRIC LATEST");
@@ -105,7 +97,7 @@ static void write_metrics(struct buf *out, const json_t *run)
         table_add(&table, name);
         table_add_member(&table, metrics, name);
     }
-    write_section(out, &table);
+    table_write_section(out, &table);
 }
 
 static void write_detail(struct buf *out, const json_t *record, const char *label,
@@ -151,7 +143,7 @@ static void write_history(struct buf *out, const json_t *entries)
         table_add_member(&table, entry, "status");
         add_gist(&table, entry);
     }
-    write_section(out, &table);
+    table_write_section(out, &table);
 }
 
 static void write_workers(struct buf *out, const json_t *workers)
@@ -162,14 +154,14 @@ static void write_workers(struct buf *out, const json_t *workers)
     for (size_t i = 0; i < json_array_size(workers); i++)
         for (size_t k = 0; k < COUNT_OF(keys); k++)
             table_add_member(&table, json_array_get(workers, i), keys[k]);
-    write_section(out, &table);
+    table_write_section(out, &table);
 }
 
 void status_write_run(struct buf *out, const json_t *run, const json_t *history, uint64_t now)
 {
     AUTO_TABLE struct table table = table_with_headings(RUN_HEADINGS);
     add_run(&table, run, now);
-    write_section(out, &table);
+    table_write_section(out, &table);
     write_detail(out, run, "Run", "id", SIZE_MAX);
     write_metrics(out, run);
     write_history(out, json_in_get(history, "history"));

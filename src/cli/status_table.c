@@ -1,5 +1,4 @@
 /* Columns that line up in a terminal. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -30,12 +29,10 @@ void table_add(struct table *table, const char *text)
 
 void table_addf(struct table *table, const char *format, ...)
 {
-    AUTO_FREE char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        text = NULL;
-    va_end(arguments);
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
     table_add(table, text);
 }
 
@@ -86,6 +83,14 @@ void table_write(struct buf *out, const struct table *table)
         }
         buf_putc(out, '\n');
     }
+}
+
+void table_write_section(struct buf *out, const struct table *table)
+{
+    if (table->count == table->columns)
+        return;
+    table_write(out, table);
+    buf_putc(out, '\n');
 }
 
 void table_free(struct table *table)

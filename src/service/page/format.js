@@ -2,6 +2,9 @@
 
 /** @import { Life, RunHead } from "./types.js" */
 
+/** A shorter silence is not worth a mention. */
+export const QUIET_NS = 10e9;
+
 const FINAL_STATUSES = new Set(["FINISHED", "ERRORED", "ABORTED"]);
 
 /** @param {string} status */

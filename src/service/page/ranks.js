@@ -1,6 +1,6 @@
 // The grid of ranks: a tile for each in a small job, and a cell for each in a large one.
 import { h } from "./dom.js";
-import { capitalized, dotted, duration, whole } from "./format.js";
+import { QUIET_NS, capitalized, dotted, duration, whole } from "./format.js";
 import { state, update } from "./state.js";
 import { mark, paged, toneOf } from "./widgets.js";
 
@@ -9,7 +9,6 @@ import { mark, paged, toneOf } from "./widgets.js";
 const MOST_TILES = 16;
 const RANKS_IN_BLOCK = 20; // as in marks.css
 const RANKS_IN_PAGE = 2400;
-const QUIET_NS = 10e9;
 
 /** @param {Outcome} ended */
 export function outcome({ signal, exit_code: code }) {

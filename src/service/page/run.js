@@ -2,6 +2,7 @@
 import { refusalView } from "./access.js";
 import { h } from "./dom.js";
 import {
+  QUIET_NS,
   dotted,
   duration,
   isFinal,
@@ -20,9 +21,6 @@ import { workersView } from "./workers.js";
 
 /** @import { OpenRun } from "./state.js" */
 /** @import { Progress, RunHead } from "./types.js" */
-
-/** A shorter silence is not worth a mention. */
-const QUIET_NS = 10e9;
 
 /** @param {number} perSecond */
 const rate = (perSecond) =>
