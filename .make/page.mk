@@ -1,6 +1,6 @@
 # The status page: its browser tests, its linters, and a job to look at.
 
-PAGE := src/service/page
+PAGE := src/page
 PAGE_LINT := .make/page-lint
 PAGE_TOOLS := $(PAGE_LINT)/node_modules/.bin
 PRETTIER := $(PAGE_TOOLS)/prettier --print-width 100 --log-level warn

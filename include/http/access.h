@@ -1,7 +1,7 @@
 /* Who may call what. docs/security.md has the reasons. */
 #pragma once
 
-#include "http/token.h"
+#include "net/token.h"
 
 enum access_level {
     ACCESS_PRIVATE,

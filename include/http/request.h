@@ -7,7 +7,7 @@
 #include "base/buf.h"
 #include "http/access.h"
 #include "http/target.h"
-#include "net/timer.h"
+#include "loop/timer.h"
 
 #define TYPE_JSON "application/json"
 #define TYPE_TEXT "text/plain; charset=utf-8"

@@ -3,7 +3,7 @@
 
 #include <netinet/in.h>
 
-#include "net/timer.h"
+#include "loop/timer.h"
 
 enum { LOOKUP_ADDRESSES = 4 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "roster/chief.h"
-#include "state/progress.h"
+#include "runs/progress.h"
 
 /* The job's name, or a stand-in for a job without one. */
 const char *job_run_id(const char *job);

@@ -4,9 +4,8 @@
 #include <stdint.h>
 
 #include "address/address.h"
+#include "net/remote.h"
 #include "task/task.h"
-
-enum { DEFAULT_PORT = 7655 };
 
 struct config {
     const char *listen, *dns_server;

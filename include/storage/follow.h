@@ -1,8 +1,8 @@
 /* Mirrors a live Ray export log into the store. */
 #pragma once
 
-#include "net/timer.h"
-#include "state/store.h"
+#include "loop/timer.h"
+#include "runs/store.h"
 
 #define FOLLOW_NOTE "follow"
 

@@ -1,8 +1,8 @@
 /* The record behind the store: each change is written here before it is kept. */
 #pragma once
 
-#include "net/timer.h"
-#include "state/store.h"
+#include "loop/timer.h"
+#include "runs/store.h"
 
 struct state_dir;
 

@@ -55,8 +55,6 @@ struct task {
     const struct facts *facts; /* where each fact came from, or would have */
 };
 
-/* NULL, with ERR_ENVIRONMENT naming the variable or flag, if facts are malformed or conflict. */
-struct task *task_detect(const struct task_inputs *inputs, struct error *err);
 void task_free(struct task *task);
 
 /* The answer to GET /v1/task. */
@@ -67,9 +65,6 @@ json_t *task_to_json(const struct task *task);
  * such as "num_nodes" or "data_service/url".
  */
 bool task_fail_unknown(const struct task *task, const char *path, struct error *err);
-
-/* Fails with ERR_MALFORMED, naming the flag, if an override is wrong whatever the environment. */
-bool task_check_overrides(const struct task_overrides *overrides, struct error *err);
 
 /* Whether detection ever reads this variable. No other is kept. */
 bool task_reads_variable(const char *name);

@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "remote.h"
+#include <jansson.h>
+
+#include "net/remote.h"
 
 struct attachment {
     struct remote *remote;

@@ -1,9 +1,9 @@
 /* The command line: one table of commands, one of options, and a file for each command. */
 #pragma once
 
-#include <event2/event.h>
-
 #include "base/buf.h"
+#include "loop/loop.h"
+#include "net/remote.h"
 #include "service/config.h"
 
 enum { EXIT_USAGE = 2 };
@@ -67,6 +67,8 @@ bool options_parse(struct options *options, const struct command *command, char 
 /* For one command, or for all if it is NULL. */
 void help_write(struct buf *out, const struct command *command);
 
+struct remote_config remote_config_of(const struct options *options);
+
 /* Tells of the error, and returns the exit status for it. */
 int exit_with(const struct error *err);
 
@@ -75,8 +77,6 @@ int print_and_exit(const struct buf *out);
 
 /* Tells of a failure, line by line, and leaves it where `kubectl describe` will show it. */
 void tell_last_words(const char *text);
-
-struct event_base *loop_new(void);
 
 int serve_main(struct options *options);
 int run_main(struct options *options);

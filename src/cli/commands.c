@@ -32,6 +32,13 @@ const struct command command_table[] = {
 
 const size_t command_count = COUNT_OF(command_table);
 
+struct remote_config remote_config_of(const struct options *options)
+{
+    const struct config *config = &options->config;
+    return (struct remote_config){options->url, config->token, config->token_file,
+                                  config->dns_server};
+}
+
 int exit_with(const struct error *err)
 {
     tell("%s", err->detail);
@@ -57,21 +64,4 @@ void tell_last_words(const char *text)
     AUTO_CLOSE int fd = open(TERMINATION_LOG, O_WRONLY | O_TRUNC | O_CLOEXEC);
     if (fd >= 0)
         write_all(fd, text, strnlen(text, kubelet_limit));
-}
-
-static void log_from_libevent(int severity, const char *message)
-{
-    if (severity >= EVENT_LOG_WARN)
-        log_warn("libevent: %s", message);
-}
-
-struct event_base *loop_new(void)
-{
-    event_set_log_callback(log_from_libevent);
-    struct event_config *config = must(event_config_new());
-    /* Held requests need epoll, whatever EVENT_NOEPOLL was set for. */
-    event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV);
-    struct event_base *loop = must(event_base_new_with_config(config));
-    event_config_free(config);
-    return loop;
 }

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/encoding.h"
 #include "base/log.h"
-#include "remote.h"
+#include "cli.h"
 
 #define PATIENCE (30 * SECOND)
 
@@ -19,7 +19,7 @@ int get_main(struct options *options)
     struct remote remote;
     struct error err;
     int status = EXIT_FAILURE;
-    if (!remote_open(&remote, options->url, &options->config, &err))
+    if (!remote_open(&remote, remote_config_of(options), &err))
         status = exit_with(&err);
     else if (remote_call(&remote, (struct client_request){.path = buf_text(&path),
                                                           .timeout = is_wait ? 0 : PATIENCE}))

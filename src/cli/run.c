@@ -13,7 +13,8 @@
 #include "base/json_out.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "child.h"
+#include "cli.h"
+#include "process/child.h"
 #include "service/service.h"
 #include "stderr_copy.h"
 #include "wait.h"
@@ -124,7 +125,7 @@ static bool find_sidecar(struct runner *runner, struct error *err)
             return false;
         options->url = service_url(runner->service, &options->arena);
     }
-    return remote_open_on(&runner->remote, runner->loop, options->url, &options->config, err);
+    return remote_open_on(&runner->remote, runner->loop, remote_config_of(options), err);
 }
 
 static void on_timeout(struct runner *runner, const char *reason)

@@ -7,6 +7,7 @@
 #include "base/encoding.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli.h"
 
 /* The sidecar is asked in slices, so that there is something to show in between. */
 #define SLICE SECOND
@@ -61,7 +62,7 @@ int wait_main(struct options *options)
 {
     struct remote remote;
     struct error err;
-    int status = remote_open(&remote, options->url, &options->config, &err)
+    int status = remote_open(&remote, remote_config_of(options), &err)
                      ? wait_and_tell(&remote, options)
                      : exit_with(&err);
     remote_close(&remote);

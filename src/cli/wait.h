@@ -1,6 +1,6 @@
 #pragma once
 
-#include "remote.h"
+#include "net/remote.h"
 
 enum wait_outcome {
     WAIT_DONE,

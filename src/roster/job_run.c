@@ -1,8 +1,8 @@
 #include "roster/job_run.h"
 
 #include "base/limits.h"
-#include "state/history.h"
-#include "state/lifecycle.h"
+#include "runs/history.h"
+#include "runs/lifecycle.h"
 
 struct update {
     struct store *store;

@@ -28,8 +28,7 @@
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
     "require-trusted-types-for 'script'"
 
-#define EMBED_PAGE_FILE(stem, kind)                                                                \
-    EMBED(page_##stem##_##kind, "src/service/page/" #stem "." #kind);
+#define EMBED_PAGE_FILE(stem, kind) EMBED(page_##stem##_##kind, "src/page/" #stem "." #kind);
 #define DESCRIBE_PAGE_FILE(stem, kind)                                                             \
     {#stem "." #kind, TYPE_##kind, page_##stem##_##kind, page_##stem##_##kind##_end},
 

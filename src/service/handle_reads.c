@@ -1,8 +1,8 @@
 /* GET under /v1/runs. A version is a revision plus one, since 0 means none. */
 #include "base/text.h"
 #include "internal.h"
-#include "state/lifecycle.h"
-#include "state/render.h"
+#include "runs/lifecycle.h"
+#include "runs/render.h"
 
 enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 10000 };
 

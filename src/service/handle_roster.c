@@ -7,7 +7,7 @@
 #include "roster/chief.h"
 #include "roster/job_run.h"
 #include "roster/mirror.h"
-#include "state/render.h"
+#include "runs/render.h"
 #include "task/launch_env.h"
 
 /* How long an answer waits for the chief before making do without it. */

@@ -3,8 +3,8 @@
 #include "base/json_out.h"
 #include "base/text.h"
 #include "internal.h"
-#include "state/import.h"
-#include "state/render.h"
+#include "runs/import.h"
+#include "runs/render.h"
 
 bool get_snapshot(struct http_request *request, struct error *err)
 {

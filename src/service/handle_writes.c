@@ -3,11 +3,11 @@
 #include "base/encoding.h"
 #include "base/random.h"
 #include "internal.h"
-#include "state/history.h"
-#include "state/lifecycle_body.h"
-#include "state/progress.h"
-#include "state/render.h"
-#include "state/supervision.h"
+#include "runs/history.h"
+#include "runs/lease.h"
+#include "runs/lifecycle_body.h"
+#include "runs/progress.h"
+#include "runs/render.h"
 
 enum { MADE_ID_DIGITS = 32 };
 

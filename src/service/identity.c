@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "launchers/detect.h"
 #include "task/environment.h"
 
 #define DEFAULT_LABELS "/etc/podinfo/labels"

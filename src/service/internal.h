@@ -3,9 +3,9 @@
 
 #include "http/server.h"
 #include "net/probe.h"
+#include "runs/store.h"
 #include "service/identity.h"
 #include "service/service.h"
-#include "state/store.h"
 #include "storage/follow.h"
 #include "storage/state_dir.h"
 

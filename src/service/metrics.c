@@ -9,8 +9,8 @@
 #include "base/limits.h"
 #include "exposition.h"
 #include "membership.h"
-#include "state/history.h"
-#include "state/render.h"
+#include "runs/history.h"
+#include "runs/render.h"
 
 enum { MOST_RUNS_LABELLED = 20 };
 

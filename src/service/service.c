@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "membership.h"
 #include "net/socket.h"
-#include "state/render.h"
-#include "state/supervision.h"
+#include "runs/lease.h"
+#include "runs/render.h"
 #include "task/environment.h"
 
 json_t *body_object(const struct http_request *request, struct error *err)

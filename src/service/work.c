@@ -5,7 +5,7 @@
 #include "base/json_in.h"
 #include "base/json_out.h"
 #include "membership.h"
-#include "state/progress.h"
+#include "runs/progress.h"
 
 static void set_outcome(struct work *work, const struct failure *outcome)
 {

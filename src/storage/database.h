@@ -3,7 +3,7 @@
 
 #include <sqlite3.h>
 
-#include "state/store.h"
+#include "runs/store.h"
 
 enum { DATABASE_FORMAT_VERSION = 1 };
 

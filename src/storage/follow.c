@@ -20,8 +20,8 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "state/import.h"
-#include "state/supervision.h"
+#include "runs/import.h"
+#include "runs/lease.h"
 
 #define POLL_INTERVAL (200 * MILLISECOND)
 #define LAST_READ_TIME (200 * MILLISECOND)

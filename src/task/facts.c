@@ -1,4 +1,4 @@
-#include "facts.h"
+#include "task/facts.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,228 +1,255 @@
-/* Detection from start to end: the flags, the launcher, what follows from both, and the checks. */
+/* A task as JSON, and the reason why one of its facts is null. */
 #include "task/task.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "base/endpoint.h"
-#include "base/limits.h"
+#include "base/json_in.h"
 #include "base/text.h"
-#include "launchers.h"
+#include "task/facts.h"
 
-static bool check_number(const char *flag, long number, long min, long max, struct error *err)
-{
-    return number == UNKNOWN || (number >= min && number <= max) ||
-           fail(err, ERR_MALFORMED, "%s: expected a whole number from %ld to %ld, got %ld", flag,
-                min, max, number);
-}
+enum { FLIGHT_PORT = 2222 };
 
-static bool check_length(const char *flag, const char *text, struct error *err)
-{
-    return !text || (*text && strlen(text) <= MAX_ID_BYTES) ||
-           fail(err, ERR_MALFORMED, "%s: expected 1 to %d bytes", flag, MAX_ID_BYTES);
-}
-
-static bool check_names(const struct task_overrides *flags, struct error *err)
-{
-    if (flags->launcher && !launcher_named(flags->launcher)) {
-        AUTO_BUF struct buf names = {0};
-        launcher_list_names(&names);
-        return fail(err, ERR_MALFORMED, "--launcher: expected one of %s; got \"%.100s\"",
-                    buf_text(&names), flags->launcher);
+#define FIELD(name, flag)                                                                          \
+    {                                                                                              \
+#name, offsetof(struct facts, name), flag                                                  \
     }
-    struct endpoint endpoint;
-    if (flags->coordinator &&
-        (!endpoint_parse(flags->coordinator, &endpoint, err) || !*endpoint.host || !endpoint.port))
-        return fail(err, ERR_MALFORMED,
-                    "--coordinator: expected HOST, HOST:PORT or [V6]:PORT, got \"%.100s\"",
-                    flags->coordinator);
-    if (flags->subdomain && (!endpoint_parse(flags->subdomain, &endpoint, err) ||
-                             strchr(flags->subdomain, ':') || *flags->subdomain == '.'))
-        return fail(err, ERR_MALFORMED,
-                    "--subdomain: expected the name of a headless Service, got \"%.100s\"",
-                    flags->subdomain);
-    return check_length("--job", flags->job, err) && check_length("--role", flags->role, err) &&
-           check_length("--namespace", flags->namespace, err);
+
+static const struct field {
+    const char *name;
+    size_t offset;
+    const char *flag;
+} fields[] = {
+    FIELD(job, "--job"),
+    FIELD(namespace, "--namespace"),
+    FIELD(host, NULL),
+    FIELD(role, "--role"),
+    FIELD(index, "--index"),
+    FIELD(is_chief, "--node-rank"),
+    FIELD(node_rank, "--node-rank"),
+    FIELD(num_nodes, "--num-nodes"),
+    FIELD(rank, "--nproc-per-node"),
+    FIELD(world_size, "--nproc-per-node"),
+    FIELD(local_rank, "--nproc-per-node"),
+    FIELD(nproc_per_node, "--nproc-per-node"),
+    FIELD(coordinator_host, "--coordinator"),
+    FIELD(coordinator_port, "--coordinator-port"),
+    FIELD(peers, NULL),
+};
+
+static const struct fact *fact_of(const struct task *task, const struct field *field)
+{
+    return (const struct fact *)(const void *)((const char *)task->facts + field->offset);
 }
 
-bool task_check_overrides(const struct task_overrides *overrides, struct error *err)
+static json_t *number_or_null(long number)
 {
-    long num_nodes = overrides->num_nodes;
-    return check_names(overrides, err) &&
-           check_number("--index", overrides->index, 0, MAX_PROCESSES - 1, err) &&
-           check_number("--num-nodes", num_nodes, 1, MAX_HOSTS, err) &&
-           check_number("--node-rank", overrides->node_rank, 0, MAX_HOSTS - 1, err) &&
-           check_number("--coordinator-port", overrides->coordinator_port, 1, UINT16_MAX, err) &&
-           check_number("--nproc-per-node", overrides->nproc_per_node, 1, MAX_PROCESSES, err);
+    return number == UNKNOWN ? json_null() : json_integer(number);
 }
 
-static void take_overrides(struct detection *d)
+static json_t *boolean_or_null(int value)
 {
-    const struct task_overrides *flags = &d->inputs->overrides;
-    struct facts *f = &d->facts;
-    set_text(d, &f->job, flags->job, "--job");
-    set_text(d, &f->namespace, flags->namespace, "--namespace");
-    set_role(d, flags->role, "--role");
-    set_number(&f->index, flags->index, "--index");
-    set_number(&f->node_rank, flags->node_rank, "--node-rank");
-    set_number(&f->num_nodes, flags->num_nodes, "--num-nodes");
-    set_number(&f->nproc_per_node, flags->nproc_per_node, "--nproc-per-node");
-    set_number(&f->coordinator_port, flags->coordinator_port, "--coordinator-port");
-    set_coordinator(d, flags->coordinator, "--coordinator");
+    return value == UNKNOWN ? json_null() : json_boolean(value);
 }
 
-static void take_place(struct detection *d)
+static json_t *address_or_null(const char *scheme, const char *host, long port)
 {
-    struct facts *f = &d->facts;
-    want(d, &f->namespace, "POD_NAMESPACE");
-    take_text(d, &f->namespace, "MILES_K8S_NAMESPACE");
-    take_text(d, &f->namespace, "POD_NAMESPACE");
-    AUTO_FREE char *file = xstrdup(d->inputs->account_namespace);
-    if (file && *text_trim(file))
-        set_text(d, &f->namespace, text_trim(file), "service account");
-
-    want(d, &f->host, "HOSTNAME");
-    take_text(d, &f->host, "SLURMD_NODENAME");
-    take_text(d, &f->host, "HOSTNAME");
-    set_text(d, &f->host, d->inputs->kernel_hostname, "kernel");
+    if (!host || port == UNKNOWN)
+        return json_null();
+    AUTO_BUF struct buf address = {0};
+    buf_puts(&address, scheme);
+    buf_add_endpoint(&address, host, (int)port);
+    return json_text_or_null(buf_text(&address));
 }
 
-/* With no launcher, the flags and torchrun's inputs are all there is. */
-static void read_unmanaged(struct detection *d)
+static void put(json_t *object, const char *key, json_t *value)
 {
-    take_torchrun_inputs(d);
-    if (d->inputs->overrides.subdomain)
-        d->peer_names = (struct peer_names){.stem = d->facts.job.text, .source = "--job"};
+    json_object_set_new(object, key, must(value));
 }
 
-static void derive_ranks(struct detection *d)
+static json_t *data_service_to_json(const struct data_service *service)
 {
-    struct facts *f = &d->facts;
-    if (f->num_nodes.number == 1 && !f->is_not_a_node)
-        set_number(&f->node_rank, 0, f->num_nodes.source);
-    if (d->launcher ? !f->role.wanted : f->node_rank.source != NULL)
-        set_role(d, "worker", "default");
-    if (!f->index.wanted)
-        set_same(&f->index, f->rank.source ? &f->rank : &f->node_rank);
+    json_t *flight = service->readers.hosts || !service->num_readers ? json_array() : json_null();
+    for (size_t i = 0; service->readers.hosts && i < service->readers.count; i++)
+        json_array_append_new(flight,
+                              address_or_null("grpc://", service->readers.hosts[i], FLIGHT_PORT));
 
-    if (d->inputs->overrides.nproc_per_node == 1 && !f->rank.source && !f->is_not_a_node) {
-        set_same(&f->rank, &f->node_rank);
-        set_same(&f->world_size, &f->num_nodes);
-        set_number(&f->local_rank, 0, "--nproc-per-node");
-    }
+    json_t *out = must(json_object());
+    put(out, "is_reader", json_boolean(service->is_reader));
+    put(out, "is_dispatcher", json_boolean(service->is_dispatcher));
+    put(out, "should_start", json_boolean(service->is_reader || service->is_dispatcher));
+    put(out, "has_readers", boolean_or_null(service->has_readers));
+    put(out, "port", number_or_null(service->port));
+    put(out, "url", address_or_null("grpc://", service->dispatcher_host, service->port));
+    put(out, "dispatcher_address", address_or_null("", service->dispatcher_host, service->port));
+    put(out, "worker_address", address_or_null("", service->worker_host, service->port));
+    put(out, "num_readers", number_or_null(service->num_readers));
+    put(out, "flight_server_addresses", flight);
+    put(out, "journaling_dir", json_text_or_null(service->journaling_dir));
+    return out;
 }
 
-static void derive_chief(struct detection *d)
+json_t *task_to_json(const struct task *task)
 {
-    struct facts *f = &d->facts;
-    struct fact first = {.number = UNKNOWN};
-    if (d->inputs->overrides.node_rank != UNKNOWN) {
-        set_number(&first, f->node_rank.number == 0 && f->local_rank.number <= 0, "--node-rank");
-        f->is_chief = first;
-        d->starts_coordinator = UNKNOWN;
-    }
-    if (f->rank.source)
-        set_number(&first, f->rank.number == 0, f->rank.source);
-    if (f->node_rank.source)
-        set_number(&first, f->node_rank.number == 0, f->node_rank.source);
-    if (f->is_not_a_node || has_role(d, "chief"))
-        set_number(&first, has_role(d, "chief"), f->role.source ? f->role.source : "default");
-    set_same(&f->is_chief, &first);
+    json_t *peers = task->peers.hosts ? json_array() : json_null();
+    for (size_t i = 0; task->peers.hosts && i < task->peers.count; i++)
+        json_array_append_new(peers, json_text_or_null(task->peers.hosts[i]));
 
-    if (d->starts_coordinator == UNKNOWN)
-        d->starts_coordinator = (first.source ? first.number : f->is_chief.number) == 1;
+    json_t *sources = must(json_object());
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
+        if (fact_of(task, field)->source)
+            put(sources, field->name, json_text_or_null(fact_of(task, field)->source));
+
+    json_t *out = must(json_object());
+    put(out, "launcher", json_text_or_null(task->launcher));
+    put(out, "job", json_text_or_null(task->job));
+    put(out, "namespace", json_text_or_null(task->namespace));
+    put(out, "host", json_text_or_null(task->host));
+    put(out, "role", json_text_or_null(task->role));
+    put(out, "index", number_or_null(task->index));
+    put(out, "is_chief", boolean_or_null(task->is_chief));
+    put(out, "node_rank", number_or_null(task->node_rank));
+    put(out, "num_nodes", number_or_null(task->num_nodes));
+    put(out, "rank", number_or_null(task->rank));
+    put(out, "world_size", number_or_null(task->world_size));
+    put(out, "local_rank", number_or_null(task->local_rank));
+    put(out, "nproc_per_node", number_or_null(task->nproc_per_node));
+    put(out, "coordinator_host", json_text_or_null(task->coordinator_host));
+    put(out, "coordinator_port", number_or_null(task->coordinator_port));
+    put(out, "coordinator", address_or_null("", task->coordinator_host, task->coordinator_port));
+    put(out, "peers", peers);
+    put(out, "data_service", data_service_to_json(&task->data_service));
+    put(out, "sources", sources);
+    return out;
 }
 
-/* With no rank to go by, the coordinator's name tells whether this is its pod. */
-static void recognise_coordinator(struct detection *d)
+/* "--num-nodes (ROLLCALL_NUM_NODES)" */
+static void add_flag(struct buf *why, const char *flag)
 {
-    const struct facts *f = &d->facts;
-    const char *own = first_label(d, f->host.text);
-    if (own && !f->node_rank.source && !f->rank.source && !f->is_not_a_node &&
-        text_equal(own, first_label(d, f->coordinator_host.text)))
-        d->starts_coordinator = true;
+    buf_printf(why, "%s (ROLLCALL_", flag);
+    for (const char *at = flag + strlen("--"); *at; at++)
+        buf_putc(why, (char)(*at == '-' ? '_' : toupper((unsigned char)*at)));
+    buf_putc(why, ')');
 }
 
-static void check_rank(struct detection *d, const struct fact *rank, const struct fact *count)
+static void add_missing(struct buf *why, const struct task *task, const char *wanted)
 {
-    if (rank->source && count->source && rank->number >= count->number)
-        reject(d, rank->source, "rank %ld is out of range: %s gives a count of %ld", rank->number,
-               count->source, count->number);
-}
-
-static void check_facts(struct detection *d)
-{
-    struct facts *f = &d->facts;
-    if (f->node_rank.number >= MAX_HOSTS)
-        reject(d, f->node_rank.source, "expected a node rank below %d", MAX_HOSTS);
-    if (f->num_nodes.number > MAX_HOSTS)
-        reject(d, f->num_nodes.source, "expected at most %d nodes", MAX_HOSTS);
-    check_rank(d, &f->node_rank, &f->num_nodes);
-    check_rank(d, &f->rank, &f->world_size);
-    check_rank(d, &f->local_rank, &f->world_size);
-
-    size_t listed = d->task->peers.count;
-    if (listed && (long)listed != f->num_nodes.number && d->inputs->overrides.num_nodes == UNKNOWN)
-        reject(d, f->num_nodes.source, "gives %ld nodes, but %s lists %zu", f->num_nodes.number,
-               f->peers.source, listed);
-}
-
-static void publish(struct detection *d)
-{
-    struct task *task = d->task;
-    struct facts *f = arena_alloc(d->arena, sizeof *f);
-    *f = d->facts;
-    task->facts = f;
-    task->launcher = d->launcher ? d->launcher->name : NULL;
-    task->job = f->job.text;
-    task->namespace = f->namespace.text;
-    task->host = f->host.text;
-    task->role = f->role.text;
-    task->is_chief = (int)f->is_chief.number;
-    task->index = f->index.number;
-    task->node_rank = f->node_rank.number;
-    task->num_nodes = f->num_nodes.number;
-    task->rank = f->rank.number;
-    task->world_size = f->world_size.number;
-    task->local_rank = f->local_rank.number;
-    task->nproc_per_node = f->nproc_per_node.number;
-    task->coordinator_host = f->coordinator_host.text;
-    task->coordinator_port = f->coordinator_port.number;
-    task->starts_coordinator = d->starts_coordinator == 1;
-    task->tf_config = arena_strdup(d->arena, lookup(d, "TF_CONFIG"));
-    task->has_own_rendezvous = lookup(d, "PET_RDZV_BACKEND") || lookup(d, "PET_RDZV_ENDPOINT");
-}
-
-static bool detect(struct detection *d)
-{
-    take_overrides(d);
-    take_place(d);
-    const char *chosen = d->inputs->overrides.launcher;
-    const struct launcher *launcher = chosen ? launcher_named(chosen) : launcher_match(d, NULL);
-    if (launcher)
-        launcher_read(d, launcher);
+    if (wanted && isupper((unsigned char)*wanted))
+        buf_printf(why, "it would come from %s, which POST /v1/task can pass in", wanted);
+    else if (wanted)
+        buf_printf(why, "it would come from the label %s, through --labels-file", wanted);
+    else if (task->launcher)
+        buf_printf(why, "the launcher (%s) does not give it", task->launcher);
     else
-        read_unmanaged(d);
-
-    derive_ranks(d);
-    derive_chief(d);
-    check_facts(d);
-    if (!d->failed)
-        derive_peers(d);
-    recognise_coordinator(d);
-    publish(d);
-    return !d->failed;
+        buf_puts(why, "no launcher was detected");
 }
 
-struct task *task_detect(const struct task_inputs *inputs, struct error *err)
+static void explain_data_service(const struct task *task, const char *name, struct buf *why)
 {
-    struct task *task = xcalloc(1, sizeof *task);
-    struct detection d;
-    detection_init(&d, inputs, task, err);
-    if (task_check_overrides(&inputs->overrides, err) && detect(&d))
-        return task;
-    err->kind = ERR_ENVIRONMENT;
-    task_free(task);
-    return NULL;
+    const struct data_service *service = &task->data_service;
+    bool on_slurm = text_equal(task->launcher, "tml-slurm");
+    if (service->port == UNKNOWN)
+        buf_puts(why, "only the-algorithm-ml's layout has a data service; set SPEC_TYPE or "
+                      "TASK_TYPE, or --launcher");
+    else if (text_equal(name, "journaling_dir"))
+        buf_puts(why, "set DATASET_JOURNALING_DIR");
+    else if (service->has_readers == UNKNOWN)
+        buf_puts(why, "set MACHINES_CONFIG");
+    else if (!service->has_readers)
+        buf_printf(why, "the job has no readers, according to %s",
+                   on_slurm ? "HAS_READERS" : "dataset_worker in MACHINES_CONFIG");
+    else if (!on_slurm)
+        buf_puts(why, task->job ? "set MY_POD_NAME or --index" : "set JOB_NAME or --job");
+    else if (text_equal(name, "worker_address"))
+        buf_puts(why, "set SLURMD_NODENAME");
+    else
+        buf_printf(why, "set SLURM_JOB_NODELIST_HET_GROUP_%d",
+                   text_equal(name, "num_readers") || text_equal(name, "flight_server_addresses"));
+}
+
+static void explain(const struct task *task, const char *name, struct buf *why);
+
+static void explain_peers(const struct task *task, struct buf *why)
+{
+    if (task->facts->peers.wanted) {
+        add_missing(why, task, task->facts->peers.wanted);
+    } else if (task->num_nodes == UNKNOWN) {
+        buf_puts(why, "it needs num_nodes, and ");
+        explain(task, "num_nodes", why);
+    } else if (!task->launcher) {
+        buf_puts(why, "no launcher was detected; to name them JOB-I.SUBDOMAIN, pass --job and ");
+        add_flag(why, "--subdomain");
+    } else {
+        buf_printf(why, "nothing that the launcher (%s) gives here names all %ld nodes",
+                   task->launcher, task->num_nodes);
+    }
+}
+
+static void explain_field(const struct task *task, const struct field *field, struct buf *why)
+{
+    const struct facts *f = task->facts;
+    const struct fact *fact = fact_of(task, field);
+    bool is_process_fact = fact == &f->rank || fact == &f->world_size || fact == &f->local_rank;
+
+    if (f->is_not_a_node && (is_process_fact || fact == &f->node_rank)) {
+        buf_printf(why,
+                   "this task (role %s) is not one of the training nodes; to make it one, "
+                   "pass ",
+                   task->role ? task->role : "unknown");
+        add_flag(why, "--node-rank");
+    } else if (is_process_fact && task->local_rank == 0 && task->nproc_per_node == 1) {
+        const char *needed = fact == &f->rank ? "node_rank" : "num_nodes";
+        buf_printf(why, "it needs %s, and ", needed);
+        explain(task, needed, why);
+    } else if (is_process_fact && !fact->wanted) {
+        buf_puts(why, "no launcher started this very process with a rank (RANK, SLURM_PROCID or "
+                      "OMPI_COMM_WORLD_RANK); if each node runs one process, pass "
+                      "--nproc-per-node 1");
+    } else if (f->needs_subdomain && (fact == &f->peers || fact == &f->coordinator_host)) {
+        buf_puts(why, "a pod has a DNS name only under a headless Service; name it with ");
+        add_flag(why, "--subdomain");
+        if (fact == &f->coordinator_host)
+            buf_puts(why, ", or pass --coordinator");
+        else if (task->num_nodes == UNKNOWN)
+            buf_puts(why, ", and pass --num-nodes");
+    } else if (fact == &f->peers) {
+        explain_peers(task, why);
+    } else {
+        add_missing(why, task, fact == &f->is_chief ? f->node_rank.wanted : fact->wanted);
+        if (field->flag) {
+            buf_puts(why, "; supply it with ");
+            add_flag(why, field->flag);
+        }
+    }
+}
+
+static void explain(const struct task *task, const char *name, struct buf *why)
+{
+    const char *service_field = text_after(name, "data_service/");
+    if (service_field) {
+        explain_data_service(task, service_field, why);
+        return;
+    }
+    if (text_equal(name, "launcher")) {
+        buf_puts(why, "no launcher's variables or labels are here; mount the pod's labels for "
+                      "--labels-file, POST the variables to /v1/task, or pass ");
+        add_flag(why, "--launcher");
+        return;
+    }
+    if (text_equal(name, "coordinator"))
+        name = task->coordinator_host ? "coordinator_port" : "coordinator_host";
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
+        if (text_equal(field->name, name))
+            explain_field(task, field, why);
+}
+
+bool task_fail_unknown(const struct task *task, const char *path, struct error *err)
+{
+    AUTO_BUF struct buf why = {0};
+    explain(task, path, &why);
+    return fail(err, ERR_NOT_FOUND, "%.100s is not known%s%s", path, why.size ? ": " : "",
+                buf_text(&why));
 }
 
 void task_free(struct task *task)

@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/json_out.h"
 #include "base/limits.h"
-#include "state/history.h"
-#include "state/lifecycle.h"
-#include "state/progress.h"
-#include "state/render.h"
-#include "state/supervision.h"
+#include "runs/history.h"
+#include "runs/lease.h"
+#include "runs/lifecycle.h"
+#include "runs/progress.h"
+#include "runs/render.h"
 
 /* Few and small enough that short inputs reach eviction and a full store. */
 enum { MAX_RUNS = 4, MAX_WEIGHT = 64 * KIB, SNAPSHOT_HEAD_BYTES = 1024 };

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "state/import.h"
+#include "runs/import.h"
 
 #define REQUIRE(property)                                                                          \
     ((property)                                                                                    \

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "fuzz.h"
+#include "launchers/detect.h"
 #include "task/environment.h"
 #include "task/launch_env.h"
 

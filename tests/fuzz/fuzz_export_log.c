@@ -1,7 +1,7 @@
 /* An export log as --follow reads it: a line at a time, going on after a bad one. */
 #include "base/json_split.h"
 #include "fuzz.h"
-#include "state/supervision.h"
+#include "runs/lease.h"
 
 static bool follow_line(struct store *store, void *context, struct error *err)
 {

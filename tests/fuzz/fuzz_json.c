@@ -2,9 +2,9 @@
 #include "base/clock.h"
 #include "base/json_in.h"
 #include "fuzz.h"
-#include "state/history.h"
-#include "state/lifecycle_body.h"
-#include "state/progress.h"
+#include "runs/history.h"
+#include "runs/lifecycle_body.h"
+#include "runs/progress.h"
 
 enum { MAX_BODIES = 8 };
 

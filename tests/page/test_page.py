@@ -19,7 +19,7 @@ TOKEN = "sésame"
 
 def test_every_file_is_served_to_anyone_under_the_policy(start):
     sidecar = start("--token", "secret")
-    for file in (ROOT / "src/service/page").iterdir():
+    for file in (ROOT / "src/page").iterdir():
         answer = sidecar.get(f"/page/{file.name}")
         if file.name == "types.js":
             assert file.name in answer.refusal(404)

@@ -1,0 +1,23 @@
+/* Ends runs whose driver is gone: when a lease runs out, or with the Ray that they came from. */
+#pragma once
+
+#include "runs/store.h"
+
+/* These two leave their changes open for store_finish(). */
+bool supervise_by_lease(struct store *store, const char *run_id, uint64_t lease, struct error *err);
+bool supervise_as_followed(struct store *store, const char *run_id, struct error *err);
+
+/* An import counts as a write: the lease starts again at the next leases_expire(). */
+void lease_reset(struct run *run);
+
+/* Starts the run's lease afresh. Returns when it will run out, or 0 if it has none or has ended. */
+uint64_t lease_renew(struct run *run, uint64_t steady_now);
+
+/*
+ * Aborts, and commits, each run whose lease has run out. A lease that was loaded or imported starts
+ * now, since its driver could not write before. Returns when to call again, or 0 for never.
+ */
+uint64_t leases_expire(struct store *store, uint64_t steady_now, uint64_t now);
+
+/* Aborts every live run that came from a followed log, and leaves the changes open. */
+bool abort_followed_runs(struct store *store, uint64_t now, struct error *err);

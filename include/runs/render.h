@@ -1,0 +1,37 @@
+/* State as the routes answer it. A part is serialized once for each form; the rest is copying. */
+#pragma once
+
+#include "runs/store.h"
+
+enum { SNAPSHOT_FORMAT_VERSION = 1 };
+
+void render_part(struct buf *out, struct part *part, enum json_style style);
+
+/* The record with its attempts and progress. */
+void render_run(struct buf *out, const struct run *run);
+
+void render_summary(struct buf *out, const struct run *run, bool is_public);
+
+struct page_request {
+    unsigned statuses; /* a bit for each status wanted; 0 for all */
+    size_t limit;
+    const char *after; /* the `next` of the page before, a run's id, or NULL */
+    bool is_public;
+};
+
+bool render_run_list(struct buf *out, const struct store *store, const struct page_request *page,
+                     struct error *err);
+
+void render_history(struct buf *out, const struct run *run);
+
+/* The progress with each metric's series. */
+void render_progress(struct buf *out, const struct run *run);
+
+void render_dashboard(struct buf *out, const struct store *store);
+
+void render_snapshot_proto(struct buf *out, const struct store *store, uint64_t now);
+void render_snapshot_json(struct buf *out, const struct store *store, uint64_t now);
+void render_export_log(struct buf *out, const struct store *store);
+
+/* How many times a part has been serialized. */
+uint64_t render_count(void);

@@ -1,0 +1,100 @@
+/*
+ * Every run, in memory. Changes take effect at once and are remembered until store_finish(), which
+ * either hands them to the journal and keeps them, or undoes them all. One thread owns the store
+ * and finishes within one turn of its loop, so no reader sees a change that is later undone.
+ */
+#pragma once
+
+#include "runs/part.h"
+
+enum { RUN_STATUSES = RUN_STATUS(ABORTED) + 1 };
+
+struct part_list {
+    struct part **items;
+    size_t count, capacity;
+    uint64_t changed; /* the revision */
+};
+
+struct run {
+    struct part_list parts[PART_KINDS];
+    uint64_t start_ns;  /* of its record, which places it in the store's order */
+    uint64_t lease_due; /* on the steady clock; 0 until the lease is first renewed */
+    char id[];
+};
+
+struct run_list {
+    struct run **items;
+    size_t count, capacity;
+    bool is_by_age; /* then by id */
+};
+
+struct change {
+    enum { CHANGE_PART, CHANGE_RUN_ADDED, CHANGE_RUN_REMOVED, CHANGE_NOTE } type;
+    struct run *run;
+    size_t index;
+    struct part *before, *after; /* either may be NULL */
+    const char *note_name;
+    char *note_text;
+};
+
+struct store {
+    size_t max_runs, max_weight;
+
+    struct run_list by_id;
+    struct run_list by_age; /* oldest first */
+    size_t weight;
+    size_t runs_in_status[RUN_STATUSES];
+    uint64_t revision;
+    uint64_t changed[PART_KINDS]; /* the revision at which a part of that kind last changed */
+    uint64_t evictions, journal_failures;
+    int64_t last_slot;
+
+    struct change *changes;
+    size_t change_count, change_capacity;
+    size_t weight_added; /* by the open changes, with no credit for what they replaced */
+
+    /* Makes the open changes durable, or fails and has stored none of them. */
+    bool (*journal)(void *context, const struct store *store, uint64_t revision, struct error *err);
+    void *journal_context;
+    void (*on_change)(void *context);
+    void *on_change_context;
+};
+
+void store_init(struct store *store, size_t max_runs, size_t max_weight);
+void store_free(struct store *store);
+
+/* A run may have no record yet, if one of its attempts came first. */
+struct run *store_find(const struct store *store, const char *id);
+
+/* Fails with ERR_NOT_FOUND unless the run has a record. */
+struct run *store_get(const struct store *store, const char *id, struct error *err);
+
+/* How many runs come before this place in by_age. */
+size_t store_count_older(const struct store *store, uint64_t start_ns, const char *id);
+
+/* The run's only part of that kind, or NULL. */
+struct part *run_part(const struct run *run, enum part_kind kind);
+struct part *run_find_part(const struct run *run, enum part_kind kind, const char *key);
+
+/*
+ * Stores the message in the run that it names. It replaces its namesake, but a history entry is
+ * added by its time, and may push out the oldest. Returns the part: the old one, if equal.
+ */
+struct part *store_put(struct store *store, void *message, struct error *err);
+
+void store_remove(struct store *store, struct run *run);
+
+/* Has the journal keep `text` (NULL to forget it) with the open changes. `name` must be static. */
+void store_note(struct store *store, const char *name, const char *text);
+
+enum store_room {
+    ROOM_ORDINARY,
+    ROOM_RESERVE, /* may use the last of the room, so that a full store can still end a run */
+    ROOM_IMPORT,  /* that, and retention may evict the very runs being written */
+};
+
+/*
+ * If `succeeded`, applies retention and commits; otherwise, or if that fails, undoes the open
+ * changes. Returns whether they stand.
+ */
+bool store_finish(struct store *store, bool succeeded, enum store_room room, struct error *err);

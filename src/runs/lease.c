@@ -1,0 +1,106 @@
+#include "runs/lease.h"
+
+#include "base/clock.h"
+#include "runs/lifecycle.h"
+
+#define RETRY_AFTER SECOND
+
+static Supervision *supervision_of(const struct run *run, struct arena *arena)
+{
+    const struct part *part = run_part(run, PART_SUPERVISION);
+    Supervision *supervision =
+        part ? part_unpack(part, arena) : message_new(OUR_TYPE(supervision), arena);
+    supervision->run_id = (char *)run->id;
+    return supervision;
+}
+
+bool supervise_by_lease(struct store *store, const char *run_id, uint64_t lease, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    Supervision *supervision = supervision_of(store_find(store, run_id), &arena);
+    supervision->lease_ns = lease;
+    return store_put(store, supervision, err);
+}
+
+bool supervise_as_followed(struct store *store, const char *run_id, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    Supervision *supervision = supervision_of(store_find(store, run_id), &arena);
+    supervision->followed = true;
+    return store_put(store, supervision, err);
+}
+
+static bool is_live(const struct run *run)
+{
+    return run_part(run, PART_RUN) && !part_has_ended(run_part(run, PART_RUN));
+}
+
+static uint64_t lease_of(const struct run *run)
+{
+    const struct part *supervision = run_part(run, PART_SUPERVISION);
+    return supervision && is_live(run) ? supervision->lease_ns : 0;
+}
+
+uint64_t lease_renew(struct run *run, uint64_t steady_now)
+{
+    uint64_t lease = lease_of(run);
+    if (!lease || __builtin_add_overflow(steady_now, lease, &run->lease_due))
+        run->lease_due = 0;
+    return run->lease_due;
+}
+
+void lease_reset(struct run *run)
+{
+    run->lease_due = 0;
+}
+
+static bool abort_run(struct store *store, struct run *run, const char *detail, uint64_t now,
+                      struct error *err)
+{
+    struct status_change change = {.status = RUN_STATUS(ABORTED), .detail = detail};
+    return run_change_status(store, run, &change, now, err);
+}
+
+static bool abort_for_silence(struct store *store, struct run *run, uint64_t now)
+{
+    AUTO_BUF struct buf detail = {0};
+    buf_puts(&detail, "Run aborted because its lease ran out: the driver wrote nothing for ");
+    buf_add_duration(&detail, lease_of(run));
+    buf_putc(&detail, '.');
+    struct error err;
+    return store_finish(store, abort_run(store, run, buf_text(&detail), now, &err), ROOM_RESERVE,
+                        &err);
+}
+
+uint64_t leases_expire(struct store *store, uint64_t steady_now, uint64_t now)
+{
+    uint64_t next = 0;
+    for (size_t i = 0; i < store->by_id.count; i++) {
+        struct run *run = store->by_id.items[i];
+        if (!lease_of(run))
+            continue;
+        uint64_t due = run->lease_due ? run->lease_due : lease_renew(run, steady_now);
+        if (due && due <= steady_now) {
+            uint64_t evictions = store->evictions;
+            due = abort_for_silence(store, run, now) ? 0 : steady_now + RETRY_AFTER;
+            if (store->evictions != evictions) /* the list has moved under us */
+                return steady_now;
+        }
+        if (due && (!next || due < next))
+            next = due;
+    }
+    return next;
+}
+
+bool abort_followed_runs(struct store *store, uint64_t now, struct error *err)
+{
+    for (size_t i = 0; i < store->by_id.count; i++) {
+        AUTO_ARENA struct arena arena = {0};
+        struct run *run = store->by_id.items[i];
+        if (is_live(run) && supervision_of(run, &arena)->followed &&
+            !abort_run(store, run, "Run aborted because the Ray session that ran it was replaced.",
+                       now, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,215 @@
+#include "runs/part.h"
+
+#include <stdlib.h>
+
+#include "base/limits.h"
+
+enum { RAY_TRAIN_VERSION = 2 };
+
+#define PANEL(id, title)                                                                           \
+    &(Panel)                                                                                       \
+    {                                                                                              \
+        PROTOBUF_C_MESSAGE_INIT(RUN_SUBTYPE(dashboard_panel_metadata)), id, title                  \
+    }
+
+/* The Grafana panels that Ray names in every run. */
+static Panel *run_panels[] = {
+    PANEL("1", "Controller State"),
+    PANEL("2", "Cumulative Worker Group Start/Shutdown Time"),
+    PANEL("3", "Cumulative Time in ray.train.report"),
+};
+static Panel *worker_panels[] = {
+    PANEL("3", "Cumulative Time in ray.train.report"),
+    PANEL("16", "Cumulative Checkpoint Sync Time"),
+    PANEL("17", "Cumulative Checkpoint Transfer Time"),
+    PANEL("4", "CPU Usage"),
+    PANEL("5", "Total Memory Usage"),
+    PANEL("7", "GPU Usage"),
+    PANEL("8", "GPU Memory Usage"),
+    PANEL("9", "Disk Space Usage"),
+    PANEL("12", "Network Throughput"),
+};
+
+static const struct {
+    const MessageType *type;
+    size_t run_id_at;
+} kinds[PART_KINDS] = {
+    [PART_RUN] = {RUN_TYPE, offsetof(RunRecord, id)},
+    [PART_ATTEMPT] = {ATTEMPT_TYPE, offsetof(AttemptRecord, run_id)},
+    [PART_HISTORY] = {OUR_TYPE(history_entry), offsetof(HistoryEntry, run_id)},
+    [PART_PROGRESS] = {OUR_TYPE(progress), offsetof(Progress, run_id)},
+    [PART_SERIES] = {OUR_TYPE(metric_series), offsetof(MetricSeries, run_id)},
+    [PART_SUPERVISION] = {OUR_TYPE(supervision), offsetof(Supervision, run_id)},
+};
+
+const MessageType *part_type(enum part_kind kind)
+{
+    return kinds[kind].type;
+}
+
+enum part_kind part_kind_of(const ProtobufCMessage *message)
+{
+    for (enum part_kind kind = 0; kind < PART_KINDS; kind++)
+        if (kinds[kind].type == message->descriptor)
+            return kind;
+    abort();
+}
+
+const char *part_run_id_of(const ProtobufCMessage *message)
+{
+    return *(char *const *)((const char *)message + kinds[part_kind_of(message)].run_id_at);
+}
+
+static bool check_id(const char *field, const char *id, struct error *err)
+{
+    size_t length = strlen(id);
+    if (!length || length > MAX_ID_BYTES)
+        return fail(err, ERR_MALFORMED, "%s: expected 1 to %d bytes, got %zu", field, MAX_ID_BYTES,
+                    length);
+    /* Clients fold these out of a path, so no route could reach such a record. */
+    if (strcmp(id, ".") == 0 || strcmp(id, "..") == 0)
+        return fail(err, ERR_MALFORMED, "%s: \"%s\" cannot be part of a path", field, id);
+    return true;
+}
+
+static bool panels_equal(Panel **a, size_t a_count, Panel **b, size_t b_count)
+{
+    for (size_t i = 0; a_count == b_count && i < a_count; i++)
+        if (strcmp(a[i]->id, b[i]->id) != 0 || strcmp(a[i]->title, b[i]->title) != 0)
+            return false;
+    return a_count == b_count;
+}
+
+static void describe_run(RunRecord *run, struct part *part)
+{
+    run->schema_version = RAY_SCHEMA_VERSION;
+    if (!run->ray_train_version)
+        run->ray_train_version = RAY_TRAIN_VERSION;
+    if (!run->n_train_run_panels && !run->n_train_worker_panels) {
+        run->train_run_panels = run_panels;
+        run->n_train_run_panels = COUNT_OF(run_panels);
+        run->train_worker_panels = worker_panels;
+        run->n_train_worker_panels = COUNT_OF(worker_panels);
+    }
+    part->has_extras = run->ray_train_version != RAY_TRAIN_VERSION ||
+                       !panels_equal(run->train_run_panels, run->n_train_run_panels, run_panels,
+                                     COUNT_OF(run_panels)) ||
+                       !panels_equal(run->train_worker_panels, run->n_train_worker_panels,
+                                     worker_panels, COUNT_OF(worker_panels));
+    part->status = (int)run->status;
+    part->time_ns = run->start_time_ns;
+    part->end_ns = run->end_time_ns;
+}
+
+static bool describe_attempt(AttemptRecord *attempt, struct part *part, struct error *err)
+{
+    if (attempt->n_workers > MAX_WORKERS || attempt->n_resources > MAX_WORKERS)
+        return fail(err, ERR_TOO_LARGE, "%s: an attempt may have %d workers at most",
+                    attempt->n_workers > MAX_WORKERS ? "workers" : "resources", MAX_WORKERS);
+    attempt->schema_version = RAY_SCHEMA_VERSION;
+    if (!attempt->ray_train_version)
+        attempt->ray_train_version = RAY_TRAIN_VERSION;
+    part->has_extras = attempt->ray_train_version != RAY_TRAIN_VERSION;
+    part->status = (int)attempt->status;
+    part->time_ns = attempt->start_time_ns;
+    part->end_ns = attempt->end_time_ns;
+    part->key = attempt->attempt_id;
+    for (size_t i = 0; i < attempt->n_workers; i++)
+        part->alive += attempt->workers[i]->status == WORKER_STATUS(ALIVE);
+    return check_id("attempt_id", attempt->attempt_id, err);
+}
+
+static void describe_history(const HistoryEntry *entry, struct part *part)
+{
+    int status = HAS(entry, attempt_id) ? 0 : enum_value(RUN_SUBTYPE(run_status), entry->status);
+    part->status = status > 0 ? status : 0;
+    part->time_ns = entry->time_ns;
+    part->key = entry->event_id;
+}
+
+static bool describe_series(const MetricSeries *series, struct part *part, struct error *err)
+{
+    if (series->n_value > MAX_SERIES_POINTS || series->n_step != series->n_value ||
+        series->n_time_ns != series->n_value)
+        return fail(err, ERR_MALFORMED,
+                    "value: expected %d points at most, and a step and a time_ns for each",
+                    MAX_SERIES_POINTS);
+    part->key = series->name;
+    return true;
+}
+
+/* Copies out what is read often enough that unpacking for it would be felt. */
+static bool describe(void *message, struct part *part, struct error *err)
+{
+    switch (part->kind) {
+    case PART_RUN:
+        describe_run(message, part);
+        return true;
+    case PART_ATTEMPT:
+        return describe_attempt(message, part, err);
+    case PART_HISTORY:
+        describe_history(message, part);
+        return true;
+    case PART_PROGRESS:
+        part->time_ns = ((Progress *)message)->updated_ns;
+        return ((Progress *)message)->n_metrics <= MAX_METRICS ||
+               fail(err, ERR_TOO_LARGE, "metrics: a run may have %d at most", MAX_METRICS);
+    case PART_SERIES:
+        return describe_series(message, part, err);
+    default:
+        part->lease_ns = ((Supervision *)message)->lease_ns;
+        return true;
+    }
+}
+
+struct part *part_new(ProtobufCMessage *message, struct error *err)
+{
+    struct part head = {.kind = part_kind_of(message), .key = ""};
+    if (!check_id(head.kind == PART_RUN ? "id" : "run_id", part_run_id_of(message), err) ||
+        !describe(message, &head, err) || !codec_weigh(message, &head.weight, err))
+        return NULL;
+
+    head.size = protobuf_c_message_get_packed_size(message);
+    size_t key_size = strlen(head.key) + 1;
+    struct part *part = xmalloc(sizeof *part + head.size + key_size);
+    *part = head;
+    protobuf_c_message_pack(message, part->bytes);
+    part->key = memcpy(part->bytes + head.size, head.key, key_size);
+    return part;
+}
+
+void part_free(struct part *part)
+{
+    while (part && part->views) {
+        struct view *next = part->views->next;
+        free(part->views);
+        part->views = next;
+    }
+    free(part);
+}
+
+void *part_unpack(const struct part *part, struct arena *arena)
+{
+    return must(message_unpack(part_type(part->kind), part->bytes, part->size, arena));
+}
+
+bool part_equal(const struct part *a, const struct part *b)
+{
+    return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+bool status_is_final(enum part_kind kind, int status)
+{
+    return status >= (kind == PART_RUN ? (int)RUN_STATUS(FINISHED) : (int)ATTEMPT_STATUS(FINISHED));
+}
+
+bool part_has_ended(const struct part *part)
+{
+    return status_is_final(part->kind, part->status);
+}
+
+const char *status_name(enum part_kind kind, int status)
+{
+    return enum_name(
+        kind == PART_RUN ? RUN_SUBTYPE(run_status) : ATTEMPT_SUBTYPE(run_attempt_status), status);
+}

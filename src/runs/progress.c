@@ -1,0 +1,222 @@
+#include "runs/progress.h"
+
+#include "base/clock.h"
+#include "base/json_out.h"
+#include "base/limits.h"
+#include "runs/history.h"
+#include "runs/lifecycle.h"
+
+/* The rate spans between one and two of these, or two reports if they are further apart. */
+#define RATE_WINDOW (30 * SECOND)
+
+static ProgressMark *new_mark(uint64_t step, uint64_t now, struct arena *arena)
+{
+    ProgressMark *mark = message_new(OUR_TYPE(progress__mark), arena);
+    mark->step = step;
+    mark->time_ns = now;
+    return mark;
+}
+
+static void record_step(Progress *progress, uint64_t step, uint64_t now, struct arena *arena)
+{
+    /* A step that goes back is a restart from a checkpoint, and the old pace says nothing. */
+    if (!progress->older_mark || !progress->newer_mark || step < progress->step ||
+        now < progress->newer_mark->time_ns) {
+        progress->older_mark = progress->newer_mark = new_mark(step, now, arena);
+    } else if (now - progress->newer_mark->time_ns >= RATE_WINDOW) {
+        progress->older_mark = progress->newer_mark;
+        progress->newer_mark = new_mark(step, now, arena);
+    }
+    const ProgressMark *from = progress->older_mark;
+    bool has_rate = now > from->time_ns && step >= from->step;
+    SET_IF(progress, steps_per_second, has_rate,
+           has_rate ? (double)(step - from->step) * 1e9 / (double)(now - from->time_ns) : 0);
+    SET(progress, step, step);
+}
+
+static void derive_outlook(Progress *progress)
+{
+    bool has_share = HAS(progress, step) && progress->total_steps;
+    double total = (double)progress->total_steps;
+    double done = progress->step < progress->total_steps ? (double)progress->step : total;
+    SET_IF(progress, percent, has_share, has_share ? 100 * done / total : 0);
+    bool is_moving = progress->steps_per_second > 0;
+    SET_IF(progress, seconds_left, has_share && (is_moving || done == total),
+           is_moving ? (total - done) / progress->steps_per_second : 0);
+}
+
+/* Sample n is kept if the stride divides it. The stride doubles when the series is full. */
+static bool is_kept(uint64_t sample)
+{
+    uint64_t stride = 1;
+    while (sample / stride >= MAX_SERIES_POINTS)
+        stride *= 2;
+    return sample % stride == 0;
+}
+
+static bool extend_series(struct store *store, const struct run *run, const Metric *metric,
+                          struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct part *part = run_find_part(run, PART_SERIES, metric->name);
+    MetricSeries *series =
+        part ? part_unpack(part, &arena) : message_new(OUR_TYPE(metric_series), &arena);
+
+    uint64_t times[MAX_SERIES_POINTS];
+    int64_t steps[MAX_SERIES_POINTS];
+    double values[MAX_SERIES_POINTS];
+    size_t count = 0, stride = series->n_value == MAX_SERIES_POINTS ? 2 : 1;
+    for (size_t i = 0; i < series->n_value; i += stride, count++) {
+        times[count] = series->time_ns[i];
+        steps[count] = series->step[i];
+        values[count] = series->value[i];
+    }
+    times[count] = metric->time_ns;
+    steps[count] = metric->step;
+    values[count] = metric->value;
+
+    series->run_id = (char *)run->id;
+    series->name = metric->name;
+    series->time_ns = times;
+    series->step = steps;
+    series->value = values;
+    series->n_time_ns = series->n_step = series->n_value = count + 1;
+    return store_put(store, series, err);
+}
+
+static Metric *find_or_add_metric(Progress *progress, const char *name, struct arena *arena)
+{
+    for (size_t i = 0; i < progress->n_metrics; i++)
+        if (strcmp(progress->metrics[i]->name, name) == 0)
+            return progress->metrics[i];
+    Metric *metric = message_new(OUR_TYPE(progress__metric), arena);
+    metric->name = (char *)name;
+    return progress->metrics[progress->n_metrics++] = metric;
+}
+
+static bool record_metrics(struct store *store, const struct run *run, Progress *progress,
+                           const struct progress_report *report, struct arena *arena,
+                           struct error *err)
+{
+    Metric **metrics =
+        arena_array(arena, progress->n_metrics + report->metric_count, sizeof *metrics);
+    for (size_t i = 0; i < progress->n_metrics; i++)
+        metrics[i] = progress->metrics[i];
+    progress->metrics = metrics;
+
+    for (size_t i = 0; i < report->metric_count; i++) {
+        const struct metric_report *reported = &report->metrics[i];
+        Metric *metric = find_or_add_metric(progress, reported->name, arena);
+        SET_TEXT(metric, text, reported->text);
+        if (reported->text)
+            continue;
+        metric->value = reported->value;
+        metric->step =
+            report->step < 0 && HAS(progress, step) ? (int64_t)progress->step : report->step;
+        metric->time_ns = progress->updated_ns;
+        if (is_kept(metric->samples++) && !extend_series(store, run, metric, err))
+            return false;
+    }
+    return true;
+}
+
+bool progress_apply(struct store *store, const struct run *run,
+                    const struct progress_report *report, uint64_t now, struct error *err)
+{
+    if (!run_check_live(run, err))
+        return false;
+    int64_t step = report->slowest_rank >= 0 ? report->slowest_step : report->step;
+    bool gives_steps = step >= 0 || report->total_steps >= 0;
+    if (!gives_steps && report->percent < 0 && report->seconds_left < 0 && !report->metric_count)
+        return true;
+
+    AUTO_ARENA struct arena arena = {0};
+    const struct part *part = run_part(run, PART_PROGRESS);
+    Progress *progress = part ? part_unpack(part, &arena) : message_new(OUR_TYPE(progress), &arena);
+    progress->run_id = (char *)run->id;
+    /* The next step may be a checkpoint's, far ahead. */
+    if (history_has_pause(run, progress->updated_ns, now))
+        progress->older_mark = NULL;
+    progress->updated_ns = now;
+    if (step >= 0) {
+        record_step(progress, (uint64_t)step, now, &arena);
+        SET_IF(progress, slowest_rank, report->slowest_rank >= 0, (uint64_t)report->slowest_rank);
+    }
+    if (report->total_steps >= 0)
+        SET(progress, total_steps, (uint64_t)report->total_steps);
+    if (gives_steps)
+        derive_outlook(progress);
+    if (report->percent >= 0)
+        SET(progress, percent, report->percent);
+    if (report->seconds_left >= 0)
+        SET(progress, seconds_left, report->seconds_left);
+    return record_metrics(store, run, progress, report, &arena, err) &&
+           store_put(store, progress, err);
+}
+
+/* An estimate's further digits are noise. */
+static double to_millionths(double estimate)
+{
+    return estimate > 1 && estimate < 1e9 ? (double)(uint64_t)(estimate * 1e6 + 0.5) / 1e6
+                                          : estimate;
+}
+
+void progress_to_json(struct buf *out, const Progress *progress)
+{
+    json_out_open(out, '{');
+    json_put_int_if(out, "step", HAS(progress, step), (int64_t)progress->step);
+    json_put_int_if(out, "total_steps", HAS(progress, total_steps), (int64_t)progress->total_steps);
+    json_put_double_if(out, "percent", HAS(progress, percent), progress->percent);
+    json_put_double_if(out, "steps_per_second", HAS(progress, steps_per_second),
+                       to_millionths(progress->steps_per_second));
+    json_put_double_if(out, "seconds_left", HAS(progress, seconds_left),
+                       to_millionths(progress->seconds_left));
+    json_put_int_if(out, "slowest_rank", HAS(progress, slowest_rank),
+                    (int64_t)progress->slowest_rank);
+    json_put_uint(out, "updated_ns", progress->updated_ns);
+    json_put_open(out, "metrics", '{');
+    for (size_t i = 0; i < progress->n_metrics; i++) {
+        const Metric *metric = progress->metrics[i];
+        if (HAS(metric, text))
+            json_put_text(out, metric->name, metric->text);
+        else
+            json_put_double_if(out, metric->name, true, metric->value);
+    }
+    buf_puts(out, "}}");
+}
+
+static void series_to_json(struct buf *out, const MetricSeries *series, const Metric *latest)
+{
+    size_t kept = series->n_value, count = kept + !is_kept(latest->samples - 1);
+    json_put_open(out, series->name, '{');
+    json_put_open(out, "time_ns", '[');
+    for (size_t i = 0; i < count; i++)
+        json_out_uint(out, i < kept ? series->time_ns[i] : latest->time_ns);
+    buf_puts(out, "],\"step\":[");
+    for (size_t i = 0; i < count; i++) {
+        int64_t step = i < kept ? series->step[i] : latest->step;
+        if (step < 0)
+            json_out_null(out);
+        else
+            json_out_int(out, step);
+    }
+    buf_puts(out, "],\"value\":[");
+    for (size_t i = 0; i < count; i++)
+        json_out_double(out, i < kept ? series->value[i] : latest->value);
+    buf_puts(out, "]}");
+}
+
+void progress_series_to_json(struct buf *out, const struct run *run)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct part *part = run_part(run, PART_PROGRESS);
+    const Progress *progress = part ? part_unpack(part, &arena) : NULL;
+    json_out_open(out, '{');
+    for (size_t i = 0; progress && i < progress->n_metrics; i++) {
+        const Metric *latest = progress->metrics[i];
+        const struct part *series = run_find_part(run, PART_SERIES, latest->name);
+        if (series)
+            series_to_json(out, part_unpack(series, &arena), latest);
+    }
+    buf_putc(out, '}');
+}

@@ -1,0 +1,191 @@
+/* What a test over HTTP cannot choose: the time, and the moment at which the journal fails. */
+#include "unit.h"
+
+#include "base/clock.h"
+#include "base/json_in.h"
+#include "base/limits.h"
+#include "runs/history.h"
+#include "runs/import.h"
+#include "runs/lease.h"
+#include "runs/lifecycle.h"
+#include "runs/progress.h"
+#include "runs/render.h"
+
+#define AUTO_STORE __attribute__((cleanup(store_free)))
+
+static struct error err;
+
+static bool create(struct store *store, const char *id, uint64_t now)
+{
+    RunRecord record = RAY__RPC__EXPORT_TRAIN_RUN_EVENT_DATA__INIT;
+    record.id = (char *)id;
+    bool created;
+    return store_finish(store, run_create(store, &record, now, &created, &err), ROOM_ORDINARY,
+                        &err);
+}
+
+static bool change(struct store *store, const char *id, int status, uint64_t now)
+{
+    bool succeeded = run_change_status(store, store_find(store, id),
+                                       &(struct status_change){.status = status}, now, &err);
+    return store_finish(store, succeeded, ROOM_RESERVE, &err);
+}
+
+static void report(struct store *store, int64_t step, uint64_t now)
+{
+    struct metric_report loss = {"loss", (double)step, NULL};
+    struct progress_report body = {step, 100000, -1, -1, -1, -1, &loss, 1};
+    bool succeeded = progress_apply(store, store_find(store, "r"), &body, now, &err);
+    assert_true(store_finish(store, succeeded, ROOM_ORDINARY, &err));
+}
+
+static char *snapshot_of(const struct store *store)
+{
+    struct buf out = {0};
+    render_snapshot_json(&out, store, 1);
+    return buf_take(&out);
+}
+
+static json_t *progress_of(const struct store *store)
+{
+    AUTO_BUF struct buf out = {0};
+    render_progress(&out, store_find(store, "r"));
+    return json_in_parse(out.data, out.size, &err);
+}
+
+static bool refuse(UNUSED void *context, UNUSED const struct store *store, UNUSED uint64_t revision,
+                   struct error *problem)
+{
+    return fail(problem, ERR_NO_ROOM, "the disk is full");
+}
+
+TEST(a_journal_that_fails_undoes_the_write_and_its_eviction)
+{
+    AUTO_STORE struct store store;
+    store_init(&store, 2, MIB);
+    assert_true(create(&store, "old", 1) && change(&store, "old", RUN_STATUS(FINISHED), 2));
+    assert_true(create(&store, "live", 3));
+    AUTO_FREE char *before = snapshot_of(&store);
+    size_t weight = store.weight;
+
+    store.journal = refuse;
+    assert_false(create(&store, "new", 4));
+    assert_false(change(&store, "live", RUN_STATUS(ERRORED), 4));
+    AUTO_FREE char *after = snapshot_of(&store);
+    assert_string_equal(after, before);
+    assert_int_equal(store.weight, weight);
+
+    store.journal = NULL;
+    assert_true(create(&store, "new", 5));
+    assert_null(store_find(&store, "old"));
+    assert_false(create(&store, "one too many", 6));
+    assert_contains(err.detail, "--max-runs");
+}
+
+TEST(a_lease_runs_from_the_last_renewal)
+{
+    AUTO_STORE struct store store;
+    store_init(&store, 1, MIB);
+    assert_true(create(&store, "r", 1));
+    assert_true(
+        store_finish(&store, supervise_by_lease(&store, "r", MINUTE, &err), ROOM_ORDINARY, &err));
+    struct run *run = store_find(&store, "r");
+    assert_int_equal(leases_expire(&store, 10 * MINUTE, 2), 11 * MINUTE);
+    uint64_t due = lease_renew(run, 10 * MINUTE + SECOND);
+    assert_int_equal(leases_expire(&store, due - 1, 3), due);
+    assert_false(part_has_ended(run_part(run, PART_RUN)));
+    assert_int_equal(leases_expire(&store, due, 4), 0);
+    assert_int_equal(run_part(run, PART_RUN)->status, RUN_STATUS(ABORTED));
+}
+
+TEST(time_in_a_status_adds_up_and_a_clock_that_steps_back_takes_none_away)
+{
+    AUTO_STORE struct store store;
+    store_init(&store, 1, MIB);
+    assert_true(create(&store, "r", 10) && change(&store, "r", RUN_STATUS(RUNNING), 13));
+    assert_true(change(&store, "r", RUN_STATUS(RESTARTING), 20));
+    assert_true(change(&store, "r", RUN_STATUS(RUNNING), 15));
+    uint64_t spent[RUN_STATUSES] = {0};
+    history_time_in_status(store_find(&store, "r"), 30, spent);
+    assert_int_equal(spent[RUN_STATUS(INITIALIZING)], 3);
+    assert_int_equal(spent[RUN_STATUS(RESTARTING)], 0);
+    assert_int_equal(spent[RUN_STATUS(RUNNING)], 17);
+}
+
+TEST(the_rate_follows_the_recent_pace_and_forgets_it_at_a_restart)
+{
+    AUTO_STORE struct store store;
+    store_init(&store, 1, MIB);
+    assert_true(create(&store, "r", 1));
+    int64_t step = 0;
+    for (uint64_t second = 1; second <= 200; second++)
+        report(&store, step += second <= 100 ? 2 : 8, second * SECOND);
+    json_auto_t *moving = progress_of(&store);
+    const json_t *progress = json_object_get(moving, "progress");
+    assert_true(json_real_value(json_object_get(progress, "steps_per_second")) == 8);
+    assert_true(json_real_value(json_object_get(progress, "seconds_left")) == 99000.0 / 8);
+
+    report(&store, 500, 201 * SECOND);
+    json_auto_t *restarted = progress_of(&store);
+    assert_true(
+        json_is_null(json_object_get(json_object_get(restarted, "progress"), "seconds_left")));
+}
+
+TEST(a_jump_to_a_checkpoint_is_no_pace)
+{
+    AUTO_STORE struct store store;
+    store_init(&store, 1, MIB);
+    assert_true(create(&store, "r", 1));
+    report(&store, 0, SECOND);
+    assert_true(change(&store, "r", RUN_STATUS(RESTARTING), 2 * SECOND));
+    assert_true(change(&store, "r", RUN_STATUS(RUNNING), 3 * SECOND));
+    report(&store, 5000, 4 * SECOND);
+    report(&store, 5003, 5 * SECOND);
+    json_auto_t *answer = progress_of(&store);
+    assert_true(json_real_value(
+                    json_object_get(json_object_get(answer, "progress"), "steps_per_second")) == 3);
+}
+
+TEST(an_import_renews_the_lease_that_it_carries)
+{
+    AUTO_STORE struct store store;
+    store_init(&store, 1, MIB);
+    assert_true(create(&store, "r", 1) && supervise_by_lease(&store, "r", MINUTE, &err));
+    assert_true(store_finish(&store, true, ROOM_ORDINARY, &err));
+    assert_int_equal(leases_expire(&store, MINUTE, 2), 2 * MINUTE);
+    AUTO_FREE char *snapshot = snapshot_of(&store);
+    assert_true(import_any(&(struct import){.store = &store}, snapshot, strlen(snapshot), &err));
+    assert_true(store_finish(&store, true, ROOM_IMPORT, &err));
+    assert_int_equal(leases_expire(&store, 3 * MINUTE, 3), 4 * MINUTE);
+}
+
+TEST(a_series_stays_bounded_evenly_spaced_and_whole)
+{
+    AUTO_STORE struct store store;
+    store_init(&store, 1, MIB);
+    assert_true(create(&store, "r", 1));
+    for (int64_t step = 0; step <= 5000; step++)
+        report(&store, step, SECOND);
+    json_auto_t *answer = progress_of(&store);
+    const json_t *steps =
+        json_object_get(json_object_get(json_object_get(answer, "series"), "loss"), "step");
+    size_t count = json_array_size(steps);
+    assert_in_range(count, MAX_SERIES_POINTS / 2, MAX_SERIES_POINTS + 1);
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(json_integer_value(json_array_get(steps, i)),
+                         i + 1 < count ? i * 32 : 5000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_journal_that_fails_undoes_the_write_and_its_eviction),
+        cmocka_unit_test(a_lease_runs_from_the_last_renewal),
+        cmocka_unit_test(time_in_a_status_adds_up_and_a_clock_that_steps_back_takes_none_away),
+        cmocka_unit_test(the_rate_follows_the_recent_pace_and_forgets_it_at_a_restart),
+        cmocka_unit_test(a_jump_to_a_checkpoint_is_no_pace),
+        cmocka_unit_test(an_import_renews_the_lease_that_it_carries),
+        cmocka_unit_test(a_series_stays_bounded_evenly_spaced_and_whole),
+    };
+    return cmocka_run_group_tests_name("state", tests, NULL, NULL);
+}
