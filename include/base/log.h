@@ -10,4 +10,4 @@ void log_line(const char *level, const char *format, ...) PRINTF_LIKE(2, 3);
 #define log_error(...) log_line("error", __VA_ARGS__)
 
 /* A command's word to the person who ran it: "rollcall: ...", with no time or level. */
-#define tell(...) log_line(NULL, __VA_ARGS__)
+#define print_error(...) log_line(NULL, __VA_ARGS__)

@@ -38,4 +38,4 @@ void codec_to_json(struct buf *out, const ProtobufCMessage *message, enum json_s
  * An upper bound on the message's size in any style. Fails if its JSON would have more values than
  * we parse, since it could then be exported and not imported again.
  */
-bool codec_weigh(const ProtobufCMessage *message, size_t *weight, struct error *err);
+bool codec_charge(const ProtobufCMessage *message, size_t *charged_bytes, struct error *err);

@@ -17,7 +17,7 @@ typedef Rollcall__V1__Progress Progress;
 typedef Rollcall__V1__Progress__Mark ProgressMark;
 typedef Rollcall__V1__Progress__Metric Metric;
 typedef Rollcall__V1__MetricSeries MetricSeries;
-typedef Rollcall__V1__Supervision Supervision;
+typedef Rollcall__V1__Supervision Lease;
 
 typedef ProtobufCMessageDescriptor MessageType;
 

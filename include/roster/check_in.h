@@ -14,10 +14,10 @@ struct check_in {
     uint64_t place;    /* this pod or task, across restarts */
     uint64_t sequence; /* two connections may deliver out of order */
     uint64_t life;     /* goes up each time that work starts */
-    bool is_transient; /* it lives in `rollcall run`, and so cannot outlive its work */
+    bool is_embedded;  /* it lives in `rollcall run`, and so cannot outlive its work */
 
     enum member_state state; /* present, finished, failed or left */
-    struct ending ending;
+    struct exit_status exit_status;
     const char *detail;
     uint64_t ended_ago; /* so that the chief can date it by its own clock */
 

@@ -15,7 +15,7 @@ struct claim {
     uint64_t dropped_at;    /* 0 while it is connected */
     uint64_t starts;        /* attempts that began with this instance here */
     uint64_t first_attempt; /* the one that its present work began in, or waited for */
-    bool is_transient;
+    bool is_embedded;
     int node_rank, local_rank, pid;
 };
 

@@ -1,4 +1,4 @@
-/* The run that the chief keeps in step with its roster. Changes stay open for store_finish(). */
+/* The run that the chief keeps in step with its roster. Changes stay open for store_commit(). */
 #pragma once
 
 #include "roster/chief.h"

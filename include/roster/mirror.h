@@ -6,7 +6,7 @@
 struct mirror {
     struct roster roster;
     uint64_t chief_instance, headline, counts_revision, rows_revision; /* the chief's numbers */
-    bool chief_is_transient;
+    bool chief_is_embedded;
     bool has_every_row;
     uint64_t starts;    /* attempts that began with us here */
     char *doubt;        /* see chief_describe_doubt() */

@@ -22,14 +22,14 @@ extern const char *const member_state_names[MEMBER_STATES];
 enum { NO_CODE = -1, NO_RANK = -1, MAX_DETAIL_BYTES = 4096 };
 
 /* How a member's work ended. */
-struct ending {
+struct exit_status {
     int exit_code; /* or NO_CODE */
     int signal;    /* or 0 */
 };
 
 struct member {
     enum member_state state;
-    struct ending ending; /* if it has finished or failed */
+    struct exit_status exit_status; /* if it has finished or failed */
     char *host;
     char ip[INET6_ADDRSTRLEN];
     int64_t step;         /* negative if its reports have none */
@@ -40,7 +40,7 @@ struct member {
 struct failure {
     long rank; /* NO_RANK if there is no failure */
     char *host, *detail;
-    struct ending ending;
+    struct exit_status exit_status;
     uint64_t time_ns;
 };
 

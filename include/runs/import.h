@@ -1,4 +1,4 @@
-/* Snapshots and Ray's export logs, merged into the store. Changes stay open for store_finish(). */
+/* Snapshots and Ray's export logs, merged into the store. Changes stay open for store_commit(). */
 #pragma once
 
 #include "runs/store.h"

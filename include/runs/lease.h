@@ -3,9 +3,9 @@
 
 #include "runs/store.h"
 
-/* These two leave their changes open for store_finish(). */
-bool supervise_by_lease(struct store *store, const char *run_id, uint64_t lease, struct error *err);
-bool supervise_as_followed(struct store *store, const char *run_id, struct error *err);
+/* These two leave their changes open for store_commit(). */
+bool lease_set(struct store *store, const char *run_id, uint64_t lease, struct error *err);
+bool lease_set_followed(struct store *store, const char *run_id, struct error *err);
 
 /* An import counts as a write: the lease starts again at the next leases_expire(). */
 void lease_reset(struct run *run);

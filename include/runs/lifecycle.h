@@ -1,4 +1,4 @@
-/* The legal changes to runs and attempts. Each leaves its changes open for store_finish(). */
+/* The legal changes to runs and attempts. Each leaves its changes open for store_commit(). */
 #pragma once
 
 #include "runs/store.h"

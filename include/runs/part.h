@@ -13,7 +13,7 @@ enum part_kind {
     PART_HISTORY,
     PART_PROGRESS,
     PART_SERIES,
-    PART_SUPERVISION,
+    PART_LEASE,
     PART_KINDS,
 };
 
@@ -21,17 +21,17 @@ enum { PART_FIELD_OFFSET = 4, RAY_SCHEMA_VERSION = 4 };
 
 struct part {
     enum part_kind kind;
-    int status;         /* of a run or attempt, or the run's status in a history entry */
-    bool has_extras;    /* STYLE_RECORD would lose something, such as imported panels */
-    uint32_t alive;     /* an attempt's live workers */
-    uint64_t time_ns;   /* when a run or attempt started, or a history entry or progress was made */
-    uint64_t end_ns;    /* when a run or attempt ended, or 0 */
-    uint64_t lease_ns;  /* of a supervision */
-    const char *key;    /* an attempt's id, a series' name, a history entry's event id; else "" */
-    int64_t slot;       /* its place in the state directory, which a replacement inherits */
-    uint64_t revision;  /* of the store, when the part was put there */
-    size_t weight;      /* what it counts against the limit on total state */
-    struct view *views; /* see render.c */
+    int status;        /* of a run or attempt, or the run's status in a history entry */
+    bool has_extras;   /* STYLE_RECORD would lose something, such as imported panels */
+    uint32_t alive;    /* an attempt's live workers */
+    uint64_t time_ns;  /* when a run or attempt started, or a history entry or progress was made */
+    uint64_t end_ns;   /* when a run or attempt ended, or 0 */
+    uint64_t lease_ns; /* of a lease */
+    const char *key;   /* an attempt's id, a series' name, a history entry's event id; else "" */
+    int64_t slot;      /* its place in the state directory, which a replacement inherits */
+    uint64_t revision; /* of the store, when the part was put there */
+    size_t charged_bytes; /* what it counts against the limit on total state */
+    struct view *views;   /* see render.c */
     size_t size;
     uint8_t bytes[];
 };

@@ -22,7 +22,7 @@ struct progress_report {
 bool progress_read(json_t *body, struct arena *arena, struct progress_report *report,
                    struct error *err);
 
-/* Leaves its changes open for store_finish(). An empty report changes nothing. */
+/* Leaves its changes open for store_commit(). An empty report changes nothing. */
 bool progress_apply(struct store *store, const struct run *run,
                     const struct progress_report *report, uint64_t now, struct error *err);
 

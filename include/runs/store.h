@@ -1,7 +1,7 @@
 /*
- * Every run, in memory. Changes take effect at once and are remembered until store_finish(), which
- * either hands them to the journal and keeps them, or undoes them all. One thread owns the store
- * and finishes within one turn of its loop, so no reader sees a change that is later undone.
+ * Every run, in memory. Changes take effect at once and are remembered until store_commit()
+ * hands them to the journal, or store_rollback() undoes them. One thread owns the store and does
+ * one or the other within a turn of its loop, so no reader sees a change that is later undone.
  */
 #pragma once
 
@@ -29,20 +29,20 @@ struct run_list {
 };
 
 struct change {
-    enum { CHANGE_PART, CHANGE_RUN_ADDED, CHANGE_RUN_REMOVED, CHANGE_NOTE } type;
+    enum { CHANGE_PART, CHANGE_RUN_ADDED, CHANGE_RUN_REMOVED, CHANGE_METADATA } type;
     struct run *run;
     size_t index;
     struct part *before, *after; /* either may be NULL */
-    const char *note_name;
-    char *note_text;
+    const char *metadata_key;
+    char *metadata_text;
 };
 
 struct store {
-    size_t max_runs, max_weight;
+    size_t max_runs, max_charged_bytes;
 
     struct run_list by_id;
     struct run_list by_age; /* oldest first */
-    size_t weight;
+    size_t charged_bytes;
     size_t runs_in_status[RUN_STATUSES];
     uint64_t revision;
     uint64_t changed[PART_KINDS]; /* the revision at which a part of that kind last changed */
@@ -51,7 +51,7 @@ struct store {
 
     struct change *changes;
     size_t change_count, change_capacity;
-    size_t weight_added; /* by the open changes, with no credit for what they replaced */
+    size_t bytes_added; /* by the open changes, with no credit for what they replaced */
 
     /* Makes the open changes durable, or fails and has stored none of them. */
     bool (*journal)(void *context, const struct store *store, uint64_t revision, struct error *err);
@@ -60,7 +60,7 @@ struct store {
     void *on_change_context;
 };
 
-void store_init(struct store *store, size_t max_runs, size_t max_weight);
+void store_init(struct store *store, size_t max_runs, size_t max_charged_bytes);
 void store_free(struct store *store);
 
 /* A run may have no record yet, if one of its attempts came first. */
@@ -85,16 +85,16 @@ struct part *store_put(struct store *store, void *message, struct error *err);
 void store_remove(struct store *store, struct run *run);
 
 /* Has the journal keep `text` (NULL to forget it) with the open changes. `name` must be static. */
-void store_note(struct store *store, const char *name, const char *text);
+void store_set_metadata(struct store *store, const char *name, const char *text);
 
-enum store_room {
-    ROOM_ORDINARY,
-    ROOM_RESERVE, /* may use the last of the room, so that a full store can still end a run */
-    ROOM_IMPORT,  /* that, and retention may evict the very runs being written */
+enum store_quota {
+    QUOTA_ORDINARY,
+    QUOTA_RESERVE, /* may use the last of the quota, so that a full store can still end a run */
+    QUOTA_IMPORT,  /* that, and retention may evict the very runs being written */
 };
 
-/*
- * If `succeeded`, applies retention and commits; otherwise, or if that fails, undoes the open
- * changes. Returns whether they stand.
- */
-bool store_finish(struct store *store, bool succeeded, enum store_room room, struct error *err);
+/* Applies retention and writes the journal. If either fails, the open changes are rolled back. */
+bool store_commit(struct store *store, enum store_quota quota, struct error *err);
+
+/* Undoes the open changes. Returns false, for a failing caller to return. */
+bool store_rollback(struct store *store);

@@ -15,7 +15,7 @@ struct config {
 
     const char *chief;
     uint64_t lost_after, linger;
-    bool is_transient; /* served from within `rollcall run` */
+    bool is_embedded; /* served from within `rollcall run` */
 
     const char *state_dir, *snapshot_on_exit, *follow;
     long max_runs, max_state;

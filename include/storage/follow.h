@@ -4,7 +4,7 @@
 #include "loop/timer.h"
 #include "runs/store.h"
 
-#define FOLLOW_NOTE "follow"
+#define FOLLOW_KEY "follow"
 
 struct follow_counts {
     uint64_t lines, bad_lines, skipped_fields;
@@ -12,9 +12,9 @@ struct follow_counts {
 
 struct follower;
 
-/* `note` is what the store's journal last kept under FOLLOW_NOTE, or NULL. */
+/* `metadata` is what the store's journal last kept under FOLLOW_KEY, or NULL. */
 struct follower *follower_new(struct event_base *loop, const char *path, struct store *store,
-                              const char *note);
+                              const char *metadata);
 
 /* Reads what has been written since the last look, within reason, and frees the follower. */
 void follower_finish(struct follower *follower);

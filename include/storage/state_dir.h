@@ -17,8 +17,8 @@ struct state_dir *state_dir_open(struct event_base *loop, const char *path, stru
 /* These take NULL too, for a sidecar without a state directory. */
 void state_dir_close(struct state_dir *dir);
 
-/* What store_note() last kept under that name, or NULL. */
-const char *state_dir_note(const struct state_dir *dir, const char *name);
+/* What store_set_metadata() last kept under that name, or NULL. */
+const char *state_dir_metadata(const struct state_dir *dir, const char *name);
 
 /* Why writes are failing, or NULL if they are not. */
 const char *state_dir_problem(const struct state_dir *dir);

@@ -28,8 +28,8 @@ static void on_answer(void *context, const struct client_answer *answer)
     if (!answer->reason) {
         attachment->is_attached = true;
         struct error ignored;
-        if (!attachment->welcome)
-            attachment->welcome = json_in_parse(answer->body, answer->size, &ignored);
+        if (!attachment->reply)
+            attachment->reply = json_in_parse(answer->body, answer->size, &ignored);
         remote_send(attachment->remote, attachment->client,
                     (struct client_request){.path = PATH, .body = "{}"}, try_again, attachment);
         return;
@@ -38,7 +38,7 @@ static void on_answer(void *context, const struct client_answer *answer)
     attachment->problem =
         xasprintf("%s the sidecar at %s: %s", answer->status ? "refused by" : "cannot reach",
                   attachment->remote->url, answer->reason);
-    attachment->was_refused = !attachment->welcome && answer->status && answer->status < 500;
+    attachment->was_refused = !attachment->reply && answer->status && answer->status < 500;
     if (!attachment->was_refused)
         try_again(attachment, answer);
 }
@@ -91,7 +91,7 @@ void attachment_free(struct attachment *attachment)
 {
     client_free(attachment->client);
     timer_free(&attachment->retry);
-    json_decref(attachment->welcome);
+    json_decref(attachment->reply);
     free(attachment->body);
     free(attachment->problem);
 }

@@ -13,8 +13,8 @@ struct attachment {
     struct client *client;
     struct timer retry;
     char *body;
-    json_t *welcome; /* the sidecar's first answer; NULL until then */
-    char *problem;   /* why there is none yet */
+    json_t *reply; /* the sidecar's first answer; NULL until then */
+    char *problem; /* why there is none yet */
     bool was_refused, is_attaching, is_attached, is_settled;
 };
 

@@ -76,7 +76,7 @@ int exit_with(const struct error *err);
 int print_and_exit(const struct buf *out);
 
 /* Tells of a failure, line by line, and leaves it where `kubectl describe` will show it. */
-void tell_last_words(const char *text);
+void print_last_words(const char *text);
 
 int serve_main(struct options *options);
 int run_main(struct options *options);

@@ -41,7 +41,7 @@ struct remote_config remote_config_of(const struct options *options)
 
 int exit_with(const struct error *err)
 {
-    tell("%s", err->detail);
+    print_error("%s", err->detail);
     return err->kind == ERR_MALFORMED ? EXIT_USAGE : EXIT_FAILURE;
 }
 
@@ -49,16 +49,16 @@ int print_and_exit(const struct buf *out)
 {
     if (write_all(STDOUT_FILENO, out->data, out->size))
         return EXIT_SUCCESS;
-    tell("cannot write to standard output: %m");
+    print_error("cannot write to standard output: %m");
     return EXIT_FAILURE;
 }
 
-void tell_last_words(const char *text)
+void print_last_words(const char *text)
 {
     AUTO_FREE char *copy = xstrdup(text);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
         if (*line)
-            tell("%s", line);
+            print_error("%s", line);
     /* The kubelet keeps the end of a long message, and ours says most at its start. */
     const size_t kubelet_limit = 4096;
     AUTO_CLOSE int fd = open(TERMINATION_LOG, O_WRONLY | O_TRUNC | O_CLOEXEC);

@@ -25,7 +25,7 @@ int get_main(struct options *options)
                                                           .timeout = is_wait ? 0 : PATIENCE}))
         status = print_and_exit(&remote.body);
     else
-        tell("%s", remote.reason);
+        print_error("%s", remote.reason);
     remote_close(&remote);
     return status;
 }

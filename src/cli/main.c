@@ -28,9 +28,10 @@ static int dispatch(const struct command *command, struct options *options, char
         return show_help(command);
     const struct text_list *operands = &options->operands;
     if (operands->count < command->least_operands)
-        tell("%s: expected %s", command->name, command->operands);
+        print_error("%s: expected %s", command->name, command->operands);
     else if (operands->count > command->most_operands)
-        tell("%s: did not expect \"%s\"", command->name, operands->items[command->most_operands]);
+        print_error("%s: did not expect \"%s\"", command->name,
+                    operands->items[command->most_operands]);
     else
         return command->main(options);
     return EXIT_USAGE;
@@ -50,9 +51,9 @@ int main(int count, char **words)
     const struct command *command = find_command(first);
     if (!command) {
         if (first)
-            tell("%s: no such command; see rollcall --help", first);
+            print_error("%s: no such command; see rollcall --help", first);
         else
-            tell("expected a command, such as serve; see rollcall --help");
+            print_error("expected a command, such as serve; see rollcall --help");
         return EXIT_USAGE;
     }
     struct options options;

@@ -33,7 +33,7 @@ static int print(struct options *options, enum document document)
     else if (answer(&identity, options, document, &out, &err))
         status = print_and_exit(&out);
     else
-        tell("%s", err.detail);
+        print_error("%s", err.detail);
     identity_free(&identity);
     return status;
 }

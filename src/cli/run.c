@@ -119,7 +119,7 @@ static bool find_sidecar(struct runner *runner, struct error *err)
 {
     struct options *options = runner->options;
     if (!options->url) {
-        options->config.is_transient = true;
+        options->config.is_embedded = true;
         runner->service = service_start(runner->loop, &options->config, err);
         if (!runner->service)
             return false;
@@ -131,7 +131,7 @@ static bool find_sidecar(struct runner *runner, struct error *err)
 static void on_timeout(struct runner *runner, const char *reason)
 {
     if (text_equal(runner->options->on_timeout, "start"))
-        tell("--wait-timeout ran out; starting anyway: %s", reason);
+        print_error("--wait-timeout ran out; starting anyway: %s", reason);
     else
         end_with(runner, EXIT_FAILURE,
                  arena_printf(&runner->options->arena, "--wait-timeout ran out: %s", reason));
@@ -141,11 +141,11 @@ static void await_sidecar(struct runner *runner, uint64_t deadline)
 {
     const struct attachment *attachment = &runner->attachment;
     bool has_told = false;
-    while (!attachment->welcome && !attachment->was_refused && !runner->has_ended &&
+    while (!attachment->reply && !attachment->was_refused && !runner->has_ended &&
            (clock_steady() < deadline || !attachment->problem)) {
         remote_pause(&runner->remote, attachment->problem ? REPORT_RETRY_PAUSE : POLL_PAUSE);
         if (attachment->problem && !attachment->was_refused && !has_told)
-            tell("%s", attachment->problem);
+            print_error("%s", attachment->problem);
         has_told = attachment->problem;
     }
 }
@@ -158,10 +158,10 @@ static void await_roster(struct runner *runner)
     await_sidecar(runner, deadline);
     if (runner->has_ended)
         return;
-    const char *cannot_wait =
-        attachment->was_refused ? attachment->problem
-                                : json_in_text(json_object_get(attachment->welcome, "cannot_wait"));
-    if (!cannot_wait && !attachment->welcome) {
+    const char *cannot_wait = attachment->was_refused
+                                  ? attachment->problem
+                                  : json_in_text(json_object_get(attachment->reply, "cannot_wait"));
+    if (!cannot_wait && !attachment->reply) {
         on_timeout(runner, attachment->problem);
         return;
     }
@@ -174,14 +174,14 @@ static void await_roster(struct runner *runner)
         cannot_wait = outcome == WAIT_REFUSED ? runner->remote.reason : NULL;
     }
     if (cannot_wait)
-        tell("warning: starting at once: %s", cannot_wait);
+        print_error("warning: starting at once: %s", cannot_wait);
 }
 
 static void set_variables(const struct runner *runner)
 {
     const char *name;
     json_t *value;
-    json_object_foreach (json_object_get(runner->attachment.welcome, "variables"), name, value) {
+    json_object_foreach (json_object_get(runner->attachment.reply, "variables"), name, value) {
         const char *present = getenv(name);
         /* A Service named "master" makes MASTER_PORT a link, which is not the launcher's doing. */
         if (json_in_text(value) && (!present || !*present || text_after(present, "tcp://")))
@@ -217,7 +217,7 @@ static json_t *report(struct runner *runner, uint64_t deadline)
     struct attachment *attachment = &runner->attachment;
     remote->is_interrupted = false;
     attachment_settle(attachment, deadline);
-    if (!attachment->welcome)
+    if (!attachment->reply)
         return NULL;
     AUTO_BUF struct buf body = {0};
     json_out_open(&body, '{');
@@ -245,7 +245,7 @@ static json_t *report(struct runner *runner, uint64_t deadline)
         if (remote->status && remote->status < 500)
             break;
     }
-    tell("could not report how the command ended: %s", problem ? problem : "no answer");
+    print_error("could not report how the command ended: %s", problem ? problem : "no answer");
     return NULL;
 }
 
@@ -264,7 +264,7 @@ static void explain(struct runner *runner, const json_t *answer)
         buf_printf(&text, "the command ended with exit code %d", runner->code);
     if (chief_error && !first && !strstr(buf_text(&text), chief_error))
         buf_printf(&text, "\nanother rank may have failed first: %s", chief_error);
-    tell_last_words(buf_text(&text));
+    print_last_words(buf_text(&text));
 }
 
 static void stop_waiting(void *context)

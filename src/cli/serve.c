@@ -47,7 +47,8 @@ int serve_main(struct options *options)
         AUTO_BUF struct buf failure = {0};
         service_describe_failure(server.service, &failure);
         if (failure.size)
-            tell_last_words(arena_printf(&options->arena, "first failure: %s", buf_text(&failure)));
+            print_last_words(
+                arena_printf(&options->arena, "first failure: %s", buf_text(&failure)));
         status = service_free(server.service) ? EXIT_SUCCESS : EXIT_FAILURE;
     } else {
         status = exit_with(&err);

@@ -8,7 +8,7 @@ int status_main(struct options *options)
 {
     const char *run_id = options->operands.count ? options->operands.items[0] : NULL;
     if (run_id && !*run_id) {
-        tell("status: expected a run's id, got an empty one");
+        print_error("status: expected a run's id, got an empty one");
         return EXIT_USAGE;
     }
     struct remote remote;

@@ -37,14 +37,14 @@ enum wait_outcome wait_for(struct remote *remote, const char *conditions, uint64
             return WAIT_TIMED_OUT;
         left = deadline - now;
         if (!text_equal(told, remote->reason) || now - told_at >= REMINDER_INTERVAL) {
-            tell("%s", remote->reason);
+            print_error("%s", remote->reason);
             replace_text(&told, remote->reason);
             told_at = now;
         }
     }
 }
 
-static int wait_and_tell(struct remote *remote, const struct options *options)
+static int wait_and_report(struct remote *remote, const struct options *options)
 {
     AUTO_BUF struct buf conditions = {0};
     for (size_t i = 0; i < options->operands.count; i++) {
@@ -54,7 +54,7 @@ static int wait_and_tell(struct remote *remote, const struct options *options)
     enum wait_outcome outcome = wait_for(remote, buf_text(&conditions), options->timeout);
     if (outcome == WAIT_DONE)
         return EXIT_SUCCESS;
-    tell("%s%s", outcome == WAIT_TIMED_OUT ? "--timeout ran out: " : "", remote->reason);
+    print_error("%s%s", outcome == WAIT_TIMED_OUT ? "--timeout ran out: " : "", remote->reason);
     return EXIT_FAILURE;
 }
 
@@ -63,7 +63,7 @@ int wait_main(struct options *options)
     struct remote remote;
     struct error err;
     int status = remote_open(&remote, remote_config_of(options), &err)
-                     ? wait_and_tell(&remote, options)
+                     ? wait_and_report(&remote, options)
                      : exit_with(&err);
     remote_close(&remote);
     return status;

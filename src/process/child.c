@@ -33,6 +33,6 @@ pid_t child_start(char *const *words, const struct inheritance *inheritance, int
     sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
     execvp(words[0], words);
     int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    tell("cannot run %s: %m", words[0]);
+    print_error("cannot run %s: %m", words[0]);
     _exit(status);
 }

@@ -17,10 +17,10 @@ void check_in_to_json(struct buf *out, const struct check_in *check_in)
     json_put_uint(out, "place", check_in->place);
     json_put_uint(out, "sequence", check_in->sequence);
     json_put_uint(out, "life", check_in->life);
-    json_put_bool(out, "transient", check_in->is_transient);
+    json_put_bool(out, "transient", check_in->is_embedded);
     json_put_text(out, "state", member_state_names[check_in->state]);
     if (check_in->state == MEMBER_FINISHED || check_in->state == MEMBER_FAILED) {
-        put_ending(out, check_in->ending);
+        put_exit_status(out, check_in->exit_status);
         json_put_text(out, "detail", check_in->detail);
         json_put_uint(out, "ended_ago_ns", check_in->ended_ago);
     }
@@ -60,9 +60,9 @@ bool check_in_from_json(json_t *json, struct check_in *check_in, struct error *e
         .place = count_field(json, "place"),
         .sequence = count_field(json, "sequence"),
         .life = count_field(json, "life"),
-        .is_transient = json_is_true(json_object_get(json, "transient")),
+        .is_embedded = json_is_true(json_object_get(json, "transient")),
         .state = state_field(json),
-        .ending = ending_fields(json),
+        .exit_status = exit_status_fields(json),
         .detail = text_field(json, "detail", MAX_DETAIL_BYTES),
         .ended_ago = count_field(json, "ended_ago_ns"),
         .step = int_field(json, "step", INT64_MAX, -1),

@@ -51,10 +51,10 @@ static bool note_failure(struct chief *chief, struct failure failure)
 static bool give_up_on(struct chief *chief, size_t rank, enum member_state state, const char *why)
 {
     struct member *member = &chief->roster.members[rank];
-    member->ending = (struct ending){NO_CODE, 0};
+    member->exit_status = (struct exit_status){NO_CODE, 0};
     set_state(chief, rank, state);
     return note_failure(chief, (struct failure){(long)rank, member->host, (char *)why,
-                                                member->ending, chief->claims[rank].heard_at});
+                                                member->exit_status, chief->claims[rank].heard_at});
 }
 
 static bool note_vanished(struct chief *chief, size_t rank)
@@ -74,7 +74,7 @@ static bool note_lost(struct chief *chief, size_t rank)
 static bool may_have_vanished(const struct chief *chief, size_t rank)
 {
     const struct claim *claim = &chief->claims[rank];
-    return chief->roster.members[rank].state == MEMBER_PRESENT && claim->is_transient &&
+    return chief->roster.members[rank].state == MEMBER_PRESENT && claim->is_embedded &&
            claim->dropped_at;
 }
 
@@ -158,7 +158,7 @@ bool chief_admits(const struct chief *chief, const struct check_in *check_in, co
     if (check_in->instance == chief->claims[check_in->rank].instance)
         return true;
     /* As in `run -- prepare && run -- train`: that one belongs with the chief's next command. */
-    if (chief->claims[0].is_transient && check_in->is_transient && holder->state == MEMBER_FINISHED)
+    if (chief->claims[0].is_embedded && check_in->is_embedded && holder->state == MEMBER_FINISHED)
         return fail(err, ERR_CONFLICT,
                     "rank: %zu has finished, and the chief's command has not moved on",
                     check_in->rank);
@@ -186,7 +186,7 @@ static void take_claim(struct chief *chief, const struct check_in *check_in, con
                             .place = check_in->place,
                             .life = check_in->life,
                             .first_attempt = claim->first_attempt,
-                            .is_transient = check_in->is_transient};
+                            .is_embedded = check_in->is_embedded};
     replace_text(&member->host, check_in->host);
     snprintf(member->ip, sizeof member->ip, "%s", ip);
     member->revision = ++chief->roster.revision;
@@ -214,12 +214,12 @@ static void take_state(struct chief *chief, const struct check_in *check_in, uin
         gather_anew(chief);
     if (check_in->state == MEMBER_PRESENT && (is_new_life || member->state != MEMBER_LOST))
         claim->first_attempt = chief->roster.attempt + (chief->phase != PHASE_RUNNING);
-    member->ending = check_in->ending;
+    member->exit_status = check_in->exit_status;
     set_state(chief, check_in->rank, check_in->state);
     if (check_in->state == MEMBER_FAILED)
         fail_member(chief,
                     &(struct failure){(long)check_in->rank, member->host, (char *)check_in->detail,
-                                      check_in->ending, before(now, check_in->ended_ago)});
+                                      check_in->exit_status, before(now, check_in->ended_ago)});
 }
 
 bool chief_check_in(struct chief *chief, const struct check_in *check_in, const char *ip,

@@ -10,11 +10,11 @@ void failure_describe(struct buf *out, const struct failure *failure)
     buf_printf(out, "Rank %ld", failure->rank);
     if (failure->host)
         buf_printf(out, " (%s)", failure->host);
-    if (failure->ending.signal)
-        buf_printf(out, " was killed by signal %d (%s), exit code %d", failure->ending.signal,
-                   strsignal(failure->ending.signal), failure->ending.exit_code);
-    else if (failure->ending.exit_code != NO_CODE)
-        buf_printf(out, " exited with code %d", failure->ending.exit_code);
+    if (failure->exit_status.signal)
+        buf_printf(out, " was killed by signal %d (%s), exit code %d", failure->exit_status.signal,
+                   strsignal(failure->exit_status.signal), failure->exit_status.exit_code);
+    else if (failure->exit_status.exit_code != NO_CODE)
+        buf_printf(out, " exited with code %d", failure->exit_status.exit_code);
     else
         buf_puts(out, " failed");
     if (failure->detail && *failure->detail)

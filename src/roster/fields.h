@@ -32,14 +32,14 @@ static inline enum member_state state_field(const json_t *object)
     return MEMBER_ABSENT;
 }
 
-static inline struct ending ending_fields(const json_t *object)
+static inline struct exit_status exit_status_fields(const json_t *object)
 {
-    return (struct ending){(int)int_field(object, "exit_code", INT32_MAX, NO_CODE),
-                           (int)int_field(object, "signal", INT8_MAX, 0)};
+    return (struct exit_status){(int)int_field(object, "exit_code", INT32_MAX, NO_CODE),
+                                (int)int_field(object, "signal", INT8_MAX, 0)};
 }
 
-static inline void put_ending(struct buf *out, struct ending ending)
+static inline void put_exit_status(struct buf *out, struct exit_status exit_status)
 {
-    json_put_int_if(out, "exit_code", ending.exit_code != NO_CODE, ending.exit_code);
-    json_put_int_if(out, "signal", ending.signal, ending.signal);
+    json_put_int_if(out, "exit_code", exit_status.exit_code != NO_CODE, exit_status.exit_code);
+    json_put_int_if(out, "signal", exit_status.signal, exit_status.signal);
 }

@@ -47,7 +47,7 @@ void chief_write_news(struct buf *out, struct chief *chief, const struct check_i
         json_put_uint(out, "headline", chief->headline);
         json_put_uint(out, "attempt", roster->attempt);
         json_put_uint(out, "starts", chief->claims[check_in->rank].starts);
-        json_put_bool(out, "transient", chief->claims[0].is_transient);
+        json_put_bool(out, "transient", chief->claims[0].is_embedded);
         json_out_key(out, "first_failure");
         failure_to_json(out, &roster->first_failure, true);
     }
@@ -107,7 +107,7 @@ static void take_headline(struct mirror *mirror, const json_t *news)
     struct roster *roster = &mirror->roster;
     mirror->headline = count_field(news, "headline");
     mirror->starts = count_field(news, "starts");
-    mirror->chief_is_transient = json_is_true(json_object_get(news, "transient"));
+    mirror->chief_is_embedded = json_is_true(json_object_get(news, "transient"));
     if (roster->attempt != count_field(news, "attempt"))
         replace_text(&mirror->doubt, NULL);
     roster->attempt = count_field(news, "attempt");
@@ -158,13 +158,13 @@ void mirror_lose_chief(struct mirror *mirror, enum member_state state, uint64_t 
     struct member *chief = &mirror->roster.members[0];
     if (chief->state != MEMBER_PRESENT)
         return;
-    chief->ending = (struct ending){NO_CODE, 0};
+    chief->exit_status = (struct exit_status){NO_CODE, 0};
     roster_set_state(&mirror->roster, 0, state);
     roster_note_failure(&mirror->roster,
                         &(struct failure){0, chief->host,
                                           state == MEMBER_LOST ? "the chief was lost without a word"
                                                                : VANISHED_DETAIL,
-                                          chief->ending, heard_at});
+                                          chief->exit_status, heard_at});
     /* That was our own conclusion. If the chief is heard again, everything is asked for again. */
     mirror->headline = mirror->rows_revision = 0;
 }

@@ -12,7 +12,7 @@ void member_to_json(struct buf *out, const struct roster *roster, size_t rank)
     json_put_text(out, "host", member->host);
     json_put_text(out, "ip", *member->ip ? member->ip : NULL);
     json_put_text(out, "state", member_state_names[member->state]);
-    put_ending(out, has_ended ? member->ending : (struct ending){NO_CODE, 0});
+    put_exit_status(out, has_ended ? member->exit_status : (struct exit_status){NO_CODE, 0});
     json_put_int_if(out, "step", member->progress_ns && member->step >= 0, member->step);
     json_put_int_if(out, "progress_ns", member->progress_ns, (int64_t)member->progress_ns);
     buf_putc(out, '}');
@@ -28,7 +28,7 @@ void member_from_json(struct roster *roster, const json_t *row)
     replace_text(&member->host, text_field(row, "host", MAX_ID_BYTES));
     snprintf(member->ip, sizeof member->ip, "%s", ip ? ip : "");
     member->state = state_field(row);
-    member->ending = ending_fields(row);
+    member->exit_status = exit_status_fields(row);
     member->step = int_field(row, "step", INT64_MAX, -1);
     member->progress_ns = count_field(row, "progress_ns");
     member->revision = ++roster->revision;
@@ -43,7 +43,7 @@ void failure_to_json(struct buf *out, const struct failure *failure, bool with_d
     json_out_open(out, '{');
     json_put_int(out, "rank", failure->rank);
     json_put_text(out, "host", failure->host);
-    put_ending(out, failure->ending);
+    put_exit_status(out, failure->exit_status);
     json_put_uint(out, "time_ns", failure->time_ns);
     json_put_text(out, "detail", with_detail ? failure->detail : NULL);
     buf_putc(out, '}');
@@ -54,7 +54,7 @@ struct failure failure_from_json(const json_t *json, size_t expected)
     return (struct failure){.rank = int_field(json, "rank", (int64_t)expected - 1, NO_RANK),
                             .host = (char *)text_field(json, "host", MAX_ID_BYTES),
                             .detail = (char *)text_field(json, "detail", MAX_DETAIL_BYTES),
-                            .ending = ending_fields(json),
+                            .exit_status = exit_status_fields(json),
                             .time_ns = count_field(json, "time_ns")};
 }
 

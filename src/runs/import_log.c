@@ -50,8 +50,7 @@ static bool import_event(struct import *import, json_t *event, struct error *err
     lease_reset(store_find(import->store, part_run_id_of(record)));
     import->skipped_fields += decoder.skipped;
     ++*(is_run ? &import->runs : &import->attempts);
-    return !import->is_followed ||
-           supervise_as_followed(import->store, part_run_id_of(record), err);
+    return !import->is_followed || lease_set_followed(import->store, part_run_id_of(record), err);
 }
 
 bool import_log_line(struct import *import, const char *line, size_t size, struct error *err)

@@ -5,29 +5,28 @@
 
 #define RETRY_AFTER SECOND
 
-static Supervision *supervision_of(const struct run *run, struct arena *arena)
+static Lease *stored_lease(const struct run *run, struct arena *arena)
 {
-    const struct part *part = run_part(run, PART_SUPERVISION);
-    Supervision *supervision =
-        part ? part_unpack(part, arena) : message_new(OUR_TYPE(supervision), arena);
-    supervision->run_id = (char *)run->id;
-    return supervision;
+    const struct part *part = run_part(run, PART_LEASE);
+    Lease *record = part ? part_unpack(part, arena) : message_new(OUR_TYPE(supervision), arena);
+    record->run_id = (char *)run->id;
+    return record;
 }
 
-bool supervise_by_lease(struct store *store, const char *run_id, uint64_t lease, struct error *err)
+bool lease_set(struct store *store, const char *run_id, uint64_t lease, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    Supervision *supervision = supervision_of(store_find(store, run_id), &arena);
-    supervision->lease_ns = lease;
-    return store_put(store, supervision, err);
+    Lease *record = stored_lease(store_find(store, run_id), &arena);
+    record->lease_ns = lease;
+    return store_put(store, record, err);
 }
 
-bool supervise_as_followed(struct store *store, const char *run_id, struct error *err)
+bool lease_set_followed(struct store *store, const char *run_id, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    Supervision *supervision = supervision_of(store_find(store, run_id), &arena);
-    supervision->followed = true;
-    return store_put(store, supervision, err);
+    Lease *record = stored_lease(store_find(store, run_id), &arena);
+    record->followed = true;
+    return store_put(store, record, err);
 }
 
 static bool is_live(const struct run *run)
@@ -37,8 +36,8 @@ static bool is_live(const struct run *run)
 
 static uint64_t lease_of(const struct run *run)
 {
-    const struct part *supervision = run_part(run, PART_SUPERVISION);
-    return supervision && is_live(run) ? supervision->lease_ns : 0;
+    const struct part *record = run_part(run, PART_LEASE);
+    return record && is_live(run) ? record->lease_ns : 0;
 }
 
 uint64_t lease_renew(struct run *run, uint64_t steady_now)
@@ -68,8 +67,9 @@ static bool abort_for_silence(struct store *store, struct run *run, uint64_t now
     buf_add_duration(&detail, lease_of(run));
     buf_putc(&detail, '.');
     struct error err;
-    return store_finish(store, abort_run(store, run, buf_text(&detail), now, &err), ROOM_RESERVE,
-                        &err);
+    return abort_run(store, run, buf_text(&detail), now, &err)
+               ? store_commit(store, QUOTA_RESERVE, &err)
+               : store_rollback(store);
 }
 
 uint64_t leases_expire(struct store *store, uint64_t steady_now, uint64_t now)
@@ -97,7 +97,7 @@ bool abort_followed_runs(struct store *store, uint64_t now, struct error *err)
     for (size_t i = 0; i < store->by_id.count; i++) {
         AUTO_ARENA struct arena arena = {0};
         struct run *run = store->by_id.items[i];
-        if (is_live(run) && supervision_of(run, &arena)->followed &&
+        if (is_live(run) && stored_lease(run, &arena)->followed &&
             !abort_run(store, run, "Run aborted because the Ray session that ran it was replaced.",
                        now, err))
             return false;

@@ -86,7 +86,7 @@ bool attempt_create(struct store *store, struct run *run, const struct attempt_p
     const struct part *existing = run_find_part(run, PART_ATTEMPT, plan->id);
     if (existing && part_has_ended(existing))
         return fail_as_ended("attempt_id", existing, err);
-    /* Every worker gets a copy, so a small request could otherwise cost minutes to weigh. */
+    /* Every worker gets a copy, so a small request could otherwise cost minutes to measure. */
     size_t resources_size = protobuf_c_message_get_packed_size(&plan->resources_per_worker->base);
     if (resources_size * plan->worker_count > MAX_BODY_BYTES)
         return fail(err, ERR_TOO_LARGE,

@@ -39,7 +39,7 @@ static const struct {
     [PART_HISTORY] = {OUR_TYPE(history_entry), offsetof(HistoryEntry, run_id)},
     [PART_PROGRESS] = {OUR_TYPE(progress), offsetof(Progress, run_id)},
     [PART_SERIES] = {OUR_TYPE(metric_series), offsetof(MetricSeries, run_id)},
-    [PART_SUPERVISION] = {OUR_TYPE(supervision), offsetof(Supervision, run_id)},
+    [PART_LEASE] = {OUR_TYPE(supervision), offsetof(Lease, run_id)},
 };
 
 const MessageType *part_type(enum part_kind kind)
@@ -157,7 +157,7 @@ static bool describe(void *message, struct part *part, struct error *err)
     case PART_SERIES:
         return describe_series(message, part, err);
     default:
-        part->lease_ns = ((Supervision *)message)->lease_ns;
+        part->lease_ns = ((Lease *)message)->lease_ns;
         return true;
     }
 }
@@ -166,7 +166,7 @@ struct part *part_new(ProtobufCMessage *message, struct error *err)
 {
     struct part head = {.kind = part_kind_of(message), .key = ""};
     if (!check_id(head.kind == PART_RUN ? "id" : "run_id", part_run_id_of(message), err) ||
-        !describe(message, &head, err) || !codec_weigh(message, &head.weight, err))
+        !describe(message, &head, err) || !codec_charge(message, &head.charged_bytes, err))
         return NULL;
 
     head.size = protobuf_c_message_get_packed_size(message);

@@ -87,7 +87,8 @@ static void swap_part(struct store *store, struct run *run, size_t index, struct
         list->items[index] = after;
     else
         close_gap(list->items, &list->count, index);
-    store->weight += (after ? after->weight : 0) - (before ? before->weight : 0);
+    store->charged_bytes +=
+        (after ? after->charged_bytes : 0) - (before ? before->charged_bytes : 0);
 
     if (kind != PART_RUN)
         return;
@@ -118,10 +119,10 @@ static void change_part(struct store *store, struct run *run, size_t index, stru
     remember(store, (struct change){CHANGE_PART, run, index, before, after, NULL, NULL});
 }
 
-void store_init(struct store *store, size_t max_runs, size_t max_weight)
+void store_init(struct store *store, size_t max_runs, size_t max_charged_bytes)
 {
-    *store =
-        (struct store){.max_runs = max_runs, .max_weight = max_weight, .by_age.is_by_age = true};
+    *store = (struct store){
+        .max_runs = max_runs, .max_charged_bytes = max_charged_bytes, .by_age.is_by_age = true};
 }
 
 void store_free(struct store *store)
@@ -197,16 +198,16 @@ static struct run *find_or_add(struct store *store, const char *id, uint64_t sta
     return run;
 }
 
-static bool fail_for_weight(const struct store *store, struct error *err)
+static bool fail_as_full(const struct store *store, struct error *err)
 {
     return fail(err, ERR_NO_ROOM,
                 "the limit on total state is reached: --max-state is %zu bytes, and live runs are "
                 "never evicted",
-                store->max_weight);
+                store->max_charged_bytes);
 }
 
-static bool check_room(const struct store *store, const struct run *run, const struct part *part,
-                       bool is_new, struct error *err)
+static bool check_quota(const struct store *store, const struct run *run, const struct part *part,
+                        bool is_new, struct error *err)
 {
     size_t count = run->parts[part->kind].count;
     if (is_new && part->kind == PART_ATTEMPT && count >= MAX_ATTEMPTS)
@@ -214,8 +215,8 @@ static bool check_room(const struct store *store, const struct run *run, const s
     if (is_new && part->kind == PART_SERIES && count >= MAX_METRICS)
         return fail(err, ERR_TOO_LARGE, "metrics: a run may have %d at most", MAX_METRICS);
     /* What an import replaces or evicts is still held until it commits. */
-    return store->weight_added + part->weight <= 2 * store->max_weight ||
-           fail_for_weight(store, err);
+    return store->bytes_added + part->charged_bytes <= 2 * store->max_charged_bytes ||
+           fail_as_full(store, err);
 }
 
 struct part *store_put(struct store *store, void *message, struct error *err)
@@ -229,14 +230,14 @@ struct part *store_put(struct store *store, void *message, struct error *err)
     size_t index = is_added ? index_after_time(list, part->time_ns) : index_of_key(list, part->key);
     struct part *before = !is_added && index < list->count ? list->items[index] : NULL;
     bool is_same = before && part_equal(before, part);
-    if (is_same || !check_room(store, run, part, !before, err)) {
+    if (is_same || !check_quota(store, run, part, !before, err)) {
         part_free(part);
         return is_same ? before : NULL;
     }
 
     part->slot = before ? before->slot : ++store->last_slot;
     part->revision = store->revision + 1;
-    store->weight_added += part->weight;
+    store->bytes_added += part->charged_bytes;
     change_part(store, run, index, before, part);
     if (part->kind == PART_HISTORY && list->count > MAX_HISTORY_ENTRIES)
         change_part(store, run, 0, list->items[0], NULL);
@@ -252,10 +253,11 @@ void store_remove(struct store *store, struct run *run)
     remember(store, (struct change){.type = CHANGE_RUN_REMOVED, .run = run});
 }
 
-void store_note(struct store *store, const char *name, const char *text)
+void store_set_metadata(struct store *store, const char *name, const char *text)
 {
-    remember(store,
-             (struct change){.type = CHANGE_NOTE, .note_name = name, .note_text = xstrdup(text)});
+    remember(store, (struct change){.type = CHANGE_METADATA,
+                                    .metadata_key = name,
+                                    .metadata_text = xstrdup(text)});
 }
 
 /* Until its record has come, a run is as live as its attempts. */
@@ -268,22 +270,23 @@ static bool is_live(const struct run *run)
     return false;
 }
 
-static bool evict_to_fit(struct store *store, enum store_room room, size_t *evicted,
+static bool evict_to_fit(struct store *store, enum store_quota quota, size_t *evicted,
                          struct error *err)
 {
-    size_t max_weight = store->max_weight;
-    if (room == ROOM_ORDINARY)
-        max_weight -= max_weight / RESERVE_FRACTION;
-    const struct run *being_written = room == ROOM_IMPORT ? NULL : store->changes[0].run;
+    size_t max_charged_bytes = store->max_charged_bytes;
+    if (quota == QUOTA_ORDINARY)
+        max_charged_bytes -= max_charged_bytes / RESERVE_FRACTION;
+    const struct run *being_written = quota == QUOTA_IMPORT ? NULL : store->changes[0].run;
     /* More runs than the limit may have been loaded, and they must still take writes. */
     bool adds_run = false;
     for (size_t i = 0; i < store->change_count && !adds_run; i++)
         adds_run = store->changes[i].type == CHANGE_RUN_ADDED;
 
     size_t next = 0;
-    while ((adds_run && store->by_age.count > store->max_runs) || store->weight > max_weight) {
-        if (next == store->by_age.count && store->weight > max_weight)
-            return fail_for_weight(store, err);
+    while ((adds_run && store->by_age.count > store->max_runs) ||
+           store->charged_bytes > max_charged_bytes) {
+        if (next == store->by_age.count && store->charged_bytes > max_charged_bytes)
+            return fail_as_full(store, err);
         if (next == store->by_age.count)
             return fail(err, ERR_NO_ROOM,
                         "--max-runs is %zu, and live runs are never evicted: end or delete one",
@@ -326,8 +329,8 @@ static void keep(struct store *store, const struct change *change)
 static void forget_changes(struct store *store)
 {
     for (size_t i = 0; i < store->change_count; i++)
-        free(store->changes[i].note_text);
-    store->change_count = store->weight_added = 0;
+        free(store->changes[i].metadata_text);
+    store->change_count = store->bytes_added = 0;
     if (store->change_capacity > KEPT_CHANGE_CAPACITY) {
         free(store->changes);
         store->changes = NULL;
@@ -342,23 +345,27 @@ static bool write_journal(struct store *store, uint64_t revision, struct error *
     return written;
 }
 
-bool store_finish(struct store *store, bool succeeded, enum store_room room, struct error *err)
+bool store_rollback(struct store *store)
+{
+    for (size_t i = store->change_count; i-- > 0;)
+        undo(store, &store->changes[i]);
+    forget_changes(store);
+    return false;
+}
+
+bool store_commit(struct store *store, enum store_quota quota, struct error *err)
 {
     if (!store->change_count)
-        return succeeded;
+        return true;
     bool changes_runs = false;
     for (size_t i = 0; i < store->change_count && !changes_runs; i++)
-        changes_runs = store->changes[i].type != CHANGE_NOTE;
+        changes_runs = store->changes[i].type != CHANGE_METADATA;
     uint64_t revision = store->revision + changes_runs;
 
     size_t evicted = 0;
-    if (!succeeded || (store->weight_added && !evict_to_fit(store, room, &evicted, err)) ||
-        !write_journal(store, revision, err)) {
-        for (size_t i = store->change_count; i-- > 0;)
-            undo(store, &store->changes[i]);
-        forget_changes(store);
-        return false;
-    }
+    if ((store->bytes_added && !evict_to_fit(store, quota, &evicted, err)) ||
+        !write_journal(store, revision, err))
+        return store_rollback(store);
 
     store->revision = revision;
     store->evictions += evicted;

@@ -132,7 +132,7 @@ static bool prepare_roster(struct checks *checks, UNUSED const struct condition 
 {
     const struct membership *membership = checks->service->membership;
     /* A `run` has been waiting, in effect, since its own sidecar started. */
-    bool is_first_wait = checks->service->config->is_transient && !membership->has_passed_wait;
+    bool is_first_wait = checks->service->config->is_embedded && !membership->has_passed_wait;
     checks->starts = is_first_wait ? 0 : membership_starts(membership);
     return membership_roster(membership, err);
 }

@@ -62,7 +62,10 @@ static void record_progress(struct desk *desk)
     bool succeeded =
         progress_read(body, &arena, &report, &ignored) &&
         job_run_report_progress(store, &desk->chief.roster, report, clock_wall(), &ignored);
-    store_finish(store, succeeded, ROOM_ORDINARY, &ignored);
+    if (succeeded)
+        store_commit(store, QUOTA_ORDINARY, &ignored);
+    else
+        store_rollback(store);
 }
 
 static void record_run(struct desk *desk, bool is_last)
@@ -75,11 +78,12 @@ static void record_run(struct desk *desk, bool is_last)
     bool succeeded = job_run_update(&service->store, &desk->chief, desk->recorded_attempt, is_last,
                                     clock_wall(), &err);
     if (service->state_dir) {
-        AUTO_BUF struct buf note = {0};
-        chief_save(&note, &desk->chief);
-        store_note(&service->store, ROSTER_NOTE, buf_text(&note));
+        AUTO_BUF struct buf metadata = {0};
+        chief_save(&metadata, &desk->chief);
+        store_set_metadata(&service->store, ROSTER_KEY, buf_text(&metadata));
     }
-    succeeded = store_finish(&service->store, succeeded, ROOM_RESERVE, &err);
+    succeeded = succeeded ? store_commit(&service->store, QUOTA_RESERVE, &err)
+                          : store_rollback(&service->store);
     if (!succeeded && !desk->has_warned)
         log_warn("cannot keep the run in step with the roster: %s", err.detail);
     desk->has_warned = !succeeded;
@@ -206,10 +210,10 @@ struct desk *desk_open(struct membership *membership)
     desk->chief.context = desk;
     http_server_expect_owners(service->server, seat->expected);
 
-    const char *note = state_dir_note(service->state_dir, ROSTER_NOTE);
-    if (note && !service->config->is_transient) {
+    const char *metadata = state_dir_metadata(service->state_dir, ROSTER_KEY);
+    if (metadata && !service->config->is_embedded) {
         struct error ignored;
-        json_auto_t *saved = json_in_parse(note, strlen(note), &ignored);
+        json_auto_t *saved = json_in_parse(metadata, strlen(metadata), &ignored);
         chief_restore(&desk->chief, saved, membership_now(membership));
         desk->recorded_attempt = desk->chief.roster.attempt;
         expire_by(desk, membership_now(membership));

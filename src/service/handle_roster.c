@@ -49,7 +49,8 @@ bool get_roster(struct http_request *request, struct error *err)
     return http_reply(request, 200, TYPE_JSON, &out);
 }
 
-static bool read_exit(json_t *body, struct ending *ending, const char **detail, struct error *err)
+static bool read_exit(json_t *body, struct exit_status *exit_status, const char **detail,
+                      struct error *err)
 {
     static const char *const keys[] = {"code", "signal", "detail", NULL};
     const json_t *code = json_in_get(body, "code"), *signal = json_in_get(body, "signal");
@@ -63,8 +64,8 @@ static bool read_exit(json_t *body, struct ending *ending, const char **detail, 
         return json_in_mismatch("signal", "a signal's number", signal, err);
     *detail = json_in_text(text);
     /* Python gives the return code -N for a process that signal N killed. */
-    *ending = number < 0 ? (struct ending){128 - (int)number, (int)-number}
-                         : (struct ending){(int)number, (int)signal_number};
+    *exit_status = number < 0 ? (struct exit_status){128 - (int)number, (int)-number}
+                              : (struct exit_status){(int)number, (int)signal_number};
     return !text || *detail || json_in_mismatch("detail", "a string", text, err);
 }
 
@@ -104,12 +105,12 @@ bool post_exit(struct http_request *request, struct error *err)
     if (request->was_held)
         return reply_to_exit(request);
     json_auto_t *body = body_object(request, err);
-    struct ending ending = {0};
+    struct exit_status exit_status = {0};
     const char *detail = NULL;
     /* A refused `run` would be taken to have vanished, which is worse than a lost note. */
     bool must_be_stored = !membership->work.attachment.connection;
-    if (!body || !read_exit(body, &ending, &detail, err) ||
-        !work_end(membership, ending, detail, must_be_stored, err))
+    if (!body || !read_exit(body, &exit_status, &detail, err) ||
+        !work_end(membership, exit_status, detail, must_be_stored, err))
         return false;
     return (!chief_has_heard(request) &&
             http_hold(request, &membership->local_holds, CHIEF_PATIENCE, chief_has_heard, err)) ||
@@ -159,7 +160,7 @@ static void on_run_gone(struct connection_owner *attachment, UNUSED bool hung_up
         (struct membership *)((char *)attachment - offsetof(struct membership, work.attachment));
     struct error ignored;
     if (membership->work.state == MEMBER_PRESENT)
-        work_end(membership, (struct ending){NO_CODE, 0}, VANISHED_DETAIL, false, &ignored);
+        work_end(membership, (struct exit_status){NO_CODE, 0}, VANISHED_DETAIL, false, &ignored);
 }
 
 static bool never(UNUSED struct http_request *request)

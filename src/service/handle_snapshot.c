@@ -31,8 +31,9 @@ bool post_snapshot(struct http_request *request, struct error *err)
     struct store *store = &service->store;
     uint64_t evictions = store->evictions;
     struct import import = {.store = store, .now = clock_wall()};
-    bool succeeded = import_any(&import, request->body.data, request->body.size, err);
-    if (!store_finish(store, succeeded, ROOM_IMPORT, err))
+    if (!import_any(&import, request->body.data, request->body.size, err))
+        return store_rollback(store);
+    if (!store_commit(store, QUOTA_IMPORT, err))
         return false;
     service->skipped_fields += import.skipped_fields;
     timer_start(&service->lease_check, 0);

@@ -23,11 +23,11 @@ bool service_take_env(struct service *service, const char *text, size_t size, bo
     struct task *task = env ? identity_try(&service->identity, env, err) : NULL;
     if (!task)
         return false;
-    AUTO_BUF struct buf note = {0};
-    json_out_value(&note, env);
-    store_note(&service->store, POSTED_ENV_NOTE, buf_text(&note));
+    AUTO_BUF struct buf metadata = {0};
+    json_out_value(&metadata, env);
+    store_set_metadata(&service->store, POSTED_ENV_KEY, buf_text(&metadata));
     work_note_beginning(service);
-    if (!store_finish(&service->store, true, ROOM_ORDINARY, err) && must_be_stored) {
+    if (!store_commit(&service->store, QUOTA_ORDINARY, err) && must_be_stored) {
         task_free(task);
         return false;
     }

@@ -45,9 +45,9 @@ static bool read_lease(const struct http_request *request, uint64_t *lease, stru
             fail(err, ERR_MALFORMED, "lease: expected a duration above 0"));
 }
 
-static enum store_room room_for(enum part_kind kind, int status)
+static enum store_quota quota_for(enum part_kind kind, int status)
 {
-    return status_is_final(kind, status) ? ROOM_RESERVE : ROOM_ORDINARY;
+    return status_is_final(kind, status) ? QUOTA_RESERVE : QUOTA_ORDINARY;
 }
 
 static void add_location(struct http_request *request, const char *run_id, const char *attempt_id)
@@ -80,10 +80,11 @@ static bool acknowledge(struct http_request *request, unsigned status, const cha
 
 /* A write that we had no room or no disk for renews the lease too: its driver is alive. */
 static bool commit(struct http_request *request, const char *run_id, bool succeeded,
-                   enum store_room room, struct error *err)
+                   enum store_quota quota, struct error *err)
 {
     struct service *service = service_of(request);
-    bool stands = store_finish(&service->store, succeeded, room, err);
+    bool stands =
+        succeeded ? store_commit(&service->store, quota, err) : store_rollback(&service->store);
     struct run *run = store_find(&service->store, run_id);
     if (run && (stands || err->kind == ERR_NO_ROOM || err->kind == ERR_UNAVAILABLE))
         service_renew_lease(service, run);
@@ -102,8 +103,8 @@ bool post_run(struct http_request *request, struct error *err)
         record->id = make_id(request);
     bool created;
     bool succeeded = run_create(store, record, clock_wall(), &created, err) &&
-                     (!created || !lease || supervise_by_lease(store, record->id, lease, err));
-    return commit(request, record->id, succeeded, ROOM_ORDINARY, err) &&
+                     (!created || !lease || lease_set(store, record->id, lease, err));
+    return commit(request, record->id, succeeded, QUOTA_ORDINARY, err) &&
            acknowledge(request, created ? 201 : 200, record->id, NULL);
 }
 
@@ -117,8 +118,8 @@ bool put_run(struct http_request *request, struct error *err)
         return false;
     bool existed = requested_run(request, err);
     bool succeeded = history_put_record(store, record, clock_wall(), NULL, err) &&
-                     (!lease || supervise_by_lease(store, record->id, lease, err));
-    return commit(request, record->id, succeeded, ROOM_ORDINARY, err) &&
+                     (!lease || lease_set(store, record->id, lease, err));
+    return commit(request, record->id, succeeded, QUOTA_ORDINARY, err) &&
            acknowledge(request, existed ? 200 : 201, record->id, NULL);
 }
 
@@ -130,7 +131,7 @@ bool delete_run(struct http_request *request, struct error *err)
     if (!run)
         return requested_run(request, err);
     store_remove(store, run);
-    return commit(request, id, true, ROOM_RESERVE, err) &&
+    return commit(request, id, true, QUOTA_RESERVE, err) &&
            http_reply(request, 204, NULL, &(struct buf){0});
 }
 
@@ -143,7 +144,7 @@ bool post_run_status(struct http_request *request, struct error *err)
     if (!body || !read_run_status_body(body, &request->arena, &change, err))
         return false;
     bool succeeded = run_change_status(store, run, &change, clock_wall(), err);
-    return commit(request, run->id, succeeded, room_for(PART_RUN, change.status), err) &&
+    return commit(request, run->id, succeeded, quota_for(PART_RUN, change.status), err) &&
            acknowledge(request, 200, run->id, NULL);
 }
 
@@ -158,7 +159,7 @@ bool post_progress(struct http_request *request, struct error *err)
     if (!body || !progress_read(body, &request->arena, &report, err))
         return false;
     bool succeeded = progress_apply(store, run, &report, clock_wall(), err);
-    if (!commit(request, run->id, succeeded, ROOM_ORDINARY, err))
+    if (!commit(request, run->id, succeeded, QUOTA_ORDINARY, err))
         return false;
     /* Only the summary: this may be called on every step, and attempts can run to megabytes. */
     struct buf out = {0};
@@ -177,7 +178,7 @@ bool post_attempt(struct http_request *request, struct error *err)
     if (!plan.id || !*plan.id)
         plan.id = make_id(request);
     bool succeeded = attempt_create(store, run, &plan, clock_wall(), err);
-    return commit(request, run->id, succeeded, ROOM_ORDINARY, err) &&
+    return commit(request, run->id, succeeded, QUOTA_ORDINARY, err) &&
            acknowledge(request, 201, run->id, plan.id);
 }
 
@@ -190,7 +191,7 @@ bool put_attempt(struct http_request *request, struct error *err)
         return false;
     bool existed = requested_attempt(request, err);
     bool succeeded = history_put_record(store, record, clock_wall(), NULL, err);
-    return commit(request, record->run_id, succeeded, ROOM_ORDINARY, err) &&
+    return commit(request, record->run_id, succeeded, QUOTA_ORDINARY, err) &&
            acknowledge(request, existed ? 200 : 201, record->run_id, record->attempt_id);
 }
 
@@ -204,6 +205,6 @@ bool post_attempt_status(struct http_request *request, struct error *err)
     if (!body || !read_attempt_status_body(body, &request->arena, &change, err))
         return false;
     bool succeeded = attempt_change_status(store, run, attempt, &change, clock_wall(), err);
-    return commit(request, run->id, succeeded, room_for(PART_ATTEMPT, change.status), err) &&
+    return commit(request, run->id, succeeded, quota_for(PART_ATTEMPT, change.status), err) &&
            acknowledge(request, 200, run->id, request->target.segments[ATTEMPT_ID_SEGMENT]);
 }

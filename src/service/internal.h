@@ -10,10 +10,10 @@
 #include "storage/state_dir.h"
 
 /* What the state directory keeps beside the runs. */
-#define POD_NOTE "pod"
-#define POSTED_ENV_NOTE "environment"
-#define OUTCOME_NOTE "outcome"
-#define ROSTER_NOTE "roster"
+#define POD_KEY "pod"
+#define POSTED_ENV_KEY "environment"
+#define OUTCOME_KEY "outcome"
+#define ROSTER_KEY "roster"
 
 #define NO_RECORD_HINT                                                                             \
     ". A pod that is not ready has a name only if its headless Service sets "                      \
@@ -58,7 +58,7 @@ void service_renew_lease(struct service *service, struct run *run);
 /* listen.c */
 bool listen_flag_parse(const char *text, struct endpoint *at, struct error *err);
 /* Chooses the address of a sidecar within `run`. Returns false for all but the chief. */
-bool listen_as_transient(struct service *service);
+bool listen_as_embedded(struct service *service);
 bool listen_start(struct service *service, struct error *err);
 
 /* handle_roster.c and desk.c */

@@ -139,9 +139,9 @@ static void on_trouble(struct link *link, const struct client_answer *answer)
             roster->counts[MEMBER_ABSENT]++;
         }
     } else if (answer->was_dropped && !link->error) {
-        bool is_transient = link->mirror.chief_is_transient;
-        await_chief(link, is_transient ? MEMBER_FAILED : MEMBER_LOST,
-                    is_transient ? VANISH_GRACE : link->membership->service->config->lost_after);
+        bool is_embedded = link->mirror.chief_is_embedded;
+        await_chief(link, is_embedded ? MEMBER_FAILED : MEMBER_LOST,
+                    is_embedded ? VANISH_GRACE : link->membership->service->config->lost_after);
     }
 
     AUTO_BUF struct buf error = {0};

@@ -17,7 +17,7 @@ bool listen_flag_parse(const char *text, struct endpoint *at, struct error *err)
 }
 
 /* Several `run`s may share a host, so only a chief that others must find takes a known port. */
-bool listen_as_transient(struct service *service)
+bool listen_as_embedded(struct service *service)
 {
     const struct config *config = service->config;
     struct seat seat;
@@ -53,7 +53,7 @@ bool listen_start(struct service *service, struct error *err)
     service->server = http_server_start(service->loop, &http, err);
     if (!service->server)
         return false;
-    service->shared_port = config->is_transient && !config->listen ? 0 : service->listen.port;
+    service->shared_port = config->is_embedded && !config->listen ? 0 : service->listen.port;
     service->listen.port = http_server_port(service->server);
 
     AUTO_BUF struct buf where = {0};

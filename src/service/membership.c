@@ -64,7 +64,7 @@ void membership_refresh(struct membership *membership)
     bool has_seat =
         seat_find(&seat, &service->identity, service->shared_port, &membership->why_none);
     /* A sidecar goes on to report the refusal. Nobody would read that of a `run`. */
-    if (has_seat && service->config->is_transient && seat_is_remote(&seat) &&
+    if (has_seat && service->config->is_embedded && seat_is_remote(&seat) &&
         !token_current(&service->token))
         has_seat = fail(&membership->why_none, ERR_NOT_FOUND, NO_TOKEN_FOR_CHIEF);
 
@@ -166,9 +166,9 @@ struct check_in membership_check_in(struct membership *membership)
         .place = place_of(&service->identity),
         .sequence = ++membership->sequence,
         .life = work->life,
-        .is_transient = service->config->is_transient,
+        .is_embedded = service->config->is_embedded,
         .state = work->state,
-        .ending = work->ending,
+        .exit_status = work->exit_status,
         .detail = work->detail,
         .ended_ago = now > work->ended_at ? now - work->ended_at : 0,
         .step = work->step,
@@ -191,7 +191,7 @@ static bool may_stop(const struct membership *membership)
 {
     /* A pod that is evicted signals its `run` too, which is about to say how its command ended. */
     if (membership->work.state == MEMBER_LEFT && membership->work.attachment.connection &&
-        !membership->service->config->is_transient)
+        !membership->service->config->is_embedded)
         return false;
     if (membership->desk)
         return !desk_chief(membership->desk)->roster.counts[MEMBER_PRESENT];

@@ -18,7 +18,7 @@ struct seat {
 struct work {
     uint64_t life;
     enum member_state state;
-    struct ending ending;
+    struct exit_status exit_status;
     char *detail;
     uint64_t ended_at;
     int pid;
@@ -104,7 +104,7 @@ void work_note_beginning(struct service *service);
 void work_begin(struct membership *membership);
 
 /* Unless `must_be_stored`, a disk that fails does not stop the chief from being told. */
-bool work_end(struct membership *membership, struct ending ending, const char *detail,
+bool work_end(struct membership *membership, struct exit_status exit_status, const char *detail,
               bool must_be_stored, struct error *err);
 
 /* `body` is a progress body. */

@@ -43,8 +43,9 @@ static void add_totals(struct exposition *out, const struct store *store)
         metric_sample(out, (double)attempts[status], "status", status_name(PART_ATTEMPT, status),
                       NULL);
     metric_single(out, "workers_alive", (double)alive, "Workers that are ALIVE.");
-    metric_single(out, "state_bytes", (double)store->weight, "What counts against --max-state.");
-    metric_single(out, "state_limit_bytes", (double)store->max_weight, "--max-state.");
+    metric_single(out, "state_bytes", (double)store->charged_bytes,
+                  "What counts against --max-state.");
+    metric_single(out, "state_limit_bytes", (double)store->max_charged_bytes, "--max-state.");
     metric_single(out, "runs_evicted_total", (double)store->evictions,
                   "Ended runs that retention removed.");
     metric_single(out, "serializations_total", (double)render_count(),

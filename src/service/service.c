@@ -68,26 +68,26 @@ static void on_disk_recovery(void *context)
 static void forget_other_pod(struct service *service)
 {
     const char *uid = identity_variable(&service->identity, "POD_UID");
-    const char *last_uid = state_dir_note(service->state_dir, POD_NOTE);
+    const char *last_uid = state_dir_metadata(service->state_dir, POD_KEY);
     if (!uid || text_equal(uid, last_uid))
         return;
     if (last_uid) {
-        store_note(&service->store, POSTED_ENV_NOTE, NULL);
-        store_note(&service->store, OUTCOME_NOTE, NULL);
-        store_note(&service->store, ROSTER_NOTE, NULL);
+        store_set_metadata(&service->store, POSTED_ENV_KEY, NULL);
+        store_set_metadata(&service->store, OUTCOME_KEY, NULL);
+        store_set_metadata(&service->store, ROSTER_KEY, NULL);
     }
-    store_note(&service->store, POD_NOTE, uid);
+    store_set_metadata(&service->store, POD_KEY, uid);
     struct error ignored; /* the directory logs its own trouble */
-    store_finish(&service->store, true, ROOM_RESERVE, &ignored);
+    store_commit(&service->store, QUOTA_RESERVE, &ignored);
 }
 
 static void restore_posted_env(struct service *service)
 {
-    const char *note = state_dir_note(service->state_dir, POSTED_ENV_NOTE);
-    if (!note)
+    const char *metadata = state_dir_metadata(service->state_dir, POSTED_ENV_KEY);
+    if (!metadata)
         return;
     struct error err;
-    json_auto_t *env = environment_parse(note, strlen(note), &err);
+    json_auto_t *env = environment_parse(metadata, strlen(metadata), &err);
     struct task *task = env ? identity_try(&service->identity, env, &err) : NULL;
     if (task)
         identity_adopt(&service->identity, env, task);
@@ -104,13 +104,13 @@ static bool open_storage(struct service *service, struct error *err)
         if (!service->state_dir)
             return false;
         forget_other_pod(service);
-        if (!config->is_transient)
+        if (!config->is_embedded)
             restore_posted_env(service);
         check_leases(service);
     }
     if (config->follow)
         service->follower = follower_new(service->loop, config->follow, &service->store,
-                                         state_dir_note(service->state_dir, FOLLOW_NOTE));
+                                         state_dir_metadata(service->state_dir, FOLLOW_KEY));
     return true;
 }
 
@@ -147,7 +147,7 @@ static bool start(struct service *service, struct error *err)
         !token_init(&service->token, config->token, config->token_file, err))
         return false;
     /* Every rank's `run` is given the same flags, and the files that they name are the chief's. */
-    service->has_files = !config->is_transient || listen_as_transient(service);
+    service->has_files = !config->is_embedded || listen_as_embedded(service);
     if ((service->has_files && !open_storage(service, err)) || !listen_start(service, err))
         return false;
     if (!service->identity.task)

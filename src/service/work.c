@@ -9,8 +9,8 @@
 
 static void set_outcome(struct work *work, const struct failure *outcome)
 {
-    work->state = outcome->ending.exit_code ? MEMBER_FAILED : MEMBER_FINISHED;
-    work->ending = outcome->ending;
+    work->state = outcome->exit_status.exit_code ? MEMBER_FAILED : MEMBER_FINISHED;
+    work->exit_status = outcome->exit_status;
     work->ended_at = outcome->time_ns;
     replace_text(&work->detail, outcome->detail);
 }
@@ -19,19 +19,19 @@ void work_restore(struct membership *membership)
 {
     const struct service *service = membership->service;
     membership->work.state = MEMBER_PRESENT;
-    membership->work.pid = service->config->is_transient ? getpid() : 0;
-    const char *note = state_dir_note(service->state_dir, OUTCOME_NOTE);
-    if (!note || service->config->is_transient) /* a `run` is new work by nature */
+    membership->work.pid = service->config->is_embedded ? getpid() : 0;
+    const char *metadata = state_dir_metadata(service->state_dir, OUTCOME_KEY);
+    if (!metadata || service->config->is_embedded) /* a `run` is new work by nature */
         return;
     struct error ignored;
-    json_auto_t *saved = json_in_parse(note, strlen(note), &ignored);
+    json_auto_t *saved = json_in_parse(metadata, strlen(metadata), &ignored);
     struct failure outcome = failure_from_json(saved, 1);
     set_outcome(&membership->work, &outcome);
 }
 
 void work_note_beginning(struct service *service)
 {
-    store_note(&service->store, OUTCOME_NOTE, NULL);
+    store_set_metadata(&service->store, OUTCOME_KEY, NULL);
 }
 
 void work_begin(struct membership *membership)
@@ -57,22 +57,22 @@ static const char *last_part(const char *text)
     return text;
 }
 
-bool work_end(struct membership *membership, struct ending ending, const char *detail,
+bool work_end(struct membership *membership, struct exit_status exit_status, const char *detail,
               bool must_be_stored, struct error *err)
 {
     struct work *work = &membership->work;
     bool has_ended = work->state == MEMBER_FINISHED || work->state == MEMBER_FAILED;
-    if (has_ended && work->ending.exit_code == ending.exit_code)
+    if (has_ended && work->exit_status.exit_code == exit_status.exit_code)
         return true;
 
     struct failure outcome = {.detail = (char *)last_part(detail),
-                              .ending = ending,
+                              .exit_status = exit_status,
                               .time_ns = membership_now(membership)};
-    AUTO_BUF struct buf note = {0};
-    failure_to_json(&note, &outcome, true);
+    AUTO_BUF struct buf metadata = {0};
+    failure_to_json(&metadata, &outcome, true);
     struct store *store = &membership->service->store;
-    store_note(store, OUTCOME_NOTE, buf_text(&note));
-    if (!store_finish(store, true, ROOM_RESERVE, err) && must_be_stored)
+    store_set_metadata(store, OUTCOME_KEY, buf_text(&metadata));
+    if (!store_commit(store, QUOTA_RESERVE, err) && must_be_stored)
         return false;
 
     /* Another outcome means that the container has been run again. */

@@ -36,14 +36,14 @@ static const char schema[] =
     "PRAGMA application_id = %d; PRAGMA user_version = %d;"
     "COMMIT;";
 
-enum statement { BEGIN, COMMIT, PUT_PART, DROP_PART, PUT_NOTE, STATEMENTS };
+enum statement { BEGIN, COMMIT, PUT_PART, DROP_PART, PUT_METADATA, STATEMENTS };
 
 static const char *const statement_text[STATEMENTS] = {
     [BEGIN] = "BEGIN",
     [COMMIT] = "COMMIT",
     [PUT_PART] = "INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?)",
     [DROP_PART] = "DELETE FROM parts WHERE slot = ?",
-    [PUT_NOTE] = "INSERT OR REPLACE INTO notes VALUES (?, ?)",
+    [PUT_METADATA] = "INSERT OR REPLACE INTO notes VALUES (?, ?)",
 };
 
 struct database {
@@ -197,8 +197,8 @@ static bool load_row(sqlite3_stmt *row, struct store *store, struct error *err)
     return message && store_put(store, message, err);
 }
 
-static enum database_fault load_rows(struct database *database, struct store *store, json_t *notes,
-                                     struct error *err)
+static enum database_fault load_rows(struct database *database, struct store *store,
+                                     json_t *metadata, struct error *err)
 {
     AUTO_STATEMENT sqlite3_stmt *check = prepare(database, "PRAGMA quick_check(1)");
     if (!check || sqlite3_step(check) != SQLITE_ROW)
@@ -222,26 +222,29 @@ static enum database_fault load_rows(struct database *database, struct store *st
     AUTO_STATEMENT sqlite3_stmt *rows =
         prepare(database, "SELECT * FROM notes WHERE text NOT NULL");
     while ((step = sqlite3_step(rows)) == SQLITE_ROW)
-        json_object_set_new(notes, (const char *)sqlite3_column_text(rows, 0),
+        json_object_set_new(metadata, (const char *)sqlite3_column_text(rows, 0),
                             json_text_or_null((const char *)sqlite3_column_text(rows, 1)));
     return step == SQLITE_DONE ? FAULT_NONE : fault_of(database, err);
 }
 
-enum database_fault database_load(struct database *database, struct store *store, json_t *notes,
+enum database_fault database_load(struct database *database, struct store *store, json_t *metadata,
                                   struct error *err)
 {
     /* What was acknowledged is loaded whole, even under limits that have since been lowered. */
     const struct store before = *store;
-    store->max_runs = store->max_weight = SIZE_MAX / 4;
+    store->max_runs = store->max_charged_bytes = SIZE_MAX / 4;
     store->journal = NULL;
-    enum database_fault fault = load_rows(database, store, notes, err);
+    enum database_fault fault = load_rows(database, store, metadata, err);
     if (!store->change_count)
         store->revision++;
-    store_finish(store, !fault, ROOM_IMPORT, err);
-    if (fault)
+    if (fault) {
+        store_rollback(store);
         store->revision = before.revision;
+    } else {
+        store_commit(store, QUOTA_IMPORT, err);
+    }
     store->max_runs = before.max_runs;
-    store->max_weight = before.max_weight;
+    store->max_charged_bytes = before.max_charged_bytes;
     store->journal = before.journal;
     return fault;
 }
@@ -274,17 +277,17 @@ static bool mark_removal(struct database *database, uint64_t revision)
     return put_row(database, REMOVAL_SLOT, 0, "", 0, revision);
 }
 
-static bool put_note(struct database *database, const char *name, const char *text)
+static bool put_metadata(struct database *database, const char *name, const char *text)
 {
-    sqlite3_bind_text(database->statements[PUT_NOTE], 1, name, -1, SQLITE_STATIC);
-    sqlite3_bind_text(database->statements[PUT_NOTE], 2, text, -1, SQLITE_STATIC);
-    return run_statement(database, PUT_NOTE);
+    sqlite3_bind_text(database->statements[PUT_METADATA], 1, name, -1, SQLITE_STATIC);
+    sqlite3_bind_text(database->statements[PUT_METADATA], 2, text, -1, SQLITE_STATIC);
+    return run_statement(database, PUT_METADATA);
 }
 
 static bool put_change(struct database *database, const struct change *change)
 {
-    if (change->type == CHANGE_NOTE)
-        return put_note(database, change->note_name, change->note_text);
+    if (change->type == CHANGE_METADATA)
+        return put_metadata(database, change->metadata_key, change->metadata_text);
     if (change->after)
         return put_part(database, change->after);
     if (!change->before)
@@ -310,7 +313,7 @@ enum database_fault database_write(struct database *database, const struct store
 }
 
 enum database_fault database_fill(struct database *database, const struct store *store,
-                                  json_t *notes, struct error *err)
+                                  json_t *metadata, struct error *err)
 {
     bool succeeded = run_statement(database, BEGIN);
     for (size_t i = 0; i < store->by_id.count; i++) {
@@ -321,8 +324,8 @@ enum database_fault database_fill(struct database *database, const struct store 
     }
     const char *name;
     json_t *text;
-    json_object_foreach (notes, name, text)
-        succeeded = succeeded && put_note(database, name, json_string_value(text));
+    json_object_foreach (metadata, name, text)
+        succeeded = succeeded && put_metadata(database, name, json_string_value(text));
     return commit(database, succeeded && mark_removal(database, store->revision), err);
 }
 

@@ -24,8 +24,8 @@ enum database_fault database_open(const char *path, struct database **opened, st
 /* Unless `is_sound`, the files are left exactly as they are. */
 void database_close(struct database *database, bool is_sound);
 
-/* Fills an empty store, and `notes` with name to text. On a fault the store stays empty. */
-enum database_fault database_load(struct database *database, struct store *store, json_t *notes,
+/* Fills an empty store, and `metadata` with name to text. On a fault the store stays empty. */
+enum database_fault database_load(struct database *database, struct store *store, json_t *metadata,
                                   struct error *err);
 
 /* Writes the store's open changes, all or none. */
@@ -34,7 +34,7 @@ enum database_fault database_write(struct database *database, const struct store
 
 /* Writes the whole store into a new database. */
 enum database_fault database_fill(struct database *database, const struct store *store,
-                                  json_t *notes, struct error *err);
+                                  json_t *metadata, struct error *err);
 
 /* Finds out whether a write of some size would succeed now. */
 enum database_fault database_try_write(struct database *database, struct error *err);

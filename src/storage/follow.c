@@ -71,24 +71,24 @@ static uint64_t hash_links(const char *path)
 static bool commit_at(struct follower *follower, const struct position *at, struct error *err)
 {
     const uint64_t fields[] = {at->inode, at->offset, at->line, at->head, at->session};
-    AUTO_BUF struct buf note = {0};
-    json_out_open(&note, '[');
+    AUTO_BUF struct buf metadata = {0};
+    json_out_open(&metadata, '[');
     for (size_t i = 0; i < COUNT_OF(fields); i++)
-        json_out_uint(&note, fields[i]);
-    json_out_text(&note, follower->real_path);
-    buf_putc(&note, ']');
-    store_note(follower->store, FOLLOW_NOTE, buf_text(&note));
-    if (!store_finish(follower->store, true, ROOM_IMPORT, err))
+        json_out_uint(&metadata, fields[i]);
+    json_out_text(&metadata, follower->real_path);
+    buf_putc(&metadata, ']');
+    store_set_metadata(follower->store, FOLLOW_KEY, buf_text(&metadata));
+    if (!store_commit(follower->store, QUOTA_IMPORT, err))
         return false;
     follower->at = *at;
     return true;
 }
 
-static void restore_position(struct follower *follower, const char *note)
+static void restore_position(struct follower *follower, const char *metadata)
 {
     struct position *at = &follower->at;
     struct error ignored;
-    json_auto_t *list = json_in_parse(note, strlen(note), &ignored);
+    json_auto_t *list = json_in_parse(metadata, strlen(metadata), &ignored);
     uint64_t *fields[] = {&at->inode, &at->offset, &at->line, &at->head, &at->session};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         json_in_uint(json_array_get(list, i), UINT64_MAX, fields[i]);
@@ -115,7 +115,7 @@ static bool take_line(struct follower *follower, const char *text, size_t size, 
         follower->counts.lines += import.runs + import.attempts;
         follower->counts.skipped_fields += import.skipped_fields;
     } else {
-        store_finish(store, false, ROOM_IMPORT, &ignored);
+        store_rollback(store);
         if (store->journal_failures != disk_failures || !commit_at(follower, &next, &ignored))
             return false;
         follower->counts.bad_lines++;
@@ -220,7 +220,7 @@ static bool enter_session(struct follower *follower, uint64_t session)
     next.session = session;
     struct error err;
     if (had_one && !abort_followed_runs(follower->store, clock_wall(), &err))
-        return store_finish(follower->store, false, ROOM_IMPORT, &err);
+        return store_rollback(follower->store);
     if (!commit_at(follower, &next, &err))
         return false;
     if (had_one)
@@ -261,12 +261,12 @@ static void on_timer(void *context)
 }
 
 struct follower *follower_new(struct event_base *loop, const char *path, struct store *store,
-                              const char *note)
+                              const char *metadata)
 {
     struct follower *follower = xmalloc(sizeof *follower);
     *follower = (struct follower){.path = path, .store = store, .fd = -1};
-    if (note) {
-        restore_position(follower, note);
+    if (metadata) {
+        restore_position(follower, metadata);
         reopen_last(follower);
     }
     timer_init(&follower->timer, loop, on_timer, follower);

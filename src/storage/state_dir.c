@@ -28,7 +28,7 @@ struct state_dir {
     struct store *store;
     struct database *database; /* NULL while it cannot be opened */
     bool is_loaded;            /* from then on memory is complete, and can refill a new database */
-    json_t *notes;
+    json_t *metadata;
 
     bool is_failing;
     struct error problem;
@@ -60,8 +60,8 @@ static enum database_fault attach_once(struct state_dir *dir, struct error *err)
 {
     enum database_fault fault = database_open(dir->database_path, &dir->database, err);
     if (!fault)
-        fault = dir->is_loaded ? database_fill(dir->database, dir->store, dir->notes, err)
-                               : database_load(dir->database, dir->store, dir->notes, err);
+        fault = dir->is_loaded ? database_fill(dir->database, dir->store, dir->metadata, err)
+                               : database_load(dir->database, dir->store, dir->metadata, err);
     dir->is_loaded |= !fault;
     if (fault == FAULT_DAMAGED)
         set_aside(dir, err->detail);
@@ -111,9 +111,9 @@ static bool journal(void *context, const struct store *store, uint64_t revision,
     }
     enum database_fault fault = database_write(dir->database, store, revision, err);
     for (size_t i = 0; !fault && i < store->change_count; i++)
-        if (store->changes[i].type == CHANGE_NOTE)
-            json_object_set_new(dir->notes, store->changes[i].note_name,
-                                json_text_or_null(store->changes[i].note_text));
+        if (store->changes[i].type == CHANGE_METADATA)
+            json_object_set_new(dir->metadata, store->changes[i].metadata_key,
+                                json_text_or_null(store->changes[i].metadata_text));
     note_outcome(dir, fault, err);
     return !fault;
 }
@@ -148,7 +148,7 @@ struct state_dir *state_dir_open(struct event_base *loop, const char *path, stru
                               .database_path = xasprintf("%s/" DATABASE_NAME, path),
                               .lock_fd = -1,
                               .store = store,
-                              .notes = must(json_object()),
+                              .metadata = must(json_object()),
                               .on_recovery = on_recovery,
                               .context = context};
     timer_init(&dir->retry, loop, retry, dir);
@@ -169,14 +169,14 @@ void state_dir_close(struct state_dir *dir)
     database_close(dir->database, true);
     close_pointee(&dir->lock_fd);
     timer_free(&dir->retry);
-    json_decref(dir->notes);
+    json_decref(dir->metadata);
     free(dir->database_path);
     free(dir);
 }
 
-const char *state_dir_note(const struct state_dir *dir, const char *name)
+const char *state_dir_metadata(const struct state_dir *dir, const char *name)
 {
-    return dir ? json_string_value(json_object_get(dir->notes, name)) : NULL;
+    return dir ? json_string_value(json_object_get(dir->metadata, name)) : NULL;
 }
 
 const char *state_dir_problem(const struct state_dir *dir)

@@ -10,7 +10,7 @@
 #include "runs/render.h"
 
 /* Few and small enough that short inputs reach eviction and a full store. */
-enum { MAX_RUNS = 4, MAX_WEIGHT = 64 * KIB, SNAPSHOT_HEAD_BYTES = 1024 };
+enum { MAX_RUNS = 4, MAX_CHARGED_BYTES = 64 * KIB, SNAPSHOT_HEAD_BYTES = 1024 };
 
 char *input_text(const uint8_t *data, size_t size)
 {
@@ -36,9 +36,9 @@ void open_sample_store(struct store *store)
         "\"train_run_panels\":[{}]}],"
         "\"attempts\":[{\"run_id\":\"r\",\"attempt_id\":\"a\",\"status\":\"PENDING\"}]}";
     struct error err;
-    store_init(store, MAX_RUNS, MAX_WEIGHT);
+    store_init(store, MAX_RUNS, MAX_CHARGED_BYTES);
     REQUIRE(import_any(&(struct import){.store = store}, sample, strlen(sample), &err));
-    REQUIRE(store_finish(store, true, ROOM_IMPORT, &err));
+    REQUIRE(store_commit(store, QUOTA_IMPORT, &err));
 }
 
 static bool same_bytes(const struct buf *a, const struct buf *b)
@@ -48,16 +48,16 @@ static bool same_bytes(const struct buf *a, const struct buf *b)
 
 static void require_true_totals(const struct store *store)
 {
-    size_t weight = 0, runs_in_status[RUN_STATUSES] = {0};
+    size_t charged_bytes = 0, runs_in_status[RUN_STATUSES] = {0};
     for (size_t i = 0; i < store->by_id.count; i++) {
         const struct run *run = store->by_id.items[i];
         for (const struct part_list *list = run->parts; list < run->parts + PART_KINDS; list++)
             for (size_t j = 0; j < list->count; j++)
-                weight += list->items[j]->weight;
+                charged_bytes += list->items[j]->charged_bytes;
         if (run_part(run, PART_RUN))
             runs_in_status[run_part(run, PART_RUN)->status]++;
     }
-    REQUIRE(weight == store->weight && weight <= store->max_weight);
+    REQUIRE(charged_bytes == store->charged_bytes && charged_bytes <= store->max_charged_bytes);
     REQUIRE(memcmp(runs_in_status, store->runs_in_status, sizeof runs_in_status) == 0);
     REQUIRE(store->by_age.count == store->by_id.count && store->by_id.count <= store->max_runs);
 }
@@ -68,7 +68,8 @@ bool try_write(struct store *store, bool (*write)(struct store *, void *, struct
     AUTO_BUF struct buf before = {0}, after = {0};
     render_snapshot_proto(&before, store, NOW);
     struct error err = {0};
-    bool stands = store_finish(store, write(store, context, &err), ROOM_IMPORT, &err);
+    bool stands = write(store, context, &err) ? store_commit(store, QUOTA_IMPORT, &err)
+                                              : store_rollback(store);
     require_true_totals(store);
     if (!stands) {
         require_reason(&err);
@@ -90,14 +91,15 @@ static void require_same_parts(const struct run *run, const struct run *copy, en
 static void require_import(const struct store *store, const struct buf *export,
                            enum part_kind last_kind)
 {
-    REQUIRE(export->size <= store->weight + SNAPSHOT_HEAD_BYTES);
+    REQUIRE(export->size <= store->charged_bytes + SNAPSHOT_HEAD_BYTES);
     AUTO_STORE struct store copy;
     /* A log makes history of its own, for which it needs room. */
-    store_init(&copy, store->max_runs, last_kind == PART_ATTEMPT ? MIB : store->max_weight);
+    store_init(&copy, store->max_runs, last_kind == PART_ATTEMPT ? MIB : store->max_charged_bytes);
     struct import import = {.store = &copy, .now = NOW};
     struct error err = {0};
-    bool imported = store_finish(&copy, import_any(&import, export->data, export->size, &err),
-                                 ROOM_IMPORT, &err);
+    bool imported = import_any(&import, export->data, export->size, &err)
+                        ? store_commit(&copy, QUOTA_IMPORT, &err)
+                        : store_rollback(&copy);
     if (!imported)
         fprintf(stderr, "%s\n", err.detail);
     REQUIRE(imported && !import.skipped_fields);

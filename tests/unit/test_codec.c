@@ -34,13 +34,13 @@ TEST(each_style_spells_a_record_its_own_way)
         "{\"job_id\": \"0A0B\", \"start_time_ns\": 1798193029123456789, \"status_detail\": "
         "\"secret\", \"run_settings\": {\"scaling_config\": {\"num_workers\": [2, 4]}}}",
         &err);
-    size_t weight;
-    assert_true(codec_weigh(run, &weight, &err));
+    size_t charged_bytes;
+    assert_true(codec_charge(run, &charged_bytes, &err));
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         AUTO_BUF struct buf out = {0};
         codec_to_json(&out, run, cases[i].style);
         assert_contains(buf_text(&out), cases[i].part);
-        assert_true(out.size <= weight);
+        assert_true(out.size <= charged_bytes);
     }
 }
 

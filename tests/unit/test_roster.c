@@ -23,7 +23,7 @@ static struct check_in failed(const struct chief *chief, size_t rank, uint64_t a
 {
     struct check_in check_in = present(chief, rank);
     check_in.state = MEMBER_FAILED;
-    check_in.ending.exit_code = 1;
+    check_in.exit_status.exit_code = 1;
     check_in.ended_ago = ago;
     return check_in;
 }

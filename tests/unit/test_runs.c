@@ -20,15 +20,16 @@ static bool create(struct store *store, const char *id, uint64_t now)
     RunRecord record = RAY__RPC__EXPORT_TRAIN_RUN_EVENT_DATA__INIT;
     record.id = (char *)id;
     bool created;
-    return store_finish(store, run_create(store, &record, now, &created, &err), ROOM_ORDINARY,
-                        &err);
+    return run_create(store, &record, now, &created, &err)
+               ? store_commit(store, QUOTA_ORDINARY, &err)
+               : store_rollback(store);
 }
 
 static bool change(struct store *store, const char *id, int status, uint64_t now)
 {
     bool succeeded = run_change_status(store, store_find(store, id),
                                        &(struct status_change){.status = status}, now, &err);
-    return store_finish(store, succeeded, ROOM_RESERVE, &err);
+    return succeeded ? store_commit(store, QUOTA_RESERVE, &err) : store_rollback(store);
 }
 
 static void report(struct store *store, int64_t step, uint64_t now)
@@ -36,7 +37,7 @@ static void report(struct store *store, int64_t step, uint64_t now)
     struct metric_report loss = {"loss", (double)step, NULL};
     struct progress_report body = {step, 100000, -1, -1, -1, -1, &loss, 1};
     bool succeeded = progress_apply(store, store_find(store, "r"), &body, now, &err);
-    assert_true(store_finish(store, succeeded, ROOM_ORDINARY, &err));
+    assert_true(succeeded ? store_commit(store, QUOTA_ORDINARY, &err) : store_rollback(store));
 }
 
 static char *snapshot_of(const struct store *store)
@@ -66,14 +67,14 @@ TEST(a_journal_that_fails_undoes_the_write_and_its_eviction)
     assert_true(create(&store, "old", 1) && change(&store, "old", RUN_STATUS(FINISHED), 2));
     assert_true(create(&store, "live", 3));
     AUTO_FREE char *before = snapshot_of(&store);
-    size_t weight = store.weight;
+    size_t charged_bytes = store.charged_bytes;
 
     store.journal = refuse;
     assert_false(create(&store, "new", 4));
     assert_false(change(&store, "live", RUN_STATUS(ERRORED), 4));
     AUTO_FREE char *after = snapshot_of(&store);
     assert_string_equal(after, before);
-    assert_int_equal(store.weight, weight);
+    assert_int_equal(store.charged_bytes, charged_bytes);
 
     store.journal = NULL;
     assert_true(create(&store, "new", 5));
@@ -87,8 +88,8 @@ TEST(a_lease_runs_from_the_last_renewal)
     AUTO_STORE struct store store;
     store_init(&store, 1, MIB);
     assert_true(create(&store, "r", 1));
-    assert_true(
-        store_finish(&store, supervise_by_lease(&store, "r", MINUTE, &err), ROOM_ORDINARY, &err));
+    assert_true(lease_set(&store, "r", MINUTE, &err) ? store_commit(&store, QUOTA_ORDINARY, &err)
+                                                     : store_rollback(&store));
     struct run *run = store_find(&store, "r");
     assert_int_equal(leases_expire(&store, 10 * MINUTE, 2), 11 * MINUTE);
     uint64_t due = lease_renew(run, 10 * MINUTE + SECOND);
@@ -150,12 +151,12 @@ TEST(an_import_renews_the_lease_that_it_carries)
 {
     AUTO_STORE struct store store;
     store_init(&store, 1, MIB);
-    assert_true(create(&store, "r", 1) && supervise_by_lease(&store, "r", MINUTE, &err));
-    assert_true(store_finish(&store, true, ROOM_ORDINARY, &err));
+    assert_true(create(&store, "r", 1) && lease_set(&store, "r", MINUTE, &err));
+    assert_true(store_commit(&store, QUOTA_ORDINARY, &err));
     assert_int_equal(leases_expire(&store, MINUTE, 2), 2 * MINUTE);
     AUTO_FREE char *snapshot = snapshot_of(&store);
     assert_true(import_any(&(struct import){.store = &store}, snapshot, strlen(snapshot), &err));
-    assert_true(store_finish(&store, true, ROOM_IMPORT, &err));
+    assert_true(store_commit(&store, QUOTA_IMPORT, &err));
     assert_int_equal(leases_expire(&store, 3 * MINUTE, 3), 4 * MINUTE);
 }
 

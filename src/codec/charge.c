@@ -12,9 +12,9 @@ struct tally {
     size_t bytes, values, containers;
 };
 
-static void weigh_message(struct tally *tally, const ProtobufCMessage *message);
+static void charge_message(struct tally *tally, const ProtobufCMessage *message);
 
-static size_t weigh_text(const char *text)
+static size_t charge_text(const char *text)
 {
     size_t bytes = sizeof "\"\",";
     for (; *text; text++)
@@ -23,7 +23,7 @@ static size_t weigh_text(const char *text)
 }
 
 /* The longest text of any value of this field's type, or 0 if it depends on the value. */
-static size_t fixed_weight(const Field *field)
+static size_t fixed_charge(const Field *field)
 {
     switch (field->type) {
     case PROTOBUF_C_TYPE_MESSAGE:
@@ -37,17 +37,17 @@ static size_t fixed_weight(const Field *field)
     }
 }
 
-static void weigh_item(struct tally *tally, const Field *field, const void *item)
+static void charge_item(struct tally *tally, const Field *field, const void *item)
 {
     if (field->type == PROTOBUF_C_TYPE_MESSAGE)
-        weigh_message(tally, *(void *const *)item);
+        charge_message(tally, *(void *const *)item);
     else if (field->type == PROTOBUF_C_TYPE_STRING)
-        tally->bytes += weigh_text(*(char *const *)item);
+        tally->bytes += charge_text(*(char *const *)item);
     else
         tally->bytes += 2 * ((const ProtobufCBinaryData *)item)->len + sizeof "\"==\",";
 }
 
-static void weigh_message(struct tally *tally, const ProtobufCMessage *message)
+static void charge_message(struct tally *tally, const ProtobufCMessage *message)
 {
     const MessageType *type = message->descriptor;
     bool is_entry = type->n_fields == 2 && strcmp(type->fields[0].name, "key") == 0;
@@ -69,19 +69,19 @@ static void weigh_message(struct tally *tally, const ProtobufCMessage *message)
             tally->containers++;
             tally->values += count;
         }
-        size_t each = fixed_weight(field);
+        size_t each = fixed_charge(field);
         tally->bytes += count * each;
         for (size_t i = 0; !each && i < count; i++)
-            weigh_item(tally, field, field_item(message, field, i));
+            charge_item(tally, field, field_item(message, field, i));
     }
 }
 
-bool codec_weigh(const ProtobufCMessage *message, size_t *weight, struct error *err)
+bool codec_charge(const ProtobufCMessage *message, size_t *charged_bytes, struct error *err)
 {
     /* An export log wraps each message in an event. */
     struct tally tally = {.bytes = 128, .values = 4, .containers = 1};
-    weigh_message(&tally, message);
-    *weight = tally.bytes;
+    charge_message(&tally, message);
+    *charged_bytes = tally.bytes;
     if (tally.values > MAX_JSON_VALUES || tally.containers > MAX_JSON_CONTAINERS)
         return fail(err, ERR_TOO_LARGE, "a record may hold %d values, and %d objects and lists",
                     MAX_JSON_VALUES, MAX_JSON_CONTAINERS);
