@@ -75,7 +75,8 @@ $(BUILD)/gen/%.pb-c.c: $(wildcard api/*/*.proto api/*/*/*.proto) | $(BUILD)/flag
 	@protoc $(PROTO_PATH) --c_out=$(BUILD)/gen $*.proto
 
 # The compiler does not list the files that the assembler embeds.
-$(BUILD)/src/service/assets.o: $(wildcard src/page/*) api/openapi.json
+$(BUILD)/src/page/files.o: $(wildcard src/page/*)
+$(BUILD)/src/routes/openapi.o: api/openapi.json
 
 # Rewritten only when a flag changes, which then rebuilds everything.
 $(BUILD)/flags: export FLAGS = $(COMPILE) $(LINK)

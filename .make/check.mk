@@ -40,6 +40,7 @@ $(UNIT_TESTS): %: %.o $(BUILD)/librollcall.a
 
 lint: ## Install what is missing, and run the compiler and every linter with warnings as errors
 	@.make/need $(LINT_PACKAGES)
+	.make/layers.sh
 	clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8 tests
 	shellcheck $(SHELL_FILES)

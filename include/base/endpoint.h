@@ -4,6 +4,8 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+enum { DEFAULT_PORT = 7655 };
+
 struct endpoint {
     char host[256]; /* without brackets; empty in ":PORT" */
     int port;       /* -1 if the text had none */

@@ -1,6 +1,7 @@
 /* What a handler sees: a request, and the ways to answer it or to hold it. */
 #pragma once
 
+#include <jansson.h>
 #include <netinet/in.h>
 #include <sys/queue.h>
 
@@ -53,6 +54,9 @@ const char *http_query(const struct http_request *request, const char *name);
 const char *http_peer_address(const struct http_request *request);
 void http_local_address(const struct http_request *request, char address[INET6_ADDRSTRLEN]);
 bool http_accepts_protobuf(const struct http_request *request);
+
+/* The body as a JSON object; no body counts as {}. */
+json_t *http_json_body(const struct http_request *request, struct error *err);
 
 /* Leaves *duration alone if the parameter is absent. */
 bool http_query_duration(const struct http_request *request, const char *name, uint64_t *duration,

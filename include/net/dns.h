@@ -5,6 +5,10 @@
 
 #include "loop/timer.h"
 
+#define NO_RECORD_HINT                                                                             \
+    ". A pod that is not ready has a name only if its headless Service sets "                      \
+    "publishNotReadyAddresses"
+
 enum { LOOKUP_ADDRESSES = 4 };
 
 struct resolver;

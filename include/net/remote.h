@@ -5,8 +5,6 @@
 #include "net/client.h"
 #include "net/token.h"
 
-enum { DEFAULT_PORT = 7655 };
-
 /* Each may be NULL: the URL for the default, and the others for none. */
 struct remote_config {
     const char *url, *token, *token_file, *dns_server;

@@ -10,11 +10,11 @@ struct check_in {
     size_t expected, rank;
     int node_rank, local_rank, pid;
 
-    uint64_t instance; /* this process */
-    uint64_t place;    /* this pod or task, across restarts */
-    uint64_t sequence; /* two connections may deliver out of order */
-    uint64_t life;     /* goes up each time that work starts */
-    bool is_embedded;  /* it lives in `rollcall run`, and so cannot outlive its work */
+    uint64_t instance;        /* this process */
+    uint64_t pod_fingerprint; /* this pod or task, across restarts */
+    uint64_t sequence;        /* two connections may deliver out of order */
+    uint64_t work_generation; /* goes up each time that work starts */
+    bool is_embedded;         /* it lives in `rollcall run`, and so cannot outlive its work */
 
     enum member_state state; /* present, finished, failed or left */
     struct exit_status exit_status;
@@ -27,7 +27,7 @@ struct check_in {
     json_t *progress; /* a progress body that the chief has not had yet, or NULL */
 
     /* What the member knows already. */
-    uint64_t chief_instance, headline;
+    uint64_t chief_instance, broadcast_revision;
     struct failure first_failure;
     bool is_watching; /* it wants every member's row */
     uint64_t rows_revision;

@@ -9,8 +9,8 @@
 #define VANISHED_DETAIL "rollcall run vanished without a report, as when it is OOM-killed"
 
 /* What only the chief knows of a rank. */
-struct claim {
-    uint64_t instance, superseded_instance, place, sequence, life;
+struct rank_holder {
+    uint64_t instance, superseded_instance, pod_fingerprint, sequence, work_generation;
     uint64_t heard_at;
     uint64_t dropped_at;    /* 0 while it is connected */
     uint64_t starts;        /* attempts that began with this instance here */
@@ -23,7 +23,7 @@ enum phase { PHASE_GATHERING, PHASE_RUNNING, PHASE_FINISHED };
 
 struct chief {
     struct roster roster;
-    struct claim *claims;
+    struct rank_holder *holders;
     struct host_list nodes; /* borrowed */
     uint64_t instance, lost_after;
     enum phase phase;
@@ -32,13 +32,13 @@ struct chief {
         returned_suspect; /* was silent at the first failure, and has since restarted; or NO_RANK */
     struct buf last_failure; /* the first failure of the attempt before, in words */
 
-    uint64_t headline;       /* goes up with each change that every member must hear at once */
-    uint64_t state_revision; /* the roster's revision when a member's state last changed */
+    uint64_t broadcast_revision; /* goes up with each change that every member must hear at once */
+    uint64_t state_revision;     /* the roster's revision when a member's state last changed */
     struct buf missing_text;
     uint64_t missing_text_revision;
 
     /* Called in the midst of a change, so that no phase goes unseen. */
-    void (*on_headline)(void *context);
+    void (*on_broadcast)(void *context);
     void *context;
 };
 
@@ -73,13 +73,13 @@ void chief_conclude(struct chief *chief);
 long chief_suspect(const struct chief *chief);
 
 /* Adds a sentence if the first failure may be only a victim of something that is no failure yet. */
-void chief_describe_doubt(struct buf *out, const struct chief *chief);
+void chief_describe_caveat(struct buf *out, const struct chief *chief);
 
-/* Whether there is news that this member should not wait for. */
-bool chief_has_news(const struct chief *chief, const struct check_in *check_in);
+/* Whether there is reply that this member should not wait for. */
+bool chief_has_update(const struct chief *chief, const struct check_in *check_in);
 
 /* The answer to a check-in: counts, and only those rows that the member wants and lacks. */
-void chief_write_news(struct buf *out, struct chief *chief, const struct check_in *check_in);
+void chief_write_reply(struct buf *out, struct chief *chief, const struct check_in *check_in);
 
 /* What check-ins cannot tell a restarted chief: the attempt, and the members that have gone. */
 void chief_save(struct buf *out, const struct chief *chief);

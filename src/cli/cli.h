@@ -4,7 +4,7 @@
 #include "base/buf.h"
 #include "loop/loop.h"
 #include "net/remote.h"
-#include "service/config.h"
+#include "sidecar/config.h"
 
 enum { EXIT_USAGE = 2 };
 

@@ -155,8 +155,8 @@ bool options_parse(struct options *options, const struct command *command, char 
             !(has_token && option->group == FOR_TOKEN) && !read_variable(options, option, err))
             return false;
     }
-    options->config.addresses.namespace = options->config.overrides.namespace;
-    options->config.addresses.trainers = options->trainers.items;
-    options->config.addresses.trainer_count = options->trainers.count;
+    options->config.identity.addresses.namespace = options->config.identity.overrides.namespace;
+    options->config.identity.addresses.trainers = options->trainers.items;
+    options->config.identity.addresses.trainer_count = options->trainers.count;
     return true;
 }

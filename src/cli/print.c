@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "cli.h"
-#include "service/identity.h"
+#include "identity/answers.h"
 
 enum document { TASK, ADDRESSES, ENV };
 
@@ -24,17 +24,17 @@ static bool answer(const struct identity *identity, struct options *options, enu
 
 static int print(struct options *options, enum document document)
 {
-    struct identity identity;
     struct error err;
     AUTO_BUF struct buf out = {0};
     int status = EXIT_FAILURE;
-    if (!identity_init(&identity, &options->config, &err))
+    struct identity *identity = identity_new(&options->config.identity, &err);
+    if (!identity)
         status = exit_with(&err);
-    else if (answer(&identity, options, document, &out, &err))
+    else if (answer(identity, options, document, &out, &err))
         status = print_and_exit(&out);
     else
         print_error("%s", err.detail);
-    identity_free(&identity);
+    identity_free(identity);
     return status;
 }
 

@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "cli.h"
 #include "process/child.h"
-#include "service/service.h"
+#include "sidecar/sidecar.h"
 #include "stderr_copy.h"
 #include "wait.h"
 
@@ -28,7 +28,7 @@ enum { EXIT_BY_SIGNAL = 128 };
 struct runner {
     struct options *options;
     struct event_base *loop;
-    struct service *service; /* NULL with --url */
+    struct sidecar *sidecar; /* NULL with --url */
     struct remote remote;
     struct attachment attachment;
     struct inheritance inheritance;
@@ -119,11 +119,11 @@ static bool find_sidecar(struct runner *runner, struct error *err)
 {
     struct options *options = runner->options;
     if (!options->url) {
-        options->config.is_embedded = true;
-        runner->service = service_start(runner->loop, &options->config, err);
-        if (!runner->service)
+        options->config.membership.is_embedded = true;
+        runner->sidecar = sidecar_start(runner->loop, &options->config, err);
+        if (!runner->sidecar)
             return false;
-        options->url = service_url(runner->service, &options->arena);
+        options->url = sidecar_url(runner->sidecar, &options->arena);
     }
     return remote_open_on(&runner->remote, runner->loop, remote_config_of(options), err);
 }
@@ -277,7 +277,7 @@ static void stop_waiting(void *context)
 static void stop_own_sidecar(struct runner *runner)
 {
     runner->remote.is_interrupted = false;
-    service_stop(runner->service, stop_waiting, &runner->remote);
+    sidecar_stop(runner->sidecar, stop_waiting, &runner->remote);
     while (!runner->remote.is_interrupted)
         event_base_loop(runner->loop, EVLOOP_ONCE);
 }
@@ -294,14 +294,14 @@ int run_main(struct options *options)
         await_roster(&runner);
         if (!runner.has_ended)
             run_command(&runner);
-        uint64_t linger = options->config.linger;
+        uint64_t linger = options->config.membership.linger;
         uint64_t deadline =
             clock_steady() + (linger > LEAST_REPORT_TIME ? linger : LEAST_REPORT_TIME);
         json_auto_t *answer = report(&runner, deadline);
         if (runner.stderr_copy)
             stderr_copy_finish(runner.stderr_copy, deadline);
         explain(&runner, answer);
-        if (runner.service)
+        if (runner.sidecar)
             stop_own_sidecar(&runner);
     } else {
         runner.code = exit_with(&err);
@@ -309,8 +309,8 @@ int run_main(struct options *options)
 
     attachment_free(&runner.attachment);
     remote_close(&runner.remote);
-    if (runner.service)
-        service_free(runner.service);
+    if (runner.sidecar)
+        sidecar_free(runner.sidecar);
     close(event_get_fd(signals));
     event_free(signals);
     event_base_free(runner.loop);

@@ -3,11 +3,11 @@
 
 #include "base/log.h"
 #include "cli.h"
-#include "service/service.h"
+#include "sidecar/sidecar.h"
 
 struct server {
     struct event_base *loop;
-    struct service *service;
+    struct sidecar *sidecar;
     bool is_stopping;
 };
 
@@ -26,7 +26,7 @@ static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *co
     }
     log_info("stopping");
     server->is_stopping = true;
-    service_stop(server->service, leave_loop, server->loop);
+    sidecar_stop(server->sidecar, leave_loop, server->loop);
 }
 
 int serve_main(struct options *options)
@@ -41,15 +41,15 @@ int serve_main(struct options *options)
 
     struct error err;
     int status;
-    server.service = service_start(server.loop, &options->config, &err);
-    if (server.service) {
+    server.sidecar = sidecar_start(server.loop, &options->config, &err);
+    if (server.sidecar) {
         event_base_dispatch(server.loop);
         AUTO_BUF struct buf failure = {0};
-        service_describe_failure(server.service, &failure);
+        sidecar_describe_failure(server.sidecar, &failure);
         if (failure.size)
             print_last_words(
                 arena_printf(&options->arena, "first failure: %s", buf_text(&failure)));
-        status = service_free(server.service) ? EXIT_SUCCESS : EXIT_FAILURE;
+        status = sidecar_free(server.sidecar) ? EXIT_SUCCESS : EXIT_FAILURE;
     } else {
         status = exit_with(&err);
     }

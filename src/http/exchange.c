@@ -4,6 +4,7 @@
  */
 #include <strings.h>
 
+#include "base/json_in.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "internal.h"
@@ -242,4 +243,18 @@ bool http_query_duration(const struct http_request *request, const char *name, u
 {
     const char *text = http_query(request, name);
     return !text || duration_parse(text, duration, err) || fail_within(err, "%s: ", name);
+}
+
+json_t *http_json_body(const struct http_request *request, struct error *err)
+{
+    if (!request->body.size)
+        return must(json_object());
+    json_t *body = json_in_parse(request->body.data, request->body.size, err);
+    if (!body)
+        error_prefix(err, "body: ");
+    if (!body || json_is_object(body))
+        return body;
+    json_in_mismatch("body", "a JSON object", body, err);
+    json_decref(body);
+    return NULL;
 }

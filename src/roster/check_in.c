@@ -14,9 +14,9 @@ void check_in_to_json(struct buf *out, const struct check_in *check_in)
     json_put_int(out, "local_rank", check_in->local_rank);
     json_put_int(out, "pid", check_in->pid);
     json_put_uint(out, "instance", check_in->instance);
-    json_put_uint(out, "place", check_in->place);
+    json_put_uint(out, "place", check_in->pod_fingerprint);
     json_put_uint(out, "sequence", check_in->sequence);
-    json_put_uint(out, "life", check_in->life);
+    json_put_uint(out, "life", check_in->work_generation);
     json_put_bool(out, "transient", check_in->is_embedded);
     json_put_text(out, "state", member_state_names[check_in->state]);
     if (check_in->state == MEMBER_FINISHED || check_in->state == MEMBER_FAILED) {
@@ -33,7 +33,7 @@ void check_in_to_json(struct buf *out, const struct check_in *check_in)
         json_out_value(out, check_in->progress);
     }
     json_put_uint(out, "chief", check_in->chief_instance);
-    json_put_uint(out, "headline", check_in->headline);
+    json_put_uint(out, "headline", check_in->broadcast_revision);
     if (check_in->first_failure.rank != NO_RANK) {
         json_out_key(out, "first_failure");
         failure_to_json(out, &check_in->first_failure, true);
@@ -57,9 +57,9 @@ bool check_in_from_json(json_t *json, struct check_in *check_in, struct error *e
         .local_rank = (int)int_field(json, "local_rank", INT32_MAX, 0),
         .pid = (int)int_field(json, "pid", INT32_MAX, 0),
         .instance = count_field(json, "instance"),
-        .place = count_field(json, "place"),
+        .pod_fingerprint = count_field(json, "place"),
         .sequence = count_field(json, "sequence"),
-        .life = count_field(json, "life"),
+        .work_generation = count_field(json, "life"),
         .is_embedded = json_is_true(json_object_get(json, "transient")),
         .state = state_field(json),
         .exit_status = exit_status_fields(json),
@@ -70,7 +70,7 @@ bool check_in_from_json(json_t *json, struct check_in *check_in, struct error *e
         .progress_ago = count_field(json, "progress_ago_ns"),
         .progress = json_in_get(json, "progress"),
         .chief_instance = count_field(json, "chief"),
-        .headline = count_field(json, "headline"),
+        .broadcast_revision = count_field(json, "headline"),
         .first_failure = failure_from_json(json_object_get(json, "first_failure"), expected),
         .is_watching = json_in_get(json, "rows_revision"),
         .rows_revision = count_field(json, "rows_revision"),

@@ -8,11 +8,11 @@
 void chief_init(struct chief *chief, const char *job, size_t expected, uint64_t instance,
                 uint64_t lost_after)
 {
-    *chief = (struct chief){.claims = xcalloc(expected, sizeof *chief->claims),
+    *chief = (struct chief){.holders = xcalloc(expected, sizeof *chief->holders),
                             .instance = instance,
                             .lost_after = lost_after,
                             .returned_suspect = NO_RANK,
-                            .headline = 1};
+                            .broadcast_revision = 1};
     roster_init(&chief->roster, job, expected);
 }
 
@@ -21,14 +21,14 @@ void chief_free(struct chief *chief)
     roster_free(&chief->roster);
     buf_free(&chief->missing_text);
     buf_free(&chief->last_failure);
-    free(chief->claims);
+    free(chief->holders);
 }
 
 static void announce(struct chief *chief)
 {
-    chief->headline++;
-    if (chief->on_headline)
-        chief->on_headline(chief->context);
+    chief->broadcast_revision++;
+    if (chief->on_broadcast)
+        chief->on_broadcast(chief->context);
 }
 
 /* The chief's own state is a headline: by it members tell an ending from a vanishing. */
@@ -37,7 +37,7 @@ static void set_state(struct chief *chief, size_t rank, enum member_state state)
     bool was_complete = roster_is_complete(&chief->roster);
     roster_set_state(&chief->roster, rank, state);
     chief->state_revision = chief->roster.revision;
-    chief->headline += rank == 0 || was_complete != roster_is_complete(&chief->roster);
+    chief->broadcast_revision += rank == 0 || was_complete != roster_is_complete(&chief->roster);
 }
 
 static bool note_failure(struct chief *chief, struct failure failure)
@@ -53,8 +53,9 @@ static bool give_up_on(struct chief *chief, size_t rank, enum member_state state
     struct member *member = &chief->roster.members[rank];
     member->exit_status = (struct exit_status){NO_CODE, 0};
     set_state(chief, rank, state);
-    return note_failure(chief, (struct failure){(long)rank, member->host, (char *)why,
-                                                member->exit_status, chief->claims[rank].heard_at});
+    return note_failure(chief,
+                        (struct failure){(long)rank, member->host, (char *)why, member->exit_status,
+                                         chief->holders[rank].heard_at});
 }
 
 static bool note_vanished(struct chief *chief, size_t rank)
@@ -73,9 +74,9 @@ static bool note_lost(struct chief *chief, size_t rank)
 
 static bool may_have_vanished(const struct chief *chief, size_t rank)
 {
-    const struct claim *claim = &chief->claims[rank];
-    return chief->roster.members[rank].state == MEMBER_PRESENT && claim->is_embedded &&
-           claim->dropped_at;
+    const struct rank_holder *holder = &chief->holders[rank];
+    return chief->roster.members[rank].state == MEMBER_PRESENT && holder->is_embedded &&
+           holder->dropped_at;
 }
 
 /* A run that dropped just before a failure is its likely cause, and gets no more grace. */
@@ -101,7 +102,7 @@ static void settle(struct chief *chief, uint64_t now)
         roster->attempt++;
         roster->revision++;
         for (size_t rank = 0; rank < roster->expected; rank++)
-            chief->claims[rank].starts++;
+            chief->holders[rank].starts++;
         chief->attempt_began_at = now;
         chief->phase = PHASE_RUNNING;
         announce(chief);
@@ -117,7 +118,7 @@ static void gather_anew(struct chief *chief)
 {
     chief->phase = PHASE_GATHERING;
     for (size_t rank = 1; rank < chief->roster.expected; rank++)
-        if (chief->roster.members[rank].state == MEMBER_FINISHED && chief->claims[rank].dropped_at)
+        if (chief->roster.members[rank].state == MEMBER_FINISHED && chief->holders[rank].dropped_at)
             set_state(chief, rank, MEMBER_ABSENT);
 }
 
@@ -129,19 +130,19 @@ static bool may_take_over(const struct chief *chief, const struct check_in *chec
                           const char *ip)
 {
     const struct member *member = &chief->roster.members[check_in->rank];
-    const struct claim *claim = &chief->claims[check_in->rank];
-    if (!claim->instance)
+    const struct rank_holder *holder = &chief->holders[check_in->rank];
+    if (!holder->instance)
         return true;
-    bool is_restart =
-        claim->dropped_at && claim->place == check_in->place && text_equal(member->ip, ip);
+    bool is_restart = holder->dropped_at && holder->pod_fingerprint == check_in->pod_fingerprint &&
+                      text_equal(member->ip, ip);
     /* While the rank is held, an outcome from elsewhere belongs to a pod that has been replaced. */
     bool is_vacant = member->state == MEMBER_LOST || member->state == MEMBER_LEFT;
     if (check_in->state != MEMBER_PRESENT)
         return (is_restart || (is_vacant && check_in->state != MEMBER_LEFT)) &&
-               check_in->instance != claim->superseded_instance;
+               check_in->instance != holder->superseded_instance;
     if (member->state == MEMBER_PRESENT)
         return is_restart;
-    return member->state != MEMBER_FINISHED || claim->dropped_at;
+    return member->state != MEMBER_FINISHED || holder->dropped_at;
 }
 
 bool chief_admits(const struct chief *chief, const struct check_in *check_in, const char *ip,
@@ -155,10 +156,10 @@ bool chief_admits(const struct chief *chief, const struct check_in *check_in, co
         return fail(err, ERR_CONFLICT, "expected: the chief counts %zu members, and this one %zu",
                     roster->expected, check_in->expected);
     const struct member *holder = &roster->members[check_in->rank];
-    if (check_in->instance == chief->claims[check_in->rank].instance)
+    if (check_in->instance == chief->holders[check_in->rank].instance)
         return true;
     /* As in `run -- prepare && run -- train`: that one belongs with the chief's next command. */
-    if (chief->claims[0].is_embedded && check_in->is_embedded && holder->state == MEMBER_FINISHED)
+    if (chief->holders[0].is_embedded && check_in->is_embedded && holder->state == MEMBER_FINISHED)
         return fail(err, ERR_CONFLICT,
                     "rank: %zu has finished, and the chief's command has not moved on",
                     check_in->rank);
@@ -173,20 +174,20 @@ static uint64_t before(uint64_t now, uint64_t ago)
     return ago < now ? now - ago : 1;
 }
 
-static void take_claim(struct chief *chief, const struct check_in *check_in, const char *ip)
+static void take_holder(struct chief *chief, const struct check_in *check_in, const char *ip)
 {
     struct member *member = &chief->roster.members[check_in->rank];
-    struct claim *claim = &chief->claims[check_in->rank];
+    struct rank_holder *holder = &chief->holders[check_in->rank];
     if (may_have_vanished(chief, check_in->rank) && note_vanished(chief, check_in->rank))
         announce(chief);
     if (chief_suspect(chief) == (long)check_in->rank)
         chief->returned_suspect = (long)check_in->rank;
-    *claim = (struct claim){.instance = check_in->instance,
-                            .superseded_instance = claim->instance,
-                            .place = check_in->place,
-                            .life = check_in->life,
-                            .first_attempt = claim->first_attempt,
-                            .is_embedded = check_in->is_embedded};
+    *holder = (struct rank_holder){.instance = check_in->instance,
+                                   .superseded_instance = holder->instance,
+                                   .pod_fingerprint = check_in->pod_fingerprint,
+                                   .work_generation = check_in->work_generation,
+                                   .first_attempt = holder->first_attempt,
+                                   .is_embedded = check_in->is_embedded};
     replace_text(&member->host, check_in->host);
     snprintf(member->ip, sizeof member->ip, "%s", ip);
     member->revision = ++chief->roster.revision;
@@ -205,15 +206,16 @@ static void take_progress(struct chief *chief, const struct check_in *check_in, 
 static void take_state(struct chief *chief, const struct check_in *check_in, uint64_t now)
 {
     struct member *member = &chief->roster.members[check_in->rank];
-    struct claim *claim = &chief->claims[check_in->rank];
-    bool is_new_life = check_in->life != claim->life;
-    claim->life = check_in->life;
-    if (check_in->state == member->state && !is_new_life)
+    struct rank_holder *holder = &chief->holders[check_in->rank];
+    bool is_new_work = check_in->work_generation != holder->work_generation;
+    holder->work_generation = check_in->work_generation;
+    if (check_in->state == member->state && !is_new_work)
         return;
-    if (chief->phase == PHASE_FINISHED && check_in->state == MEMBER_PRESENT && check_in->life)
+    if (chief->phase == PHASE_FINISHED && check_in->state == MEMBER_PRESENT &&
+        check_in->work_generation)
         gather_anew(chief);
-    if (check_in->state == MEMBER_PRESENT && (is_new_life || member->state != MEMBER_LOST))
-        claim->first_attempt = chief->roster.attempt + (chief->phase != PHASE_RUNNING);
+    if (check_in->state == MEMBER_PRESENT && (is_new_work || member->state != MEMBER_LOST))
+        holder->first_attempt = chief->roster.attempt + (chief->phase != PHASE_RUNNING);
     member->exit_status = check_in->exit_status;
     set_state(chief, check_in->rank, check_in->state);
     if (check_in->state == MEMBER_FAILED)
@@ -227,18 +229,18 @@ bool chief_check_in(struct chief *chief, const struct check_in *check_in, const 
 {
     if (!chief_admits(chief, check_in, ip, err))
         return false;
-    struct claim *claim = &chief->claims[check_in->rank];
-    bool is_new = check_in->instance != claim->instance;
+    struct rank_holder *holder = &chief->holders[check_in->rank];
+    bool is_new = check_in->instance != holder->instance;
     if (is_new)
-        take_claim(chief, check_in, ip);
-    claim->heard_at = now;
-    claim->dropped_at = 0;
-    if (check_in->sequence < claim->sequence)
+        take_holder(chief, check_in, ip);
+    holder->heard_at = now;
+    holder->dropped_at = 0;
+    if (check_in->sequence < holder->sequence)
         return true;
-    claim->sequence = check_in->sequence;
-    claim->node_rank = check_in->node_rank;
-    claim->local_rank = check_in->local_rank;
-    claim->pid = check_in->pid;
+    holder->sequence = check_in->sequence;
+    holder->node_rank = check_in->node_rank;
+    holder->local_rank = check_in->local_rank;
+    holder->pid = check_in->pid;
 
     /* What the member remembers from the chief before this one. */
     if (is_new && check_in->first_failure.rank != NO_RANK &&
@@ -252,38 +254,38 @@ bool chief_check_in(struct chief *chief, const struct check_in *check_in, const 
 
 void chief_note_drop(struct chief *chief, size_t rank, bool hung_up, uint64_t now)
 {
-    chief->claims[rank].dropped_at = now;
+    chief->holders[rank].dropped_at = now;
     if (hung_up)
-        chief->claims[rank].heard_at = now;
+        chief->holders[rank].heard_at = now;
 }
 
 /* Present, or so before the chief restarted. */
 static bool is_expected_to_speak(const struct chief *chief, size_t rank)
 {
-    const struct claim *claim = &chief->claims[rank];
+    const struct rank_holder *holder = &chief->holders[rank];
     return chief->roster.members[rank].state == MEMBER_PRESENT ||
-           (claim->heard_at && !claim->instance &&
+           (holder->heard_at && !holder->instance &&
             chief->roster.members[rank].state == MEMBER_ABSENT);
 }
 
 uint64_t chief_expire(struct chief *chief, uint64_t now)
 {
     uint64_t next = 0;
-    bool has_news = false;
+    bool has_update = false;
     for (size_t rank = 1; rank < chief->roster.expected; rank++) {
         if (!is_expected_to_speak(chief, rank))
             continue;
         bool vanished = may_have_vanished(chief, rank);
-        uint64_t due = vanished ? chief->claims[rank].dropped_at + VANISH_GRACE
-                                : chief->claims[rank].heard_at + chief->lost_after;
+        uint64_t due = vanished ? chief->holders[rank].dropped_at + VANISH_GRACE
+                                : chief->holders[rank].heard_at + chief->lost_after;
         if (due > now)
             next = next && next < due ? next : due;
         else if (chief->phase == PHASE_FINISHED) /* a sidecar that came back idle, and went again */
             set_state(chief, rank, MEMBER_LOST);
         else
-            has_news |= vanished ? note_vanished(chief, rank) : note_lost(chief, rank);
+            has_update |= vanished ? note_vanished(chief, rank) : note_lost(chief, rank);
     }
-    if (has_news)
+    if (has_update)
         announce(chief);
     return next;
 }
@@ -291,11 +293,11 @@ uint64_t chief_expire(struct chief *chief, uint64_t now)
 void chief_forgive_silence(struct chief *chief, uint64_t now)
 {
     for (size_t rank = 1; rank < chief->roster.expected; rank++) {
-        struct claim *claim = &chief->claims[rank];
+        struct rank_holder *holder = &chief->holders[rank];
         if (!is_expected_to_speak(chief, rank))
             continue;
-        claim->heard_at = now;
-        claim->dropped_at = claim->dropped_at ? now : 0;
+        holder->heard_at = now;
+        holder->dropped_at = holder->dropped_at ? now : 0;
     }
 }
 
@@ -311,10 +313,10 @@ const char *chief_missing_text(struct chief *chief)
 
 void chief_conclude(struct chief *chief)
 {
-    bool has_news = false;
+    bool has_update = false;
     for (long rank; (rank = chief_suspect(chief)) != NO_RANK;)
-        has_news |= give_up_on(chief, (size_t)rank, MEMBER_LOST,
-                               "lost, and still silent when the chief stopped");
-    if (has_news)
+        has_update |= give_up_on(chief, (size_t)rank, MEMBER_LOST,
+                                 "lost, and still silent when the chief stopped");
+    if (has_update)
         announce(chief);
 }

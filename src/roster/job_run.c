@@ -92,12 +92,12 @@ static Worker **list_workers(struct update *update, Resources *resources)
     const struct roster *roster = &update->chief->roster;
     Worker **workers = arena_array(&update->arena, roster->expected, sizeof *workers);
     for (size_t rank = 0; rank < roster->expected; rank++) {
-        const struct claim *claim = &update->chief->claims[rank];
+        const struct rank_holder *holder = &update->chief->holders[rank];
         Worker *worker = workers[rank] = message_new(ATTEMPT_SUBTYPE(train_worker), &update->arena);
         worker->world_rank = (int32_t)rank;
-        worker->node_rank = claim->node_rank;
-        worker->local_rank = claim->local_rank;
-        worker->pid = claim->pid;
+        worker->node_rank = holder->node_rank;
+        worker->local_rank = holder->local_rank;
+        worker->pid = holder->pid;
         worker->node_ip = roster->members[rank].ip;
         worker->resources = resources;
     }
@@ -135,7 +135,7 @@ static bool fill_in_pids(struct update *update, const struct part *attempt)
     AttemptRecord *record = part_unpack(attempt, &update->arena);
     for (size_t rank = 0; rank < record->n_workers && rank < chief->roster.expected; rank++)
         if (!record->workers[rank]->pid)
-            record->workers[rank]->pid = chief->claims[rank].pid;
+            record->workers[rank]->pid = chief->holders[rank].pid;
     return store_put(update->store, record, update->err);
 }
 

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <jansson.h>
 
-#include "service/service.h"
+#include "routes/routes.h"
 
 static json_t *load_document(void)
 {
@@ -49,8 +49,8 @@ TEST(every_route_is_described_with_its_access_and_parameters)
     static const char *const levels[] = {
         [ACCESS_PRIVATE] = "private", [ACCESS_PUBLIC] = "public", [ACCESS_OPEN] = "open"};
     json_auto_t *document = load_document();
-    for (size_t i = 0; i < service_route_count; i++) {
-        const struct route *route = &service_routes[i];
+    for (size_t i = 0; i < routes_all().count; i++) {
+        const struct route *route = &routes_all().routes[i];
         json_t *operation = operation_of(document, route);
         assert_string_equal(json_string_value(json_object_get(operation, "x-access")),
                             levels[route->level]);
@@ -68,7 +68,7 @@ TEST(nothing_else_is_described)
     json_t *methods;
     json_object_foreach (json_object_get(document, "paths"), path, methods)
         operations += json_object_size(methods);
-    assert_int_equal(operations, service_route_count);
+    assert_int_equal(operations, routes_all().count);
 }
 
 int main(void)

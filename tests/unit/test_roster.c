@@ -14,7 +14,7 @@ static struct check_in present(const struct chief *chief, size_t rank)
                              .expected = chief->roster.expected,
                              .rank = rank,
                              .instance = rank + 1,
-                             .place = rank + 1,
+                             .pod_fingerprint = rank + 1,
                              .state = MEMBER_PRESENT,
                              .first_failure.rank = NO_RANK};
 }
@@ -66,12 +66,12 @@ TEST(a_lost_member_takes_the_blame_from_its_victim)
     assert_int_equal(chief.roster.first_failure.rank, 2);
 }
 
-static void assert_doubt(const struct chief *chief, const char *part)
+static void assert_caveat(const struct chief *chief, const char *part)
 {
-    AUTO_BUF struct buf doubt = {0};
-    chief_describe_doubt(&doubt, chief);
-    assert_contains(buf_text(&doubt), part);
-    assert_true(*part || !doubt.size);
+    AUTO_BUF struct buf caveat = {0};
+    chief_describe_caveat(&caveat, chief);
+    assert_contains(buf_text(&caveat), part);
+    assert_true(*part || !caveat.size);
 }
 
 TEST(a_stopping_chief_blames_the_member_that_is_still_silent)
@@ -92,10 +92,10 @@ TEST(a_member_that_left_or_restarted_before_the_failure_is_suspected)
     goodbye.state = MEMBER_LEFT;
     restarted.instance = 50;
     assert_true(send_at(&chief, goodbye, 4) && send_at(&chief, failed(&chief, 1, 0), 6));
-    assert_doubt(&chief, "Rank 3 had left");
+    assert_caveat(&chief, "Rank 3 had left");
     chief_note_drop(&chief, 2, true, 5 * SECOND);
     assert_true(send_at(&chief, restarted, 7));
-    assert_doubt(&chief, "Rank 2 had gone silent");
+    assert_caveat(&chief, "Rank 2 had gone silent");
 }
 
 TEST(work_that_outlived_an_attempt_may_be_its_victim)
@@ -104,12 +104,12 @@ TEST(work_that_outlived_an_attempt_may_be_its_victim)
         AUTO_CHIEF struct chief chief;
         gather(&chief, 3);
         struct check_in again = present(&chief, 2), last = failed(&chief, next_to_fail, 0);
-        again.life = 1;
-        last.life = next_to_fail == 2;
+        again.work_generation = 1;
+        last.work_generation = next_to_fail == 2;
         assert_true(send_at(&chief, failed(&chief, 2, 0), 2) && send_at(&chief, again, 3));
         assert_true(send_at(&chief, last, 600));
         assert_int_equal(chief.roster.first_failure.rank, next_to_fail);
-        assert_doubt(&chief, next_to_fail == 1 ? "the cause: Rank 2 exited with code 1" : "");
+        assert_caveat(&chief, next_to_fail == 1 ? "the cause: Rank 2 exited with code 1" : "");
     }
 }
 
@@ -118,7 +118,7 @@ TEST(a_replacement_with_an_outcome_gets_the_rank_once_it_is_free)
     AUTO_CHIEF struct chief chief;
     gather(&chief, 2);
     struct check_in done = present(&chief, 1);
-    done.instance = done.place = 50;
+    done.instance = done.pod_fingerprint = 50;
     done.state = MEMBER_FINISHED;
     assert_false(send_at(&chief, done, 2));
     chief_expire(&chief, SECOND + LOST_AFTER);
@@ -132,7 +132,7 @@ TEST(the_failed_ranks_return_starts_a_new_attempt)
     gather(&chief, 2);
     assert_true(send_at(&chief, failed(&chief, 1, 0), 2));
     struct check_in replacement = present(&chief, 1);
-    replacement.instance = replacement.place = 50;
+    replacement.instance = replacement.pod_fingerprint = 50;
     assert_true(send_at(&chief, replacement, 3));
     assert_int_equal(chief.roster.attempt, 2);
     assert_int_equal(chief.roster.first_failure.rank, NO_RANK);
@@ -145,7 +145,7 @@ TEST(a_live_rank_yields_only_to_its_own_restart)
     gather(&chief, 2);
     struct check_in twin = present(&chief, 1), stranger = twin;
     twin.instance = 50;
-    stranger.instance = stranger.place = 60;
+    stranger.instance = stranger.pod_fingerprint = 60;
     assert_false(send_at(&chief, twin, 2));
     chief_note_drop(&chief, 1, true, 3 * SECOND);
     assert_false(send_at(&chief, stranger, 4));

@@ -1,0 +1,114 @@
+/*
+ * This process's part in the roster, as the chief or as a member, and the workload beside it.
+ * It does the I/O for the pure machines in roster/, and decides nothing that they could.
+ */
+#pragma once
+
+#include "http/server.h"
+#include "identity/identity.h"
+#include "net/dns.h"
+#include "net/token.h"
+#include "roster/placement.h"
+#include "roster/roster.h"
+#include "storage/state_dir.h"
+
+struct membership_config {
+    const char *chief; /* the flag, or NULL */
+    uint64_t lost_after, linger;
+    bool is_embedded; /* served from within `rollcall run` */
+};
+
+/* Each of these must outlive the membership, except that the server stops before it is freed. */
+struct membership_parts {
+    const struct membership_config *config;
+    struct event_base *loop;
+    struct resolver *resolver;
+    struct token *token;
+    struct identity *identity;
+    struct store *store;
+    struct state_dir *state_dir; /* may be NULL */
+    struct http_server *server;
+    int shared_port; /* ours, if every member can be taken to have the same; else 0 */
+
+    void (*on_change)(void *context); /* the roster has changed, and waiters should look again */
+    void *context;
+};
+
+struct membership;
+
+/* The placement that a membership would take. Fails with the reason if there is none. */
+bool membership_find_placement(struct placement *placement, const struct identity *identity,
+                               const char *chief_flag, int own_port, struct error *err);
+
+/* Takes up what the state directory kept of this pod, and joins the roster if there is one. */
+struct membership *membership_new(const struct membership_parts *parts);
+
+/* Takes leave of the roster, which may take a chief up to --linger, and then calls `done`. */
+void membership_stop(struct membership *membership, void (*done)(void *), void *context);
+
+/* Has the chief's run say how things ended. Call it before the server stops. */
+void membership_conclude(struct membership *membership);
+void membership_free(struct membership *membership);
+
+/* Reading the roster */
+
+/* NULL, with the reason, if there is none. */
+const struct roster *membership_roster(const struct membership *membership, struct error *err);
+
+/* All zeros if there is no roster. */
+const struct placement *membership_placement(const struct membership *membership);
+
+/* Goes up whenever the roster or the view changes. 0 if there is no roster. */
+uint64_t membership_revision(const struct membership *membership);
+
+struct roster_view membership_view(const struct membership *membership);
+
+/* Has every member's row sent for a while. False while they are worth waiting for. */
+bool membership_watch_rows(struct membership *membership);
+
+/* Holds a request briefly, for something that is on its way to or from the chief. */
+bool membership_hold_for_chief(struct membership *membership, struct http_request *request,
+                               bool (*is_ready)(struct http_request *), struct error *err);
+
+/* Whether the roster is complete; if not, and `why` is not NULL, who is missing. */
+bool membership_is_complete(const struct membership *membership, struct buf *why);
+
+/* How many attempts have begun with us here. */
+uint64_t membership_starts(const struct membership *membership);
+
+/* Someone waits for the roster. Returns the starts that the wait must not count. */
+uint64_t membership_begin_wait(struct membership *membership);
+void membership_end_wait(struct membership *membership);
+
+/* The first failure in words, with any caveat about it. Adds nothing if there is none. */
+void membership_describe_failure(const struct membership *membership, struct buf *out);
+
+/* The id of the job's run. */
+const char *membership_run_id(const struct membership *membership);
+
+/* The workload */
+
+/* Detects the task again with the training container's environment, whose work thereby begins. */
+bool membership_take_environment(struct membership *membership, const char *text, size_t size,
+                                 struct error *err);
+
+bool membership_end_work(struct membership *membership, struct exit_status status,
+                         const char *detail, struct error *err);
+
+/* `body` is a progress body. */
+bool membership_report_progress(struct membership *membership, json_t *body, struct error *err);
+
+enum member_state membership_state(const struct membership *membership);
+
+/* The last step that the workload reported, or -1. */
+int64_t membership_step(const struct membership *membership);
+
+/* Whether the workload's last change has been heard, or there is no point in waiting for that. */
+bool membership_is_settled(const struct membership *membership);
+
+/* The two protocols that we serve */
+
+bool membership_serve_check_in(struct membership *membership, struct http_request *request,
+                               struct error *err);
+bool membership_serve_attach(struct membership *membership, struct http_request *request,
+                             struct error *err);

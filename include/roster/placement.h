@@ -1,0 +1,26 @@
+/* Where a task stands in its job's roster, as the task and the flags have it. */
+#pragma once
+
+#include "base/endpoint.h"
+#include "task/task.h"
+
+struct placement {
+    char *job; /* may be NULL */
+    size_t rank, expected;
+    struct endpoint chief;
+};
+
+/*
+ * Fails with the reason if this task is in no roster. `chief_flag` may be NULL, and `own_port` is 0
+ * unless every member can be taken to have it. The text is the task's.
+ */
+bool placement_find(struct placement *placement, const struct task *task, const char *chief_flag,
+                    int own_port, struct error *err);
+
+/* Whether check-ins would have to cross hosts, which takes a token. */
+bool placement_is_remote(const struct placement *placement);
+
+bool chief_flag_check(const char *text, struct error *err);
+
+/* Whether --chief turns the roster off. */
+bool chief_flag_is_none(const char *text);

@@ -1,0 +1,27 @@
+/* Every route. api/openapi.json describes the same ones, and a test compares the two. */
+#pragma once
+
+#include "http/server.h"
+
+/* What handlers may reach. Each file of routes includes the headers of the few that it uses. */
+struct route_context {
+    struct identity *identity;
+    struct membership *membership;
+    struct readiness *readiness;
+    struct store *store;
+    struct lease_timer *leases;
+    struct state_dir *state_dir; /* NULL without --state-dir */
+    struct follower *follower;   /* NULL without --follow */
+    struct http_server *server;
+
+    uint64_t started_ns;
+    uint64_t skipped_fields; /* by imports */
+};
+
+struct route_table {
+    const struct route *routes;
+    size_t count;
+};
+
+/* The tables of all resources, end to end. The first match wins. */
+struct route_table routes_all(void);

@@ -1,0 +1,30 @@
+/* What the files of routes share. */
+#pragma once
+
+#include <jansson.h>
+
+#include "routes/routes.h"
+
+#define READ(pattern, level, query, handler, version)                                              \
+    {                                                                                              \
+        "GET", pattern, ACCESS_##level, query, handler, version, false                             \
+    }
+#define WRITE(method, pattern, query, handler)                                                     \
+    {                                                                                              \
+        method, pattern, ACCESS_PRIVATE, query, handler, NULL, false                               \
+    }
+
+extern const struct route_table probe_routes, task_routes, workload_routes, address_routes,
+    roster_routes, run_routes, attempt_routes, progress_routes, snapshot_routes, metric_routes,
+    openapi_routes, page_routes;
+
+static inline struct route_context *context_of(const struct http_request *request)
+{
+    return request->context;
+}
+
+/* The version of an answer that never changes. */
+uint64_t fixed_version(struct http_request *request);
+
+/* The version of an answer that follows from the task. */
+uint64_t task_version(struct http_request *request);

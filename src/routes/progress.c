@@ -1,0 +1,79 @@
+/* A run's progress, and a member's, which goes to the job's run by way of the chief. */
+#include "runs/progress.h"
+#include "base/clock.h"
+#include "base/json_out.h"
+#include "membership/membership.h"
+#include "run_request.h"
+#include "runs/render.h"
+
+static uint64_t progress_version(struct http_request *request)
+{
+    return version_of_parts(request, 1 << PART_PROGRESS | 1 << PART_SERIES);
+}
+
+static bool get_progress(struct http_request *request, struct error *err)
+{
+    return reply_about_run(request, render_progress, err);
+}
+
+static bool post_task_progress(struct http_request *request, struct error *err)
+{
+    struct route_context *context = context_of(request);
+    struct membership *membership = context->membership;
+    json_auto_t *body = membership_roster(membership, err) ? http_json_body(request, err) : NULL;
+    if (!body || !membership_report_progress(membership, body, err))
+        return false;
+
+    struct buf out = {0};
+    const struct run *run = store_get(context->store, membership_run_id(membership), err);
+    if (run) {
+        render_summary(&out, run, false);
+        return http_reply(request, 200, TYPE_JSON, &out);
+    }
+    int64_t step = membership_step(membership);
+    json_out_open(&out, '{');
+    json_put_text(&out, "id", membership_run_id(membership));
+    json_put_uint(&out, "rank", membership_placement(membership)->rank);
+    json_put_int_if(&out, "step", step >= 0, step);
+    buf_putc(&out, '}');
+    return http_reply(request, 200, TYPE_JSON, &out);
+}
+
+static bool is_jobs_own_run(const struct http_request *request)
+{
+    const struct membership *membership = context_of(request)->membership;
+    const struct placement *placement = membership_placement(membership);
+    if (placement->expected < 2 ||
+        strcmp(request->target.segments[RUN_ID_SEGMENT], membership_run_id(membership)) != 0)
+        return false;
+    struct error ignored;
+    const struct run *run = requested_run(request, &ignored);
+    return placement->rank ? !run : run && !part_has_ended(run_part(run, PART_RUN));
+}
+
+static bool post_progress(struct http_request *request, struct error *err)
+{
+    if (is_jobs_own_run(request))
+        return post_task_progress(request, err);
+    struct store *store = context_of(request)->store;
+    struct run *run = requested_run(request, err);
+    json_auto_t *body = run ? http_json_body(request, err) : NULL;
+    struct progress_report report;
+    if (!body || !progress_read(body, &request->arena, &report, err))
+        return false;
+    bool succeeded = progress_apply(store, run, &report, clock_wall(), err);
+    if (!finish_write(request, run->id, succeeded, QUOTA_ORDINARY, err))
+        return false;
+    /* Only the summary: this may be called on every step, and attempts can run to megabytes. */
+    struct buf out = {0};
+    render_summary(&out, run, false);
+    return http_reply(request, 200, TYPE_JSON, &out);
+}
+
+static const struct route routes[] = {
+    WRITE("POST", "/v1/task/progress", "", post_task_progress),
+    READ(RUN "/progress", PRIVATE, "wait", get_progress, progress_version),
+    WRITE("POST", RUN "/progress", "", post_progress),
+};
+
+const struct route_table progress_routes = {routes, COUNT_OF(routes)};

@@ -1,0 +1,151 @@
+#include "run_request.h"
+
+#include "base/encoding.h"
+#include "base/random.h"
+#include "runs/render.h"
+#include "storage/lease_timer.h"
+#include "storage/state_dir.h"
+
+enum { MADE_ID_DIGITS = 32 };
+
+const struct store *whole_store(const struct http_request *request, struct error *err)
+{
+    const struct route_context *context = context_of(request);
+    return state_dir_check_loaded(context->state_dir, err) ? context->store : NULL;
+}
+
+struct run *requested_run(const struct http_request *request, struct error *err)
+{
+    const struct store *store = whole_store(request, err);
+    return store ? store_get(store, request->target.segments[RUN_ID_SEGMENT], err) : NULL;
+}
+
+uint64_t store_version(struct http_request *request)
+{
+    return context_of(request)->store->revision + 1;
+}
+
+uint64_t version_of_parts(const struct http_request *request, unsigned kinds)
+{
+    struct error ignored;
+    const struct run *run = requested_run(request, &ignored);
+    uint64_t version = 0;
+    for (enum part_kind kind = 0; run && kind < PART_KINDS; kind++)
+        if (kinds >> kind & 1 && run->parts[kind].changed >= version)
+            version = run->parts[kind].changed + 1;
+    return version;
+}
+
+bool requested_format(const struct http_request *request, enum format *format, struct error *err)
+{
+    static const char *const names[] = {"json", "proto", "export"};
+    const char *name = http_query(request, "format");
+    if (!name && http_accepts_protobuf(request))
+        *format = FORMAT_PROTO;
+    for (enum format i = 0; name && i < COUNT_OF(names); i++) {
+        if (strcmp(name, names[i]) == 0) {
+            *format = i;
+            return true;
+        }
+    }
+    return !name ||
+           fail(err, ERR_MALFORMED, "format: expected json, proto or export, got \"%.40s\"", name);
+}
+
+bool reply_with_record(struct http_request *request, struct part *record, const struct run *run,
+                       struct error *err)
+{
+    enum format format = FORMAT_JSON;
+    if (!requested_format(request, &format, err))
+        return false;
+    AUTO_BUF struct buf out = {0};
+    if (format == FORMAT_PROTO)
+        buf_add(&out, record->bytes, record->size);
+    else if (format == FORMAT_JSON && run)
+        render_run(&out, run);
+    else
+        render_part(&out, record, format == FORMAT_EXPORT ? STYLE_EXPORT : STYLE_RECORD);
+    http_reply(request, 200, format == FORMAT_PROTO ? TYPE_PROTOBUF : TYPE_JSON, &out);
+    http_add_header(request, "Vary", "Accept");
+    return true;
+}
+
+bool reply_about_run(struct http_request *request, void (*render)(struct buf *, const struct run *),
+                     struct error *err)
+{
+    const struct run *run = requested_run(request, err);
+    if (!run)
+        return false;
+    struct buf out = {0};
+    render(&out, run);
+    return http_reply(request, 200, TYPE_JSON, &out);
+}
+
+char *make_id(struct http_request *request)
+{
+    char *id = arena_alloc(&request->arena, MADE_ID_DIGITS + 1);
+    random_hex(id, MADE_ID_DIGITS + 1);
+    return id;
+}
+
+void *read_record(struct http_request *request, const MessageType *type, struct error *err)
+{
+    json_auto_t *body = http_json_body(request, err);
+    struct decoder decoder = {.arena = &request->arena};
+    return body ? codec_from_json(&decoder, type, STYLE_RECORD, body, err) : NULL;
+}
+
+bool agree_with_path(const struct http_request *request, size_t segment, const char *field,
+                     char **id, struct error *err)
+{
+    const char *in_path = request->target.segments[segment];
+    if (**id && strcmp(*id, in_path) != 0)
+        return fail(err, ERR_MALFORMED, "%s: the body says \"%.100s\" and the path \"%.100s\"",
+                    field, *id, in_path);
+    *id = (char *)in_path;
+    return true;
+}
+
+enum store_quota quota_for(enum part_kind kind, int status)
+{
+    return status_is_final(kind, status) ? QUOTA_RESERVE : QUOTA_ORDINARY;
+}
+
+bool finish_write(struct http_request *request, const char *run_id, bool succeeded,
+                  enum store_quota quota, struct error *err)
+{
+    struct route_context *context = context_of(request);
+    bool stands =
+        succeeded ? store_commit(context->store, quota, err) : store_rollback(context->store);
+    struct run *run = store_find(context->store, run_id);
+    if (run && (stands || err->kind == ERR_NO_ROOM || err->kind == ERR_UNAVAILABLE))
+        lease_timer_renew(context->leases, run);
+    return stands;
+}
+
+static void add_location(struct http_request *request, const char *run_id, const char *attempt_id)
+{
+    AUTO_BUF struct buf path = {0};
+    buf_puts(&path, "/v1/runs/");
+    percent_encode(&path, run_id, "");
+    if (attempt_id) {
+        buf_puts(&path, "/attempts/");
+        percent_encode(&path, attempt_id, "");
+    }
+    http_add_header(request, "Location", buf_text(&path));
+}
+
+bool acknowledge(struct http_request *request, unsigned status, const char *run_id,
+                 const char *attempt_id)
+{
+    const struct run *run = store_find(context_of(request)->store, run_id);
+    struct buf out = {0};
+    if (attempt_id)
+        render_part(&out, run_find_part(run, PART_ATTEMPT, attempt_id), STYLE_RECORD);
+    else
+        render_run(&out, run);
+    http_reply(request, status, TYPE_JSON, &out);
+    if (status == 201)
+        add_location(request, run_id, attempt_id);
+    return true;
+}

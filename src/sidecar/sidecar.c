@@ -1,0 +1,208 @@
+#include "sidecar/sidecar.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/limits.h"
+#include "base/log.h"
+#include "listen.h"
+#include "net/socket.h"
+#include "readiness/readiness.h"
+#include "routes/routes.h"
+#include "runs/render.h"
+#include "storage/follow.h"
+#include "storage/lease_timer.h"
+
+struct sidecar {
+    struct event_base *loop;
+    const struct config *config;
+    struct route_context parts;
+    struct token token;
+    struct store store;
+    struct resolver *resolver;
+    struct endpoint listen;
+    bool has_files; /* it uses --state-dir, --follow and --snapshot-on-exit */
+};
+
+static void wake_waiters(void *context)
+{
+    struct sidecar *sidecar = context;
+    if (sidecar->parts.server)
+        http_server_review_polls(sidecar->parts.server);
+    if (sidecar->parts.readiness)
+        readiness_review(sidecar->parts.readiness);
+}
+
+static void on_disk_recovery(void *context)
+{
+    struct sidecar *sidecar = context;
+    lease_timer_review(sidecar->parts.leases);
+    wake_waiters(sidecar);
+}
+
+static bool open_storage(struct sidecar *sidecar, struct error *err)
+{
+    const struct config *config = sidecar->config;
+    struct route_context *parts = &sidecar->parts;
+    if (config->state_dir) {
+        parts->state_dir = state_dir_open(sidecar->loop, config->state_dir, parts->store,
+                                          on_disk_recovery, sidecar, err);
+        if (!parts->state_dir)
+            return false;
+        lease_timer_review(parts->leases);
+    }
+    if (config->follow)
+        parts->follower = follower_new(sidecar->loop, config->follow, parts->store,
+                                       state_dir_metadata(parts->state_dir, FOLLOW_KEY));
+    return true;
+}
+
+static bool open_server(struct sidecar *sidecar, struct error *err)
+{
+    const struct config *config = sidecar->config;
+    /* An export is never larger than the state that it holds, but for its few opening fields. */
+    size_t largest_export = (size_t)config->max_state + KIB;
+    struct http_config http = {
+        .listen = sidecar->listen,
+        .access = {&sidecar->token, config->trust_loopback, config->public_read},
+        .routes = routes_all().routes,
+        .route_count = routes_all().count,
+        .max_import_bytes = largest_export > MAX_BODY_BYTES ? largest_export : MAX_BODY_BYTES,
+        .context = &sidecar->parts,
+    };
+    sidecar->parts.server = http_server_start(sidecar->loop, &http, err);
+    return sidecar->parts.server;
+}
+
+static void join_roster(struct sidecar *sidecar)
+{
+    const struct config *config = sidecar->config;
+    struct route_context *parts = &sidecar->parts;
+    bool has_private_port = config->membership.is_embedded && !config->listen;
+    parts->membership = membership_new(&(struct membership_parts){
+        .config = &config->membership,
+        .loop = sidecar->loop,
+        .resolver = sidecar->resolver,
+        .token = &sidecar->token,
+        .identity = parts->identity,
+        .store = parts->store,
+        .state_dir = parts->state_dir,
+        .server = parts->server,
+        .shared_port = has_private_port ? 0 : sidecar->listen.port,
+        .on_change = wake_waiters,
+        .context = sidecar,
+    });
+}
+
+static bool check_dns_server(const char *text, struct error *err)
+{
+    struct endpoint at;
+    union socket_address address;
+    return !text ||
+           (endpoint_parse(text, &at, err) && socket_address_parse(at.host, 0, &address)) ||
+           fail(err, ERR_MALFORMED, "--dns-server: expected IP[:PORT], got \"%s\"", text);
+}
+
+static bool start(struct sidecar *sidecar, struct error *err)
+{
+    const struct config *config = sidecar->config;
+    struct route_context *parts = &sidecar->parts;
+    if (!listen_flag_parse(config->listen, &sidecar->listen, err) ||
+        !check_dns_server(config->dns_server, err) ||
+        !chief_flag_check(config->membership.chief, err) ||
+        !(parts->identity = identity_new(&config->identity, err)) ||
+        !token_init(&sidecar->token, config->token, config->token_file, err))
+        return false;
+    bool has_token = token_current(&sidecar->token);
+    /* Every rank's `run` is given the same flags, and the files that they name are the chief's. */
+    sidecar->has_files = !config->membership.is_embedded ||
+                         listen_as_embedded(&sidecar->listen, config, parts->identity, has_token);
+    if ((sidecar->has_files && !open_storage(sidecar, err)) || !open_server(sidecar, err))
+        return false;
+    join_roster(sidecar);
+    parts->readiness = readiness_new(sidecar->resolver,
+                                     (struct readiness_sources){parts->identity, parts->membership,
+                                                                parts->store, parts->state_dir});
+
+    sidecar->listen.port = http_server_port(parts->server);
+    listen_announce(&sidecar->listen, config, has_token);
+    struct error problem;
+    if (!identity_task(parts->identity, &problem))
+        log_warn("the task is not known: %s", problem.detail);
+    return true;
+}
+
+struct sidecar *sidecar_start(struct event_base *loop, const struct config *config,
+                              struct error *err)
+{
+    struct sidecar *sidecar = xcalloc(1, sizeof *sidecar);
+    sidecar->loop = loop;
+    sidecar->config = config;
+    store_init(&sidecar->store, (size_t)config->max_runs, (size_t)config->max_state);
+    sidecar->store.on_change = wake_waiters;
+    sidecar->store.on_change_context = sidecar;
+    sidecar->resolver = resolver_new(loop, config->dns_server);
+    sidecar->parts = (struct route_context){.store = &sidecar->store,
+                                            .leases = lease_timer_new(loop, &sidecar->store),
+                                            .started_ns = clock_wall()};
+    if (start(sidecar, err))
+        return sidecar;
+    sidecar_free(sidecar);
+    return NULL;
+}
+
+void sidecar_stop(struct sidecar *sidecar, void (*done)(void *), void *context)
+{
+    membership_stop(sidecar->parts.membership, done, context);
+}
+
+const char *sidecar_url(const struct sidecar *sidecar, struct arena *arena)
+{
+    return listen_url(&sidecar->listen, arena);
+}
+
+void sidecar_describe_failure(const struct sidecar *sidecar, struct buf *out)
+{
+    membership_describe_failure(sidecar->parts.membership, out);
+}
+
+static bool write_last_snapshot(const struct sidecar *sidecar)
+{
+    const char *path = sidecar->config->snapshot_on_exit;
+    if (!path || !sidecar->has_files)
+        return true;
+    AUTO_BUF struct buf snapshot = {0};
+    render_snapshot_proto(&snapshot, &sidecar->store, clock_wall());
+    struct error err;
+    if (state_dir_check_loaded(sidecar->parts.state_dir, &err) &&
+        file_replace(path, snapshot.data, snapshot.size, 0600, &err))
+        return true;
+    log_error("--snapshot-on-exit: %s", err.detail);
+    return false;
+}
+
+bool sidecar_free(struct sidecar *sidecar)
+{
+    struct route_context *parts = &sidecar->parts;
+    if (parts->follower)
+        follower_finish(parts->follower);
+    parts->follower = NULL;
+    bool succeeded = true;
+    if (parts->server) {
+        membership_conclude(parts->membership);
+        http_server_stop(parts->server);
+        parts->server = NULL;
+        succeeded = write_last_snapshot(sidecar);
+        membership_free(parts->membership);
+        readiness_free(parts->readiness);
+    }
+    state_dir_close(parts->state_dir);
+    lease_timer_free(parts->leases);
+    resolver_free(sidecar->resolver);
+    store_free(&sidecar->store);
+    token_free(&sidecar->token);
+    identity_free(parts->identity);
+    free(sidecar);
+    return succeeded;
+}
