@@ -1,6 +1,14 @@
 import pytest
 
-from harness import Sidecar
+from harness import Sidecar, unseen_refusals
+
+
+@pytest.fixture(autouse=True)
+def no_unasked_refusal():
+    """A set-up write that is refused would leave its test proving nothing."""
+    unseen_refusals.clear()
+    yield
+    assert not unseen_refusals
 
 
 @pytest.fixture

@@ -56,11 +56,27 @@ def rollcall(*args, env=None, **options):
                           capture_output=True, text=True, timeout=PATIENCE, **options)
 
 
+# Refusals whose status no test has looked at. conftest.py fails the test that leaves one.
+unseen_refusals = []
+
+
 class Answer:
-    def __init__(self, response):
-        self.status = response.status
+    def __init__(self, response, request):
+        self.request = request
+        self._status = response.status
         self.headers = response.headers
         self.body = response.read()
+        if response.status >= 400:
+            unseen_refusals.append(self)
+
+    def __repr__(self):
+        return f"{self.request}: {self._status} {self.body[:300]}"
+
+    @property
+    def status(self):
+        if self._status >= 400 and self in unseen_refusals:
+            unseen_refusals.remove(self)
+        return self._status
 
     @property
     def text(self):
@@ -99,7 +115,7 @@ class Client:
 
         def receive():
             try:
-                return Answer(connection.getresponse())
+                return Answer(connection.getresponse(), f"{method} {path}")
             finally:
                 connection.close()
 

@@ -81,7 +81,7 @@ def test_cached_answers_are_never_stale(start):
         answer = sidecar.get(path)
         if path == "/v1/runs":
             return answer.json["runs"]
-        return answer.body
+        return answer.status, answer.body
 
     for write in writes:
         assert read_often.request(*write).status < 300
@@ -143,7 +143,7 @@ def test_metrics_are_clean_and_bounded(start, tmp_path):
                     "--node-rank", 0, "--num-nodes", 2, env={"ROLLCALL_CHIEF": "127.0.0.1:1"})
     for n in range(40):
         sidecar.post("/v1/runs", {"id": f"run-{n}"})
-        sidecar.get(f"/nowhere/{n}")
+        sidecar.get(f"/nowhere/{n}").refusal(404)
     sidecar.post("/v1/runs", {"id": 'a"b\\\n'})
     for step in (1, 2):
         sidecar.post("/v1/runs/a%22b%5C%0A/progress", {"step": step, "total_steps": 8})

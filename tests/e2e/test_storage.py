@@ -59,7 +59,7 @@ def test_everything_acknowledged_survives_sigkill(start, state):
 def test_the_revision_survives_whatever_the_last_write_was(start, state):
     sidecar = start("--state-dir", state)
     for revision, method in enumerate(["GET", "PUT", "DELETE", "PUT"]):
-        sidecar.request(method, "/v1/runs/r")
+        assert sidecar.request(method, "/v1/runs/r").status == [404, 201, 204, 201][revision]
         sidecar.kill()
         sidecar = start("--state-dir", state)
         assert sidecar.get("/v1/runs").json["revision"] == revision

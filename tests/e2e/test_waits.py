@@ -150,7 +150,7 @@ def test_readyz_keeps_probing_between_a_kubelets_calls(start):
     with socket.create_server(("127.0.0.1", 0)) as coordinator:
         coordinator.settimeout(PATIENCE)
         sidecar = start("--node-rank", 1, "--coordinator", "%s:%d" % coordinator.getsockname())
-        sidecar.get("/readyz?for=coordinator")
+        sidecar.get("/readyz?for=coordinator").refusal(503)
         for _ in range(11):  # 2 s apart, so for longer than a wait's probe is kept
             coordinator.accept()[0].close()
         assert sidecar.get("/readyz?for=coordinator").status == 200
