@@ -93,6 +93,20 @@ static bool reuse(struct exchange *exchange, unsigned status, struct MHD_Respons
     return true;
 }
 
+static bool fill(struct cached_answer *entry, struct http_request *request, struct error *err)
+{
+    struct http_server *server = request->connection->server;
+    if (entry->full)
+        return true;
+    for (size_t i = 0; i < CACHED_ANSWERS && server->answer_bytes > CACHE_BYTES; i++)
+        drop_responses(&server->cache[i]);
+    if (!request->route->handle(request, err))
+        return false;
+    entry->full = keep_reply(request, entry->etag);
+    entry->size = request->connection->exchange.response_size;
+    return true;
+}
+
 bool cache_answer(struct http_request *request, struct error *err)
 {
     struct exchange *exchange = &request->connection->exchange;
@@ -109,7 +123,11 @@ bool cache_answer(struct http_request *request, struct error *err)
     entry->last_used = ++server->cache_uses;
     entry->is_recent = true;
 
-    if (caller_has(http_header(request, "If-None-Match"), entry->etag)) {
+    /* An ETag is only ever given out with an answer, but `*` needs to know that there is one. */
+    const char *known = http_header(request, "If-None-Match");
+    if (known && strchr(known, '*') && !fill(entry, request, err))
+        return false;
+    if (caller_has(known, entry->etag)) {
         exchange->held_version = version;
         if (wait && !request->hold_expired && request->route->level != ACCESS_OPEN)
             return http_hold(request, &server->polls, wait < LONGEST_POLL ? wait : LONGEST_POLL,
@@ -121,15 +139,7 @@ bool cache_answer(struct http_request *request, struct error *err)
         return reuse(exchange, MHD_HTTP_NOT_MODIFIED, entry->not_modified, 0);
     }
 
-    if (!entry->full) {
-        for (size_t i = 0; i < CACHED_ANSWERS && server->answer_bytes > CACHE_BYTES; i++)
-            drop_responses(&server->cache[i]);
-        if (!request->route->handle(request, err))
-            return false;
-        entry->full = keep_reply(request, entry->etag);
-        entry->size = exchange->response_size;
-    }
-    return reuse(exchange, MHD_HTTP_OK, entry->full, entry->size);
+    return fill(entry, request, err) && reuse(exchange, MHD_HTTP_OK, entry->full, entry->size);
 }
 
 bool cache_sweep(struct http_server *server, bool drop_all)
