@@ -27,6 +27,9 @@ size_t utf8_char_length(const char *text, size_t size);
 
 bool utf8_is_valid(const char *text, size_t size);
 
+/* Whether it is UTF-8 without control characters, and so fit to be a name. */
+bool text_is_plain(const char *text);
+
 /* Adds `text` with U+FFFD for each NUL and each byte that is not UTF-8. */
 void buf_add_utf8(struct buf *buf, const char *text, size_t size);
 

@@ -12,6 +12,7 @@ enum json_style {
     STYLE_WHOLE,     /* the record, and the fields that only the message has */
     STYLE_DASHBOARD, /* the record, with the dashboard's additions to each worker */
     STYLE_SUMMARY,   /* the record without run settings */
+    STYLE_SPARSE,    /* the record without its nulls and empty lists */
     STYLE_PUBLIC,    /* the summary with no status detail */
 };
 

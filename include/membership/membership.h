@@ -36,7 +36,7 @@ struct membership_parts {
 
 struct membership;
 
-/* The placement that a membership would take. Fails with the reason if there is none. */
+/* The placement that a membership would take, or the reason. Call placement_free() either way. */
 bool membership_find_placement(struct placement *placement, const struct identity *identity,
                                const char *chief_flag, int own_port, struct error *err);
 
@@ -58,13 +58,19 @@ const struct roster *membership_roster(const struct membership *membership, stru
 /* All zeros if there is no roster. */
 const struct placement *membership_placement(const struct membership *membership);
 
-/* Goes up whenever the roster or the view changes. 0 if there is no roster. */
+/* Goes up whenever the roster or the view changes. */
 uint64_t membership_revision(const struct membership *membership);
 
 struct roster_view membership_view(const struct membership *membership);
 
 /* Has every member's row sent for a while. False while they are worth waiting for. */
 bool membership_watch_rows(struct membership *membership);
+
+/* The same for all of the job's run. */
+bool membership_watch_run(struct membership *membership);
+
+/* On a member, a store for reading that holds its copy of the job's run. Otherwise NULL. */
+const struct store *membership_replica_store(const struct membership *membership);
 
 /* Holds a request briefly, for something that is on its way to or from the chief. */
 bool membership_hold_for_chief(struct membership *membership, struct http_request *request,
@@ -73,12 +79,14 @@ bool membership_hold_for_chief(struct membership *membership, struct http_reques
 /* Whether the roster is complete; if not, and `why` is not NULL, who is missing. */
 bool membership_is_complete(const struct membership *membership, struct buf *why);
 
+/* What keeps the roster from being complete, or else the barrier from opening. */
+const char *membership_waiting_for(const struct membership *membership);
+
 /* How many attempts have begun with us here. */
 uint64_t membership_starts(const struct membership *membership);
 
-/* Someone waits for the roster. Returns the starts that the wait must not count. */
+/* Someone waits for the roster, which counts at the barrier. Returns the starts before that. */
 uint64_t membership_begin_wait(struct membership *membership);
-void membership_end_wait(struct membership *membership);
 
 /* The first failure in words, with any caveat about it. Adds nothing if there is none. */
 void membership_describe_failure(const struct membership *membership, struct buf *out);

@@ -1,86 +1,171 @@
-/* The chief's rules: who may claim a rank, who is lost or failed first, when attempts begin. */
+/*
+ * The chief's end of the check-in protocol: who holds each rank, when the barrier opens, when an
+ * attempt begins and ends, and who failed first.
+ *
+ * It is a pure state machine. It is handed an event and the time, and returns what to do, so a
+ * simulation can drive it through faults that are hard to stage. It guarantees that
+ *
+ * - a command is released only when every rank has one waiting, or when its rank failed and every
+ *   other rank is running or has finished;
+ * - an attempt begins only when work starts, and never because a rollcall paused or restarted;
+ * - a check-in that is late or repeated changes nothing.
+ *
+ * docs/architecture.md has the diagram.
+ */
 #pragma once
 
 #include "base/clock.h"
-#include "roster/check_in.h"
+#include "roster/placement.h"
+#include "roster/protocol.h"
 
-/* A `rollcall run` whose connection drops has this long to show that it is alive. */
-#define VANISH_GRACE SECOND
-#define VANISHED_DETAIL "rollcall run vanished without a report, as when it is OOM-killed"
+enum command_stage {
+    STAGE_NONE, /* there is only a sidecar */
+    STAGE_WAITING,
+    STAGE_RELEASED, /* it has not said yet that it has started */
+    STAGE_STARTED,
+    STAGE_ENDED,
+};
+
+/* What a rank counts as at the barrier. The chief keeps a tally of each. */
+enum trait {
+    TRAIT_WAITING,    /* a command of `run` waits for the barrier */
+    TRAIT_ACCEPTED,   /* and has accepted the ticket on offer */
+    TRAIT_READY,      /* it does not stand in the way of a start of all ranks */
+    TRAIT_REJOINABLE, /* it does not stand in the way of failed ranks rejoining */
+    TRAIT_UNANSWERED, /* it was released, and has not been heard to start */
+    TRAIT_RUNNING,    /* a command of `run` was released or has started */
+    TRAIT_AWAITED,    /* its work is run by `run`, and none is running */
+    TRAIT_DONE,       /* its part in the attempt has finished */
+    TRAITS,
+};
 
 /* What only the chief knows of a rank. */
 struct rank_holder {
     uint64_t instance, superseded_instance, pod_fingerprint, sequence, work_generation;
     uint64_t heard_at;
-    uint64_t dropped_at;    /* 0 while it is connected */
-    uint64_t starts;        /* attempts that began with this instance here */
-    uint64_t first_attempt; /* the one that its present work began in, or waited for */
+    uint64_t dropped_at;      /* 0 while it is connected */
+    uint64_t known_broadcast; /* the revision that it has acknowledged */
+    uint64_t starts;          /* attempts that began with this instance here */
+    uint64_t first_attempt;   /* the one that its present work began in, or waited for */
     bool is_embedded;
+    bool is_legacy; /* it is of release 0.1.0 */
     int node_rank, local_rank, pid;
+
+    uint64_t command, ticket;
+    uint64_t counted_command; /* the last one that an opening of the barrier took in */
+    enum command_stage stage;
+    bool is_wait; /* the command starts without our word */
+    bool has_unsent_grant;
+    bool uses_run, has_failed, has_finished;
+    unsigned traits;
+
+    uint64_t detached_at;      /* its sidecar has restarted, and the command has not come back */
+    const char *presumption;   /* why we take it to have failed, until we learn otherwise */
+    uint64_t presumed_at;      /* when it was last known to be well */
+    uint64_t presumed_command; /* the command whose return would clear it */
+    bool presumed_unanswered;  /* that command had not been heard to start */
 };
 
+/* These two are stored on disk as numbers. */
 enum phase { PHASE_GATHERING, PHASE_RUNNING, PHASE_FINISHED };
+enum next_start {
+    NEXT_IS_NEW,
+    NEXT_ADOPTS,  /* sidecars alone began the attempt, and its commands have yet to start */
+    NEXT_RESUMES, /* the attempt began under an earlier chief, and may be going on */
+};
+
+/* Times when rollcall was out of touch and the work went on. */
+struct gaps {
+    size_t count, first_rank;
+    uint64_t longest;
+};
 
 struct chief {
     struct roster roster;
     struct rank_holder *holders;
     struct host_list nodes; /* borrowed */
-    uint64_t instance, lost_after;
+    char *coordinator, *lost_detail;
+    uint64_t instance, lost_after, wake_at;
+
     enum phase phase;
+    enum next_start next_start;
+    bool has_commands;      /* some command of `run` has started in this attempt */
+    uint64_t begun_attempt; /* the last that this chief began, took up or restored */
     uint64_t attempt_began_at;
-    long
-        returned_suspect; /* was silent at the first failure, and has since restarted; or NO_RANK */
-    struct buf last_failure; /* the first failure of the attempt before, in words */
+    size_t tally[TRAITS];
+    uint64_t offered_ticket, opened_ticket, inherited_ticket;
+
+    struct failure certain_failure; /* the earliest that is more than presumed */
+    struct buf last_failure;        /* the first failure of the attempt before, in words */
+    long returned_suspect;          /* was silent at the first failure, and has since restarted */
+    struct gaps gaps;
 
     uint64_t broadcast_revision; /* goes up with each change that every member must hear at once */
     uint64_t state_revision;     /* the roster's revision when a member's state last changed */
-    struct buf missing_text;
-    uint64_t missing_text_revision;
-
-    /* Called in the midst of a change, so that no phase goes unseen. */
-    void (*on_broadcast)(void *context);
-    void *context;
+    struct buf missing_text, barrier_text;
+    uint64_t missing_text_revision, barrier_text_revision;
 };
 
-void chief_init(struct chief *chief, const char *job, size_t expected, uint64_t instance,
+struct chief_event {
+    enum { CHIEF_CHECK_IN, CHIEF_DISCONNECT, CHIEF_TICK, CHIEF_STOP } type;
+
+    const CheckIn *check_in;
+    const char *ip;
+    bool brings_progress;
+
+    size_t rank;  /* whose connection closed */
+    bool hung_up; /* during a hold, so the member was there until this moment */
+};
+
+struct chief_actions {
+    bool record_now;     /* write the job's run and save the roster, before any reply */
+    bool record_soon;    /* the same, along with whatever else changes in the next moment */
+    bool review_replies; /* ask chief_has_update() of each check-in that is held */
+    uint64_t wake_at;    /* send CHIEF_TICK then; 0 for never */
+};
+
+/* `instance` is random. */
+void chief_init(struct chief *chief, const struct placement *placement, uint64_t instance,
                 uint64_t lost_after);
 void chief_free(struct chief *chief);
 
-/* ERR_CONFLICT says why a claim is refused. */
-bool chief_admits(const struct chief *chief, const struct check_in *check_in, const char *ip,
+/* Our own task has been detected again. `nodes` is borrowed. */
+void chief_take_names(struct chief *chief, const struct placement *placement,
+                      struct host_list nodes);
+
+/* Ask before sending CHIEF_CHECK_IN. ERR_CONFLICT says why a member is refused. */
+bool chief_admits(const struct chief *chief, const CheckIn *check_in, const char *ip,
                   struct error *err);
 
-/* Fails unless chief_admits() it. `now` never steps, and is near the wall clock. */
-bool chief_check_in(struct chief *chief, const struct check_in *check_in, const char *ip,
-                    uint64_t now, struct error *err);
+/* `now` never steps, and is near the wall clock. */
+struct chief_actions chief_step(struct chief *chief, const struct chief_event *event, uint64_t now);
 
-/* If it `hung_up` on a held check-in, the member was there until this moment. */
-void chief_note_drop(struct chief *chief, size_t rank, bool hung_up, uint64_t now);
+/* Whether there is something that this member should not wait for. */
+bool chief_has_update(const struct chief *chief, const CheckIn *check_in);
 
-/* Gives up on members that have been silent too long. Returns when to call again, or 0. */
-uint64_t chief_expire(struct chief *chief, uint64_t now);
+/* How long to hold a check-in for which there is no update. */
+uint64_t chief_heartbeat(const struct chief *chief, const CheckIn *check_in);
 
-/* The chief itself was stopped for a while: the silence was its own. */
-void chief_forgive_silence(struct chief *chief, uint64_t now);
+/* Counts, and only those rows that the member wants and lacks. Text is borrowed. */
+CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct arena *arena);
 
-/* roster_describe_missing(), worked out once for each change. */
+/* The chief's word to that rank's command. */
+Grant chief_grant(const struct chief *chief, size_t rank);
+
+/* Whether every member that is present has acknowledged the last broadcast. */
+bool chief_has_informed_all(const struct chief *chief);
+
+/* Whether a chief that is stopping has no more outcomes to wait for. */
+bool chief_may_stop(const struct chief *chief);
+
+/* Who is missing from the roster, and who keeps the barrier closed. */
 const char *chief_missing_text(struct chief *chief);
-
-/* The chief is stopping, so a member that was silent before the first failure is lost now. */
-void chief_conclude(struct chief *chief);
-
-/* A member that dropped before the first failure and is not lost yet, or NO_RANK. */
-long chief_suspect(const struct chief *chief);
+const char *chief_barrier_text(struct chief *chief);
 
 /* Adds a sentence if the first failure may be only a victim of something that is no failure yet. */
 void chief_describe_caveat(struct buf *out, const struct chief *chief);
 
-/* Whether there is reply that this member should not wait for. */
-bool chief_has_update(const struct chief *chief, const struct check_in *check_in);
+SavedRoster *chief_save(const struct chief *chief, struct arena *arena);
 
-/* The answer to a check-in: counts, and only those rows that the member wants and lacks. */
-void chief_write_reply(struct buf *out, struct chief *chief, const struct check_in *check_in);
-
-/* What check-ins cannot tell a restarted chief: the attempt, and the members that have gone. */
-void chief_save(struct buf *out, const struct chief *chief);
-void chief_restore(struct chief *chief, const json_t *saved, uint64_t now);
+/* Call before the first step. Returns false, and does nothing, if it was another execution's. */
+bool chief_restore(struct chief *chief, const SavedRoster *saved, uint64_t now);

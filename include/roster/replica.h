@@ -1,27 +1,33 @@
-/* A member's copy of the roster, kept from the chief's answers. */
+/*
+ * A member's copy of the roster, kept from the chief's replies. Those come over two connections, so
+ * only the newest piece of each kind is taken: the copy never goes back.
+ */
 #pragma once
 
-#include "roster/check_in.h"
+#include "roster/protocol.h"
 
 struct replica {
     struct roster roster;
-    uint64_t chief_instance, broadcast_revision, counts_revision,
-        rows_revision; /* the chief's numbers */
+    /* These are the chief's numbers. */
+    uint64_t chief_instance, broadcast_revision, counts_revision, rows_revision;
+    uint64_t starts, opened_ticket, chief_command;
     bool chief_is_embedded;
     bool has_every_row;
-    uint64_t starts;    /* attempts that began with us here */
     char *caveat;       /* see chief_describe_caveat() */
-    char *missing_text; /* the chief's words; NULL if the roster is complete */
+    char *missing_text; /* NULL if the roster is complete */
+    char *barrier_text; /* NULL unless it is complete and our command waits */
 };
 
-void replica_init(struct replica *replica, const char *job, size_t expected);
+/* `job_uid` is NULL if it is to be learnt from the chief. */
+void replica_init(struct replica *replica, const char *job, const char *job_uid, size_t expected);
 void replica_free(struct replica *replica);
 
-/* False if this is no chief's answer. */
-bool replica_take_reply(struct replica *replica, const json_t *reply);
-
-/* Fills in what the member knows already. */
-void replica_fill(const struct replica *replica, struct check_in *check_in);
+/* Whether this can be a chief's reply at all. */
+bool replica_can_take(const CheckInReply *reply);
+void replica_take(struct replica *replica, const CheckInReply *reply);
 
 /* The chief is silent. Unless its work had ended, it failed when it was last heard. */
 void replica_lose_chief(struct replica *replica, enum member_state state, uint64_t heard_at);
+
+/* The chief has refused us, so whatever we last heard is not a roster that we are in. */
+void replica_exclude_self(struct replica *replica);

@@ -1,8 +1,8 @@
 /* Who is here. The chief's roster is the truth, and each member keeps a copy of part of it. */
 #pragma once
 
-#include <jansson.h>
 #include <netinet/in.h>
+#include <stdbool.h>
 
 #include "base/buf.h"
 #include "task/hostlist.h"
@@ -19,6 +19,11 @@ enum member_state {
 
 extern const char *const member_state_names[MEMBER_STATES];
 
+static inline bool state_has_ended(enum member_state state)
+{
+    return state == MEMBER_FINISHED || state == MEMBER_FAILED;
+}
+
 enum { NO_CODE = -1, NO_RANK = -1, MAX_DETAIL_BYTES = 4096 };
 
 /* How a member's work ended. */
@@ -27,7 +32,7 @@ struct exit_status {
     int signal;    /* or 0 */
 };
 
-struct member {
+struct member_row {
     enum member_state state;
     struct exit_status exit_status; /* if it has finished or failed */
     char *host;
@@ -42,12 +47,14 @@ struct failure {
     char *host, *detail;
     struct exit_status exit_status;
     uint64_t time_ns;
+    bool is_silence; /* the member was only lost, and may come back */
 };
 
 struct roster {
-    char *job; /* may be NULL */
+    char *job;     /* may be NULL */
+    char *job_uid; /* NULL until it is given, learnt, or made as the first attempt begins */
     size_t expected;
-    struct member *members;
+    struct member_row *members;
     size_t counts[MEMBER_STATES];
     uint64_t attempt; /* how many have begun */
     struct failure first_failure;
@@ -65,8 +72,11 @@ void roster_set_state(struct roster *roster, size_t rank, enum member_state stat
 /* Of the members that are here and report steps. NO_RANK if there are none. */
 long roster_slowest_rank(const struct roster *roster);
 
-/* Keeps a copy of `failure` if it is the earliest so far. Returns whether it is. */
+/* These keep a copy of `failure` if it is the earliest so far, and return whether it is. */
+bool failure_keep_earlier(struct failure *first, const struct failure *failure);
 bool roster_note_failure(struct roster *roster, const struct failure *failure);
+
+void failure_clear(struct failure *failure);
 void roster_clear_failure(struct roster *roster);
 
 /* "Rank 2 (bert-2) exited with code 1", and then the detail. */
@@ -79,18 +89,17 @@ void failure_describe(struct buf *out, const struct failure *failure);
 void roster_describe(struct buf *out, const struct roster *roster, unsigned states,
                      const struct host_list *nodes);
 
+/* The same, grouped by the phrase that `phrase_of` gives each rank. It gives NULL to leave one out.
+ */
+void roster_describe_by(struct buf *out, const struct roster *roster,
+                        const char *(*phrase_of)(const void *context, size_t rank),
+                        const void *context, const struct host_list *nodes);
+
 /* "3 of 4 are here", and who is not. */
 void roster_describe_missing(struct buf *out, const struct roster *roster,
                              const struct host_list *nodes);
 
-/* The pieces of /v1/roster, which check-ins and the state directory use too. */
-void member_to_json(struct buf *out, const struct roster *roster, size_t rank);
 void failure_to_json(struct buf *out, const struct failure *failure, bool with_detail);
-void counts_to_json(struct buf *out, const struct roster *roster);
-
-/* These take what the above wrote. The first leaves the counts alone; the second borrows text. */
-void member_from_json(struct roster *roster, const json_t *row);
-struct failure failure_from_json(const json_t *json, size_t expected);
 
 struct roster_view {
     const char *chief_error; /* NULL if the chief is reachable */

@@ -10,6 +10,10 @@
 bool history_put_record(struct store *store, void *record, uint64_t time_ns, const char *event_id,
                         struct error *err);
 
+/* Adds an entry with the run's present status, and leaves its record as it is. */
+bool history_add_remark(struct store *store, const struct run *run, const char *text,
+                        uint64_t time_ns, struct error *err);
+
 /* Stores an entry from a snapshot, unless the run has it already. */
 bool history_merge(struct store *store, HistoryEntry *entry, struct error *err);
 

@@ -69,6 +69,10 @@ struct run *store_find(const struct store *store, const char *id);
 /* Fails with ERR_NOT_FOUND unless the run has a record. */
 struct run *store_get(const struct store *store, const char *id, struct error *err);
 
+/* A view for reading, in `arena`: the store, and those runs of `extra` whose ids it lacks. */
+const struct store *store_overlay(const struct store *store, const struct store *extra,
+                                  struct arena *arena);
+
 /* How many runs come before this place in by_age. */
 size_t store_count_older(const struct store *store, uint64_t start_ns, const char *id);
 

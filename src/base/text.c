@@ -111,3 +111,10 @@ uint64_t text_hash(const void *bytes, size_t size)
         hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
     return hash;
 }
+
+bool text_is_plain(const char *text)
+{
+    AUTO_BUF struct buf printable = {0};
+    buf_add_printable(&printable, text);
+    return utf8_is_valid(text, strlen(text)) && printable.size == strlen(text);
+}

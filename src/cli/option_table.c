@@ -48,6 +48,8 @@ const struct option option_table[] = {
     {"launcher", "NAME", TEXT, AT(config.identity.overrides.launcher), FOR_TASK, NULL,
      "Read the environment as this launcher's", ANY},
     {"job", "NAME", TEXT, AT(config.identity.overrides.job), FOR_TASK, NULL, "The job's name", ANY},
+    {"job-uid", "ID", TEXT, AT(config.identity.overrides.job_uid), FOR_TASK, NULL,
+     "Names this one execution of the job (default: the launcher's, or the chief makes one)", ANY},
     {"role", "ROLE", TEXT, AT(config.identity.overrides.role), FOR_TASK, NULL, "This task's role", ANY},
     {"index", "N", NUMBER, AT(config.identity.overrides.index), FOR_TASK, NULL,
      "This task's index within its role", 0, INT_MAX},

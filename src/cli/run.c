@@ -7,21 +7,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "attachment.h"
 #include "base/clock.h"
 #include "base/json_in.h"
-#include "base/json_out.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "cli.h"
 #include "process/child.h"
+#include "runner/attachment.h"
 #include "sidecar/sidecar.h"
 #include "stderr_copy.h"
-#include "wait.h"
 
-#define POLL_PAUSE MILLISECOND
-#define REPORT_RETRY_PAUSE (100 * MILLISECOND)
-#define LEAST_REPORT_TIME (500 * MILLISECOND)
+#define POLL_PAUSE (5 * MILLISECOND)
+#define LEAST_REPORT_TIME SECOND
 
 enum { EXIT_BY_SIGNAL = 128 };
 
@@ -30,7 +28,7 @@ struct runner {
     struct event_base *loop;
     struct sidecar *sidecar; /* NULL with --url */
     struct remote remote;
-    struct attachment attachment;
+    struct attachment *attachment;
     struct inheritance inheritance;
     struct stderr_copy *stderr_copy; /* NULL without --capture-stderr */
 
@@ -137,51 +135,39 @@ static void on_timeout(struct runner *runner, const char *reason)
                  arena_printf(&runner->options->arena, "--wait-timeout ran out: %s", reason));
 }
 
-static void await_sidecar(struct runner *runner, uint64_t deadline)
+static void ignore_change(UNUSED void *context)
 {
-    const struct attachment *attachment = &runner->attachment;
-    bool has_told = false;
-    while (!attachment->reply && !attachment->was_refused && !runner->has_ended &&
-           (clock_steady() < deadline || !attachment->problem)) {
-        remote_pause(&runner->remote, attachment->problem ? REPORT_RETRY_PAUSE : POLL_PAUSE);
-        if (attachment->problem && !attachment->was_refused && !has_told)
-            print_error("%s", attachment->problem);
-        has_told = attachment->problem;
-    }
 }
 
 static void await_roster(struct runner *runner)
 {
-    const struct attachment *attachment = &runner->attachment;
-    uint64_t deadline = clock_steady() + runner->options->wait_timeout;
-    attachment_start(&runner->attachment, &runner->remote);
-    await_sidecar(runner, deadline);
-    if (runner->has_ended)
-        return;
-    const char *cannot_wait = attachment->was_refused
-                                  ? attachment->problem
-                                  : json_in_text(json_object_get(attachment->reply, "cannot_wait"));
-    if (!cannot_wait && !attachment->reply) {
-        on_timeout(runner, attachment->problem);
-        return;
+    uint64_t began = clock_steady();
+    Command command = ROLLCALL__V1__COMMAND__INIT;
+    command.id = random_number() >> 11 | 1;
+    runner->attachment = attachment_new(&runner->remote, command, getpid(), ignore_change, NULL);
+    const struct attachment_state *state = attachment_state(runner->attachment);
+    AUTO_FREE char *said = NULL;
+    while (!state->is_released && !state->cannot_wait && !runner->has_ended) {
+        uint64_t waited = clock_steady() - began;
+        if (waited >= runner->options->wait_timeout && state->waiting_for) {
+            on_timeout(runner, state->waiting_for);
+            return;
+        }
+        if (waited > SECOND && state->waiting_for && !text_equal(said, state->waiting_for)) {
+            replace_text(&said, state->waiting_for);
+            print_error("still waiting for roster: %s", said);
+        }
+        remote_pause(&runner->remote, POLL_PAUSE);
     }
-    if (!cannot_wait) {
-        uint64_t now = clock_steady();
-        enum wait_outcome outcome =
-            wait_for(&runner->remote, "roster", deadline > now ? deadline - now : 0);
-        if (outcome == WAIT_TIMED_OUT)
-            on_timeout(runner, runner->remote.reason);
-        cannot_wait = outcome == WAIT_REFUSED ? runner->remote.reason : NULL;
-    }
-    if (cannot_wait)
-        print_error("warning: starting at once: %s", cannot_wait);
+    if (state->cannot_wait)
+        print_error("warning: starting at once: %s", state->cannot_wait);
 }
 
 static void set_variables(const struct runner *runner)
 {
     const char *name;
     json_t *value;
-    json_object_foreach (json_object_get(runner->attachment.reply, "variables"), name, value) {
+    json_object_foreach (attachment_state(runner->attachment)->variables, name, value) {
         const char *present = getenv(name);
         /* A Service named "master" makes MASTER_PORT a link, which is not the launcher's doing. */
         if (json_in_text(value) && (!present || !*present || text_after(present, "tcp://")))
@@ -193,6 +179,7 @@ static void set_variables(const struct runner *runner)
 static void run_command(struct runner *runner)
 {
     set_variables(runner);
+    attachment_note_start(runner->attachment);
     int stderr_fd = -1;
     if (runner->options->capture_stderr)
         runner->stderr_copy = stderr_copy_start(&stderr_fd);
@@ -211,42 +198,18 @@ static void run_command(struct runner *runner)
 }
 
 /* Returns the sidecar's answer, or NULL. */
-static json_t *report(struct runner *runner, uint64_t deadline)
+static const json_t *report(struct runner *runner, uint64_t deadline)
 {
-    struct remote *remote = &runner->remote;
-    struct attachment *attachment = &runner->attachment;
-    remote->is_interrupted = false;
-    attachment_settle(attachment, deadline);
-    if (!attachment->reply)
-        return NULL;
-    AUTO_BUF struct buf body = {0};
-    json_out_open(&body, '{');
-    json_put_int(&body, "code", runner->code);
-    json_put_int_if(&body, "signal", runner->signal, runner->signal);
-    json_put_text(&body, "detail",
-                  runner->code && runner->detail.size ? buf_text(&runner->detail) : NULL);
-    buf_putc(&body, '}');
-
-    struct client_request request = {.path = "/v1/task/exit", .body = buf_text(&body)};
-    AUTO_FREE char *problem = NULL;
-    for (; clock_steady() < deadline && !remote->is_interrupted;
-         remote_pause(remote, REPORT_RETRY_PAUSE)) {
-        /* A sidecar that has restarted may know its rank only from our environment. */
-        if (!attachment_renew(attachment, deadline)) {
-            replace_text(&problem, attachment->problem);
-            continue;
-        }
-        uint64_t now = clock_steady();
-        request.timeout = deadline > now ? deadline - now : MILLISECOND;
-        struct error ignored;
-        if (remote_call(remote, request))
-            return json_in_parse(remote->body.data, remote->body.size, &ignored);
-        replace_text(&problem, remote->reason);
-        if (remote->status && remote->status < 500)
-            break;
-    }
-    print_error("could not report how the command ended: %s", problem ? problem : "no answer");
-    return NULL;
+    const struct attachment_state *state = attachment_state(runner->attachment);
+    runner->remote.is_interrupted = false;
+    attachment_report(runner->attachment, (struct exit_status){runner->code, runner->signal},
+                      runner->code && runner->detail.size ? buf_text(&runner->detail) : NULL);
+    while (!state->is_reported && clock_steady() < deadline && !runner->remote.is_interrupted)
+        remote_pause(&runner->remote, POLL_PAUSE);
+    if (state->was_attached && !state->exit_reply)
+        print_error("could not report how the command ended: %s",
+                    state->waiting_for ? state->waiting_for : "no answer");
+    return state->exit_reply;
 }
 
 static void explain(struct runner *runner, const json_t *answer)
@@ -297,7 +260,7 @@ int run_main(struct options *options)
         uint64_t linger = options->config.membership.linger;
         uint64_t deadline =
             clock_steady() + (linger > LEAST_REPORT_TIME ? linger : LEAST_REPORT_TIME);
-        json_auto_t *answer = report(&runner, deadline);
+        const json_t *answer = report(&runner, deadline);
         if (runner.stderr_copy)
             stderr_copy_finish(runner.stderr_copy, deadline);
         explain(&runner, answer);
@@ -307,7 +270,7 @@ int run_main(struct options *options)
         runner.code = exit_with(&err);
     }
 
-    attachment_free(&runner.attachment);
+    attachment_free(runner.attachment);
     remote_close(&runner.remote);
     if (runner.sidecar)
         sidecar_free(runner.sidecar);

@@ -1,5 +1,3 @@
-#include "wait.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -15,7 +13,11 @@
 #define RETRY_PAUSE (100 * MILLISECOND)
 #define REMINDER_INTERVAL (30 * SECOND)
 
-enum wait_outcome wait_for(struct remote *remote, const char *conditions, uint64_t timeout)
+enum wait_outcome { WAIT_DONE, WAIT_TIMED_OUT, WAIT_REFUSED };
+
+/* Says what is still missing whenever that changes. A sidecar that is starting is waited for too.
+ */
+static enum wait_outcome wait_for(struct remote *remote, const char *conditions, uint64_t timeout)
 {
     uint64_t deadline = clock_steady() + timeout, told_at = 0;
     AUTO_FREE char *told = NULL;
@@ -25,8 +27,6 @@ enum wait_outcome wait_for(struct remote *remote, const char *conditions, uint64
             xasprintf("/v1/wait?for=%s&timeout=%" PRIu64 "ms", conditions, slice / MILLISECOND);
         if (remote_call(remote, (struct client_request){.path = path, .timeout = slice + GRACE}))
             return WAIT_DONE;
-        if (remote->is_interrupted)
-            return WAIT_INTERRUPTED;
         if (remote->status && remote->status < 500)
             return WAIT_REFUSED;
         if (remote->status != ERR_TIMEOUT)

@@ -1,5 +1,7 @@
 #include "shape.h"
 
+#include "rollcall/v1/roster.pb-c.h"
+
 #define SCALING RUN_SUBTYPE(scaling_config)
 
 static const struct field_shape field_shapes[] = {
@@ -19,6 +21,17 @@ static const struct field_shape field_shapes[] = {
     {RUN_SUBTYPE(data_config), "all", "datasets_to_split", 0},
     {RUN_SUBTYPE(data_config), "datasets", "datasets_to_split", SHAPE_TAKES_LIST},
     {RUN_SUBTYPE(checkpoint_config), "checkpoint_score_order", NULL, SHAPE_LOWER_CASE},
+
+    /* The check-in protocol, as release 0.1.0 spells it. */
+    {OUR_TYPE(row), "state", NULL, SHAPE_LOWER_CASE},
+    {OUR_TYPE(check_in), "state", NULL, SHAPE_LOWER_CASE},
+    {OUR_TYPE(check_in), "pod_fingerprint", "place", 0},
+    {OUR_TYPE(check_in), "work_generation", "life", 0},
+    {OUR_TYPE(check_in), "is_embedded", "transient", 0},
+    {OUR_TYPE(check_in), "broadcast_revision", "headline", 0},
+    {OUR_TYPE(check_in_reply), "is_embedded", "transient", 0},
+    {OUR_TYPE(check_in_reply), "broadcast_revision", "headline", 0},
+    {OUR_TYPE(check_in_reply), "caveat", "doubt", 0},
 };
 
 static const struct {

@@ -1,4 +1,4 @@
-/* Where Ray's record differs from its message, beyond hex for bytes and plain 64-bit numbers. */
+/* Where a record differs from its message, beyond hex for bytes and plain 64-bit numbers. */
 #pragma once
 
 #include "field.h"

@@ -97,7 +97,8 @@ static void write_record_member(struct buf *out, const ProtobufCMessage *message
     const struct field_shape *shape = shape_of_field(message->descriptor, field);
     bool is_summary = style == STYLE_SUMMARY || style == STYLE_PUBLIC;
     if ((shape->traits & SHAPE_HIDDEN && style != STYLE_WHOLE) ||
-        (shape->traits & SHAPE_NOT_IN_SUMMARY && is_summary))
+        (shape->traits & SHAPE_NOT_IN_SUMMARY && is_summary) ||
+        (style == STYLE_SPARSE && !field_count(message, field)))
         return;
 
     bool is_set = field_is_repeated(field) || field_count(message, field);

@@ -13,10 +13,14 @@ static bool check_number(const char *flag, long number, long min, long max, stru
                 min, max, number);
 }
 
-static bool check_length(const char *flag, const char *text, struct error *err)
+static bool check_name(const char *flag, const char *text, struct error *err)
 {
-    return !text || (*text && strlen(text) <= MAX_ID_BYTES) ||
-           fail(err, ERR_MALFORMED, "%s: expected 1 to %d bytes", flag, MAX_ID_BYTES);
+    if (!text)
+        return true;
+    if (!*text || strlen(text) > MAX_ID_BYTES)
+        return fail(err, ERR_MALFORMED, "%s: expected 1 to %d bytes", flag, MAX_ID_BYTES);
+    return text_is_plain(text) ||
+           fail(err, ERR_MALFORMED, "%s: expected UTF-8 text without control characters", flag);
 }
 
 static bool check_names(const struct task_overrides *flags, struct error *err)
@@ -38,8 +42,9 @@ static bool check_names(const struct task_overrides *flags, struct error *err)
         return fail(err, ERR_MALFORMED,
                     "--subdomain: expected the name of a headless Service, got \"%.100s\"",
                     flags->subdomain);
-    return check_length("--job", flags->job, err) && check_length("--role", flags->role, err) &&
-           check_length("--namespace", flags->namespace, err);
+    return check_name("--job", flags->job, err) && check_name("--job-uid", flags->job_uid, err) &&
+           check_name("--role", flags->role, err) &&
+           check_name("--namespace", flags->namespace, err);
 }
 
 bool task_check_overrides(const struct task_overrides *overrides, struct error *err)
@@ -58,6 +63,7 @@ static void take_overrides(struct detection *d)
     const struct task_overrides *flags = &d->inputs->overrides;
     struct facts *f = &d->facts;
     set_text(d, &f->job, flags->job, "--job");
+    set_text(d, &f->job_uid, flags->job_uid, "--job-uid");
     set_text(d, &f->namespace, flags->namespace, "--namespace");
     set_role(d, flags->role, "--role");
     set_number(&f->index, flags->index, "--index");
@@ -172,6 +178,11 @@ static void publish(struct detection *d)
     task->facts = f;
     task->launcher = d->launcher ? d->launcher->name : NULL;
     task->job = f->job.text;
+    /* Ranks that are numbered by a flag may span several of the launcher's jobs or steps. */
+    const struct task_overrides *flags = &d->inputs->overrides;
+    task->job_uid =
+        flags->node_rank == UNKNOWN ? f->job_uid.text : arena_strdup(d->arena, flags->job_uid);
+    task->pod_uid = arena_strdup(d->arena, lookup(d, "POD_UID"));
     task->namespace = f->namespace.text;
     task->host = f->host.text;
     task->role = f->role.text;

@@ -23,6 +23,7 @@ void take_job_from_labels(struct detection *d)
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         set_text(d, job, lookup(d, labels[i]), labels[i]);
     set_text(d, job, before_ordinal(d, lookup(d, STATEFULSET_POD)), STATEFULSET_POD);
+    take_text(d, &d->facts.job_uid, JOBSET "jobset-uid");
 }
 
 /* These controllers set none of torchrun's inputs, so a 404 must not promise them. */
@@ -174,6 +175,11 @@ void read_indexed_job(struct detection *d)
     if (!has_outside_nodes)
         set_same(&f->node_rank, &f->index);
     take_users_variables(d);
+    /* A Job's uid names the execution only if no other Job has a share of the ranks. */
+    if (!has_outside_nodes) {
+        take_text(d, &f->job_uid, BATCH "controller-uid");
+        take_text(d, &f->job_uid, "controller-uid");
+    }
 
     struct fact stem = {0};
     take_text(d, &stem, BATCH "job-name");

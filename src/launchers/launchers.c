@@ -98,6 +98,7 @@ void take_enclosing_job(struct detection *d)
     launcher_read(&outer, launcher);
     set_text(d, &d->facts.job, outer.facts.job.text,
              arena_strdup(d->arena, outer.facts.job.source));
+    set_text(d, &d->facts.job_uid, outer.facts.job_uid.text, launcher->name);
     d->task->roster_port = task.roster_port;
     arena_free(&task.arena);
 }

@@ -93,9 +93,15 @@ void take_slurm_job(struct detection *d, bool of_step)
         of_step && is_slurm_step(d) ? lookup_number(d, "SLURM_STEP_ID", 0, UINT32_MAX) : UNKNOWN;
     if (job == UNKNOWN)
         return;
-    set_text(d, &d->facts.job,
-             step == UNKNOWN ? arena_printf(d->arena, "%ld", job)
-                             : arena_printf(d->arena, "%ld.%ld", job, step),
+    const char *name = step == UNKNOWN ? arena_printf(d->arena, "%ld", job)
+                                       : arena_printf(d->arena, "%ld.%ld", job, step);
+    set_text(d, &d->facts.job, name, source);
+    /* A job that is requeued keeps its id, and counts its steps from 0 again. */
+    const char *cluster = lookup(d, "SLURM_CLUSTER_NAME");
+    long restarts = lookup_number(d, "SLURM_RESTART_COUNT", 0, UINT32_MAX);
+    set_text(d, &d->facts.job_uid,
+             arena_printf(d->arena, "%.200s-%s%s", cluster ? cluster : "slurm", name,
+                          restarts > 0 ? arena_printf(d->arena, "-r%ld", restarts) : ""),
              source);
 
     long offset = (job * PORTS_PER_JOB + (step == UNKNOWN ? 0 : step + 1)) % PORTS_PER_BLOCK;

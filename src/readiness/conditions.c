@@ -163,12 +163,29 @@ static bool storage_holds(const struct checks *checks, struct buf *why)
     return !problem;
 }
 
+static const struct part *newest_record(const struct store *store)
+{
+    const struct part *newest = NULL;
+    for (size_t i = store ? store->by_age.count : 0; i-- > 0 && !newest;)
+        newest = run_part(store->by_age.items[i], PART_RUN);
+    return newest;
+}
+
 static bool running_holds(const struct checks *checks, struct buf *why)
 {
-    const struct run_list *runs = &checks->sources->store->by_age;
-    const struct part *newest = NULL;
-    for (size_t i = runs->count; i-- > 0 && !newest;)
-        newest = run_part(runs->items[i], PART_RUN);
+    const struct membership *membership = checks->sources->membership;
+    const struct part *newest = newest_record(checks->sources->store);
+    const struct part *copy = newest_record(membership_replica_store(membership));
+    if (copy && (!newest || copy->time_ns >= newest->time_ns)) {
+        newest = copy;
+        /* A copy goes stale when its chief has gone. */
+        struct error ignored;
+        if (membership_roster(membership, &ignored)->first_failure.rank != NO_RANK) {
+            if (why)
+                membership_describe_failure(membership, why);
+            return false;
+        }
+    }
     if (newest && newest->status == RUN_STATUS(RUNNING))
         return true;
     const char *status = newest ? status_name(PART_RUN, newest->status) : NULL;
@@ -234,13 +251,6 @@ bool conditions_parse(const struct target *target, unsigned *wanted, struct erro
                 return false;
     }
     return true;
-}
-
-void checks_release(const struct checks *checks)
-{
-    for (size_t i = 0; i < COUNT_OF(conditions); i++)
-        if (checks->wanted >> i & 1 && conditions[i].holds == roster_holds)
-            membership_end_wait(checks->sources->membership);
 }
 
 bool checks_start(struct checks *checks, const struct readiness_sources *sources,

@@ -27,8 +27,5 @@ void checks_free(struct checks *checks);
 /* If they do not, and `why` is not NULL, says which hosts or ranks are missing, and why. */
 bool checks_hold(const struct checks *checks, struct buf *why);
 
-/* A waiter is being let go. */
-void checks_release(const struct checks *checks);
-
 /* Adds their names, with commas between. */
 void conditions_name(struct buf *out, unsigned set);

@@ -124,10 +124,8 @@ bool readiness_wait(struct readiness *readiness, struct http_request *request, u
         return false;
     const struct checks *checks = request->state;
     *is_over = checks_hold(checks, NULL);
-    if (*is_over) {
-        checks_release(checks);
+    if (*is_over)
         return true;
-    }
 
     /* Even a caller with no time to spare is owed one look at each port. */
     if (!timeout && checks->port_count)

@@ -1,88 +1,325 @@
-#include "roster/check_in.h"
+/*
+ * Applies a check-in that has been admitted. A check-in tells only the member's present state, and
+ * any before it may have been lost. So the work that we knew of is accounted for first, and only
+ * then is the new state taken.
+ */
+#include <stdio.h>
 
-#include "base/limits.h"
-#include "fields.h"
+#include "rules.h"
 
-void check_in_to_json(struct buf *out, const struct check_in *check_in)
+/* One check-in, and how it relates to what we knew. */
+struct arrival {
+    struct chief *chief;
+    const CheckIn *check_in;
+    size_t rank;
+    struct rank_holder *holder;
+    struct member_row *member;
+    enum member_state state;
+    const Command *run_command; /* NULL unless the member has a command of `run` */
+    bool is_same_pod;
+    bool is_restart; /* it comes from a new process */
+    uint64_t now;
+};
+
+static uint64_t before(uint64_t now, uint64_t ago)
 {
-    json_out_open(out, '{');
-    json_put_text(out, "job", check_in->job);
-    json_put_text(out, "host", check_in->host);
-    json_put_uint(out, "expected", check_in->expected);
-    json_put_uint(out, "rank", check_in->rank);
-    json_put_int(out, "node_rank", check_in->node_rank);
-    json_put_int(out, "local_rank", check_in->local_rank);
-    json_put_int(out, "pid", check_in->pid);
-    json_put_uint(out, "instance", check_in->instance);
-    json_put_uint(out, "place", check_in->pod_fingerprint);
-    json_put_uint(out, "sequence", check_in->sequence);
-    json_put_uint(out, "life", check_in->work_generation);
-    json_put_bool(out, "transient", check_in->is_embedded);
-    json_put_text(out, "state", member_state_names[check_in->state]);
-    if (check_in->state == MEMBER_FINISHED || check_in->state == MEMBER_FAILED) {
-        put_exit_status(out, check_in->exit_status);
-        json_put_text(out, "detail", check_in->detail);
-        json_put_uint(out, "ended_ago_ns", check_in->ended_ago);
-    }
-    if (check_in->has_progress) {
-        json_put_int(out, "step", check_in->step);
-        json_put_uint(out, "progress_ago_ns", check_in->progress_ago);
-    }
-    if (check_in->progress) {
-        json_out_key(out, "progress");
-        json_out_value(out, check_in->progress);
-    }
-    json_put_uint(out, "chief", check_in->chief_instance);
-    json_put_uint(out, "headline", check_in->broadcast_revision);
-    if (check_in->first_failure.rank != NO_RANK) {
-        json_out_key(out, "first_failure");
-        failure_to_json(out, &check_in->first_failure, true);
-    }
-    if (check_in->is_watching)
-        json_put_uint(out, "rows_revision", check_in->rows_revision);
-    json_put_uint(out, "hold_ns", check_in->hold);
-    buf_putc(out, '}');
+    return ago < now ? now - ago : 1;
 }
 
-bool check_in_from_json(json_t *json, struct check_in *check_in, struct error *err)
+static bool brings_command(const struct arrival *a, uint64_t id)
 {
-    size_t expected = (size_t)int_field(json, "expected", INT32_MAX, 0);
-    int64_t rank = int_field(json, "rank", (int64_t)expected - 1, NO_RANK);
-    *check_in = (struct check_in){
-        .job = json_in_text(json_object_get(json, "job")),
-        .host = text_field(json, "host", MAX_ID_BYTES),
-        .expected = expected,
-        .rank = (size_t)rank,
-        .node_rank = (int)int_field(json, "node_rank", INT32_MAX, -1),
-        .local_rank = (int)int_field(json, "local_rank", INT32_MAX, 0),
-        .pid = (int)int_field(json, "pid", INT32_MAX, 0),
-        .instance = count_field(json, "instance"),
-        .pod_fingerprint = count_field(json, "place"),
-        .sequence = count_field(json, "sequence"),
-        .work_generation = count_field(json, "life"),
-        .is_embedded = json_is_true(json_object_get(json, "transient")),
-        .state = state_field(json),
-        .exit_status = exit_status_fields(json),
-        .detail = text_field(json, "detail", MAX_DETAIL_BYTES),
-        .ended_ago = count_field(json, "ended_ago_ns"),
-        .step = int_field(json, "step", INT64_MAX, -1),
-        .has_progress = json_in_get(json, "progress_ago_ns"),
-        .progress_ago = count_field(json, "progress_ago_ns"),
-        .progress = json_in_get(json, "progress"),
-        .chief_instance = count_field(json, "chief"),
-        .broadcast_revision = count_field(json, "headline"),
-        .first_failure = failure_from_json(json_object_get(json, "first_failure"), expected),
-        .is_watching = json_in_get(json, "rows_revision"),
-        .rows_revision = count_field(json, "rows_revision"),
-        .hold = count_field(json, "hold_ns"),
-    };
-    if (rank == NO_RANK)
-        return json_in_mismatch("rank", "a number below `expected`", json_in_get(json, "rank"),
-                                err);
-    if (!check_in->instance)
-        return json_in_mismatch("instance", "a number above 0", json_in_get(json, "instance"), err);
-    if (check_in->state == MEMBER_ABSENT || check_in->state == MEMBER_LOST)
-        return json_in_mismatch("state", "present, finished, failed or left",
-                                json_in_get(json, "state"), err);
+    return a->run_command && a->run_command->id == id;
+}
+
+static bool brings_end_of(const struct arrival *a, uint64_t id)
+{
+    return a->check_in->previous && a->check_in->previous->command->id == id;
+}
+
+/* A sidecar that has restarted knows nothing of a command until `run` attaches to it again. */
+static bool may_have_forgotten_command(const struct arrival *a)
+{
+    return a->is_same_pod && !a->run_command && a->check_in->protocol && !state_has_ended(a->state);
+}
+
+static void record_outcome(struct arrival *a, struct exit_status status, char *detail, uint64_t ago)
+{
+    struct rank_holder *holder = a->holder;
+    /* A command that never started, or whose end we have heard already, says nothing of the work.
+     */
+    bool was_work = !holder->uses_run || holder->is_wait ||
+                    (holder->stage != STAGE_WAITING && holder->stage != STAGE_ENDED);
+    if (status.exit_code && was_work) {
+        blame_mark_failed(holder);
+    } else if (!status.exit_code) {
+        holder->has_failed = false;
+        holder->has_finished = true;
+    }
+    holder->stage = STAGE_ENDED;
+    a->member->exit_status = status;
+    barrier_set_state(a->chief, a->rank, status.exit_code ? MEMBER_FAILED : MEMBER_FINISHED);
+    if (!status.exit_code)
+        return;
+    if (was_work)
+        a->chief->next_start = NEXT_IS_NEW;
+    else if (a->chief->phase == PHASE_RUNNING && !a->chief->has_commands)
+        a->chief->next_start = NEXT_ADOPTS;
+    blame_record(a->chief, (struct failure){.rank = (long)a->rank,
+                                            .host = a->member->host,
+                                            .detail = detail,
+                                            .exit_status = status,
+                                            .time_ns = before(a->now, ago)});
+}
+
+/* Whether this is the work that was under way when we presumed the rank to have failed. */
+static bool is_presumed_work(const struct arrival *a)
+{
+    const struct rank_holder *holder = a->holder;
+    if (holder->presumed_command)
+        return brings_command(a, holder->presumed_command) ||
+               brings_end_of(a, holder->presumed_command) ||
+               (a->is_same_pod && !a->run_command && state_has_ended(a->state));
+    if (a->check_in->is_embedded)
+        return !a->is_restart || brings_command(a, holder->command) ||
+               (a->run_command && a->run_command->has_started);
+    /* Without commands to go by, new work shows only in its generation. */
+    bool has_begun_again = holder->is_legacy && !a->is_restart &&
+                           a->check_in->work_generation != holder->work_generation;
+    return a->is_same_pod && !has_begun_again;
+}
+
+static void settle_presumption(struct arrival *a)
+{
+    struct rank_holder *holder = a->holder;
+    if (!holder->presumption)
+        return;
+    if (is_presumed_work(a)) {
+        blame_retract(a->chief, a->rank);
+        chief_note_gap(a->chief, a->rank, a->now - holder->presumed_at);
+        if (holder->presumed_command) {
+            holder->command = holder->counted_command = holder->presumed_command;
+            holder->stage = STAGE_RELEASED;
+            holder->is_wait = false;
+        }
+    } else if (!holder->presumed_command || !may_have_forgotten_command(a)) {
+        blame_confirm(a->chief, a->rank);
+    }
+}
+
+/* Returns false if the command may yet come back, so that the check-in must not replace it. */
+static bool account_for_command(struct arrival *a)
+{
+    struct rank_holder *holder = a->holder;
+    const Outcome *previous = a->check_in->previous;
+    bool is_running = holder_is_running(holder);
+    if (is_running && may_have_forgotten_command(a) && !brings_end_of(a, holder->command)) {
+        holder->detached_at = holder->detached_at ? holder->detached_at : a->now;
+        return false;
+    }
+    holder->detached_at = 0;
+    if (brings_command(a, holder->command))
+        return true;
+    if (brings_end_of(a, holder->command) && holder->stage != STAGE_ENDED) {
+        record_outcome(a, EXIT_STATUS_OF(previous), previous->detail, previous->time_ns);
+    } else if (is_running && (a->run_command || !a->is_same_pod || !a->check_in->protocol)) {
+        blame_presume(a->chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
+        blame_confirm(a->chief, a->rank);
+    } else if (previous && !holder->command && previous->command->has_started) {
+        /* It ended under an earlier chief. */
+        holder->has_finished = !EXIT_STATUS_OF(previous).exit_code;
+        holder->has_failed = !holder->has_finished;
+    }
     return true;
+}
+
+static void take_rank(struct arrival *a, const char *ip)
+{
+    struct rank_holder *holder = a->holder;
+    holder->superseded_instance = holder->instance;
+    holder->instance = a->check_in->instance;
+    holder->pod_fingerprint = a->check_in->pod_fingerprint;
+    holder->starts = 0;
+    holder->is_embedded = a->check_in->is_embedded;
+    holder->is_legacy = !a->check_in->protocol;
+    holder->uses_run = !holder->is_legacy && (holder->uses_run || holder->is_embedded);
+    replace_text(&a->member->host, a->check_in->host);
+    snprintf(a->member->ip, sizeof a->member->ip, "%s", ip);
+    a->member->revision = ++a->chief->roster.revision;
+}
+
+static void take_progress(struct arrival *a, bool brings_progress)
+{
+    const CheckIn *check_in = a->check_in;
+    bool has_reported = HAS(check_in, progress_ago_ns);
+    if (!brings_progress && has_reported == !!a->member->progress_ns)
+        return;
+    a->member->step = HAS(check_in, step) ? check_in->step : -1;
+    a->member->progress_ns = has_reported ? before(a->now, check_in->progress_ago_ns) : 0;
+    a->member->revision = ++a->chief->roster.revision;
+}
+
+/* Release 0.1.0 names no commands. Each spell of work counts as one that starts by itself. */
+static void take_legacy_work(struct arrival *a)
+{
+    struct rank_holder *holder = a->holder;
+    bool has_begun_again = a->check_in->work_generation != holder->work_generation &&
+                           holder->work_generation && !a->is_restart;
+    if (!holder->command || has_begun_again ||
+        (a->state == MEMBER_PRESENT && holder->stage == STAGE_ENDED)) {
+        /* Work that had ended before we heard of it belongs to an earlier round. */
+        bool is_over = !holder->command && a->state != MEMBER_PRESENT;
+        holder->command++;
+        holder->counted_command = is_over ? holder->command : 0;
+        holder->stage = STAGE_WAITING;
+        holder->has_finished = false;
+    }
+    holder->is_wait = true;
+}
+
+static void take_command(struct arrival *a)
+{
+    struct rank_holder *holder = a->holder;
+    const Command *command = a->check_in->command;
+    if (!command) {
+        holder->stage = state_has_ended(a->state) ? holder->stage : STAGE_NONE;
+        holder->has_finished &= holder->uses_run || state_has_ended(a->state);
+        return;
+    }
+    if (command->id != holder->command) {
+        /* The barrier counted a wait on this rank, and this is the command that it stood for. */
+        bool was_expected = holder->is_wait && holder->counted_command == holder->command &&
+                            holder->stage != STAGE_NONE && holder->stage != STAGE_ENDED;
+        if (was_expected && a->is_same_pod)
+            holder->counted_command = command->id;
+        holder->command = command->id;
+        holder->has_unsent_grant = true;
+    } else if (holder->stage == STAGE_ENDED) {
+        return;
+    }
+    holder->is_wait = command->is_wait;
+    holder->uses_run |= !command->is_wait;
+    if (command->ticket && (command->has_started || command->ticket == a->chief->inherited_ticket))
+        holder->counted_command = command->id;
+    bool is_counted = holder->counted_command == command->id;
+    if (command->ticket || !is_counted)
+        holder->ticket = command->ticket;
+    holder->stage = command->has_started ? STAGE_STARTED
+                    : is_counted         ? STAGE_RELEASED
+                                         : STAGE_WAITING;
+    if (holder->stage != STAGE_WAITING)
+        holder->has_failed = holder->has_finished = false;
+}
+
+/* New work after all have finished is a new round, and needs back those that have gone. */
+static void gather_anew(struct chief *chief)
+{
+    chief->phase = PHASE_GATHERING;
+    for (size_t rank = 1; rank < chief->roster.expected; rank++)
+        if (chief->roster.members[rank].state == MEMBER_FINISHED && chief->holders[rank].dropped_at)
+            barrier_set_state(chief, rank, MEMBER_ABSENT);
+}
+
+static void take_state(struct arrival *a, bool is_new_work)
+{
+    struct chief *chief = a->chief;
+    enum member_state was = a->member->state;
+    if (a->state == was && !is_new_work)
+        return;
+    if (state_has_ended(a->state)) {
+        struct exit_status status = EXIT_STATUS_OF(a->check_in);
+        if (a->state == MEMBER_FINISHED || !status.exit_code)
+            status.exit_code = a->state == MEMBER_FINISHED ? 0 : NO_CODE;
+        record_outcome(a, status, a->check_in->detail, a->check_in->ended_ago_ns);
+        return;
+    }
+    if (a->state == MEMBER_PRESENT && chief->phase == PHASE_FINISHED &&
+        a->check_in->work_generation)
+        gather_anew(chief);
+    if (a->state == MEMBER_PRESENT && (is_new_work || was != MEMBER_LOST))
+        a->holder->first_attempt = chief->roster.attempt + (chief->phase != PHASE_RUNNING);
+    barrier_set_state(chief, a->rank, a->state);
+}
+
+/* Whether we know better than a sidecar that has restarted: we have heard its command end. */
+static bool has_forgotten_outcome(const struct arrival *a)
+{
+    if (a->holder->stage != STAGE_ENDED || a->holder->presumption || state_has_ended(a->state))
+        return false;
+    return brings_command(a, a->holder->command)
+               ? a->member->exit_status.exit_code != NO_CODE
+               : a->member->state == MEMBER_FINISHED && a->holder->uses_run && a->is_same_pod &&
+                     !a->check_in->command && !a->check_in->work_generation;
+}
+
+static void take_work(struct arrival *a)
+{
+    struct rank_holder *holder = a->holder;
+    bool is_new_work = a->check_in->work_generation != holder->work_generation && !a->is_restart;
+    if (has_forgotten_outcome(a))
+        return;
+    /* Its sidecar took it to have vanished, and it is back. */
+    if (brings_command(a, holder->command) && holder->stage == STAGE_ENDED &&
+        a->state == MEMBER_PRESENT)
+        holder->stage = STAGE_WAITING;
+    if (a->check_in->protocol)
+        take_command(a);
+    else
+        take_legacy_work(a);
+    take_state(a, is_new_work || (state_has_ended(a->state) && holder->stage != STAGE_ENDED));
+}
+
+static void note_restart(struct arrival *a)
+{
+    struct chief *chief = a->chief;
+    const struct rank_holder *holder = a->holder;
+    if (blame_suspect(chief) == (long)a->rank)
+        chief->returned_suspect = (long)a->rank;
+    if (blame_may_have_vanished(chief, a->rank) && !brings_command(a, holder->command))
+        blame_presume(chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
+    else if (holder->instance && !holder->presumption && !state_has_ended(a->member->state) &&
+             a->is_same_pod)
+        chief_note_gap(chief, a->rank, a->now - holder->heard_at);
+}
+
+void check_in_apply(struct chief *chief, const struct chief_event *event, uint64_t now)
+{
+    const CheckIn *check_in = event->check_in;
+    struct rank_holder *holder = &chief->holders[check_in->rank];
+    const Command *command = check_in->command;
+    struct arrival a = {.chief = chief,
+                        .check_in = check_in,
+                        .rank = check_in->rank,
+                        .holder = holder,
+                        .member = &chief->roster.members[check_in->rank],
+                        .state = (enum member_state)check_in->state,
+                        .run_command = command && !command->is_wait ? command : NULL,
+                        .is_restart = check_in->instance != holder->instance,
+                        .now = now};
+    a.is_same_pod = !a.is_restart || admission_is_same_pod(chief, check_in, event->ip);
+    if (!a.is_restart && check_in->sequence < holder->sequence) {
+        holder->heard_at = now;
+        return;
+    }
+    if (a.is_restart)
+        note_restart(&a);
+    holder->dropped_at = 0;
+    settle_presumption(&a);
+    bool is_accounted_for = account_for_command(&a);
+    if (a.is_restart)
+        take_rank(&a, event->ip);
+
+    holder->heard_at = now;
+    holder->sequence = check_in->sequence;
+    holder->known_broadcast = check_in->chief == chief->instance ? check_in->broadcast_revision : 0;
+    holder->node_rank = HAS(check_in, node_rank) ? check_in->node_rank : -1;
+    holder->local_rank = check_in->local_rank;
+    holder->pid = check_in->pid;
+    take_progress(&a, event->brings_progress);
+    if (is_accounted_for)
+        take_work(&a);
+    else if (a.member->state != a.state)
+        barrier_set_state(chief, a.rank, a.state);
+    holder->work_generation = check_in->work_generation;
+    recovery_take_recollection(chief, check_in);
+    barrier_recount(chief, a.rank);
 }

@@ -3,7 +3,7 @@
 
 #include "roster/roster.h"
 
-enum { MOST_RANGES = 6, MOST_HOSTS = 6 };
+enum { MOST_RANGES = 6, MOST_HOSTS = 6, MOST_PHRASES = 4 };
 
 void failure_describe(struct buf *out, const struct failure *failure)
 {
@@ -47,23 +47,61 @@ static void add_range(struct buf *out, const struct roster *roster, size_t first
         buf_printf(out, " (%s)", from);
 }
 
-static void add_ranks_in(struct buf *out, const struct roster *roster, enum member_state state,
-                         const struct host_list *nodes)
+/* The ranks that have one phrase. */
+struct selection {
+    const char *(*phrase_of)(const void *context, size_t rank);
+    const void *context;
+    const char *phrase;
+};
+
+static bool selects(const struct selection *selection, size_t rank)
 {
-    buf_puts(out, roster->counts[state] == 1 ? "rank " : "ranks ");
+    return selection->phrase_of(selection->context, rank) == selection->phrase;
+}
+
+static void add_ranks(struct buf *out, const struct roster *roster,
+                      const struct selection *selection, size_t count,
+                      const struct host_list *nodes)
+{
+    buf_puts(out, count == 1 ? "rank " : "ranks ");
     size_t named = 0;
-    for (size_t rank = 0, ranges = 0; rank < roster->expected && ranges < MOST_RANGES; rank++) {
-        if (roster->members[rank].state != state)
+    for (size_t rank = 0, ranges = 0;
+         named < count && ranges < MOST_RANGES && rank < roster->expected; rank++) {
+        if (!selects(selection, rank))
             continue;
         size_t first = rank;
-        while (rank + 1 < roster->expected && roster->members[rank + 1].state == state)
+        while (rank + 1 < roster->expected && selects(selection, rank + 1))
             rank++;
         buf_puts(out, ranges++ ? ", " : "");
         add_range(out, roster, first, rank, nodes);
         named += rank - first + 1;
     }
-    if (named < roster->counts[state])
-        buf_printf(out, " and %zu more", roster->counts[state] - named);
+    if (named < count)
+        buf_printf(out, " and %zu more", count - named);
+    buf_printf(out, " %s", selection->phrase);
+}
+
+void roster_describe_by(struct buf *out, const struct roster *roster,
+                        const char *(*phrase_of)(const void *context, size_t rank),
+                        const void *context, const struct host_list *nodes)
+{
+    const char *phrases[MOST_PHRASES] = {0};
+    size_t counts[MOST_PHRASES] = {0};
+    for (size_t rank = 0; rank < roster->expected; rank++) {
+        const char *phrase = phrase_of(context, rank);
+        size_t i = 0;
+        while (i < MOST_PHRASES && phrases[i] && phrases[i] != phrase)
+            i++;
+        if (phrase && i < MOST_PHRASES) {
+            phrases[i] = phrase;
+            counts[i]++;
+        }
+    }
+    for (size_t i = 0; i < MOST_PHRASES && phrases[i]; i++) {
+        buf_puts(out, i ? "; " : "");
+        add_ranks(out, roster, &(struct selection){phrase_of, context, phrases[i]}, counts[i],
+                  nodes);
+    }
 }
 
 static int compare_hosts(const void *a, const void *b)
@@ -97,25 +135,31 @@ static void add_short_nodes(struct buf *out, const struct roster *roster,
     buf_puts(out, short_count ? ")" : "");
 }
 
+static const char *const state_phrases[MEMBER_STATES] = {
+    [MEMBER_ABSENT] = "not checked in",
+    [MEMBER_PRESENT] = "still present",
+    [MEMBER_FINISHED] = "finished",
+    [MEMBER_FAILED] = "failed",
+    [MEMBER_LEFT] = "left with no outcome reported",
+    [MEMBER_LOST] = "lost",
+};
+
+static const char *state_phrase(const void *roster, size_t rank)
+{
+    return state_phrases[((const struct roster *)roster)->members[rank].state];
+}
+
 void roster_describe(struct buf *out, const struct roster *roster, unsigned states,
                      const struct host_list *nodes)
 {
-    static const char *const phrases[MEMBER_STATES] = {
-        [MEMBER_ABSENT] = "not checked in",
-        [MEMBER_PRESENT] = "still present",
-        [MEMBER_FINISHED] = "finished",
-        [MEMBER_FAILED] = "failed",
-        [MEMBER_LEFT] = "left with no outcome reported",
-        [MEMBER_LOST] = "lost",
-    };
     const char *separator = "";
     for (enum member_state state = 0; state < MEMBER_STATES; state++) {
         if (!(states >> state & 1) || !roster->counts[state])
             continue;
         buf_puts(out, separator);
         separator = "; ";
-        add_ranks_in(out, roster, state, nodes);
-        buf_printf(out, " %s", phrases[state]);
+        add_ranks(out, roster, &(struct selection){state_phrase, roster, state_phrases[state]},
+                  roster->counts[state], nodes);
         if (state == MEMBER_ABSENT && nodes->hosts && !members_are_nodes(roster, nodes))
             add_short_nodes(out, roster, nodes);
     }

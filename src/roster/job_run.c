@@ -18,6 +18,19 @@ const char *job_run_id(const char *job)
     return job ? job : "job";
 }
 
+/* Some workers run until their operator removes them, so a chief cannot wait for them all. */
+static bool has_finished_before_others(const struct chief *chief)
+{
+    return chief->phase == PHASE_RUNNING && chief->roster.members[0].state == MEMBER_FINISHED &&
+           roster_is_complete(&chief->roster);
+}
+
+static const char *still_running(const void *context, size_t rank)
+{
+    const struct chief *chief = context;
+    return chief->holders[rank].traits >> TRAIT_DONE & 1 ? NULL : "still running";
+}
+
 static int wanted_status(struct chief *chief, bool is_last, struct buf *detail)
 {
     const struct roster *roster = &chief->roster;
@@ -27,6 +40,12 @@ static int wanted_status(struct chief *chief, bool is_last, struct buf *detail)
     }
     if (chief->phase == PHASE_FINISHED)
         return RUN_STATUS(FINISHED);
+    if (is_last && has_finished_before_others(chief)) {
+        buf_puts(detail, "The chief finished and stopped, with no failure known: ");
+        roster_describe_by(detail, roster, still_running, chief, &chief->nodes);
+        buf_putc(detail, '.');
+        return RUN_STATUS(FINISHED);
+    }
     bool all_have_gone = !roster->counts[MEMBER_PRESENT] && !roster->counts[MEMBER_ABSENT];
     if (is_last || all_have_gone) {
         buf_puts(detail, all_have_gone ? "Run aborted: " : "Run aborted as the chief stopped: ");
@@ -36,7 +55,7 @@ static int wanted_status(struct chief *chief, bool is_last, struct buf *detail)
     }
     if (chief->phase == PHASE_RUNNING)
         return RUN_STATUS(RUNNING);
-    buf_printf(detail, "Waiting for the roster: %s.", chief_missing_text(chief));
+    buf_printf(detail, "Waiting for the roster: %s.", chief_barrier_text(chief));
     return RUN_STATUS(SCHEDULING);
 }
 
@@ -76,14 +95,21 @@ static bool end_attempt(struct update *update, int status, const char *detail)
                                  update->err);
 }
 
-/* A member that is found lost may turn out to have failed before the one that was blamed. */
-static bool correct_blame(struct update *update, const char *detail)
+/* Stores the last attempt with this status and detail, even if it had ended. */
+static bool revise_attempt(struct update *update, int status, const char *detail)
 {
-    const struct part *attempt = last_attempt(update->run);
-    if (!attempt || attempt->status != ATTEMPT_STATUS(ERRORED))
-        return true;
-    AttemptRecord *record = part_unpack(attempt, &update->arena);
+    AttemptRecord *record = part_unpack(last_attempt(update->run), &update->arena);
+    bool is_live = !status_is_final(PART_ATTEMPT, status);
+    record->status = (unsigned)status;
     SET_TEXT(record, status_detail, detail);
+    if (is_live)
+        SET_IF(record, end_time_ns, false, 0);
+    for (size_t rank = 0; is_live && rank < record->n_workers; rank++) {
+        SET(record->workers[rank], status, WORKER_STATUS(ALIVE));
+        /* Sidecars can complete the roster before a `run` has attached to each. */
+        if (rank < update->chief->roster.expected && update->chief->holders[rank].pid)
+            record->workers[rank]->pid = update->chief->holders[rank].pid;
+    }
     return history_put_record(update->store, record, update->now, NULL, update->err);
 }
 
@@ -108,8 +134,6 @@ static bool begin_attempt(struct update *update)
 {
     size_t count = update->chief->roster.expected;
     size_t number = update->run->parts[PART_ATTEMPT].count;
-    if (!end_attempt(update, ATTEMPT_STATUS(ABORTED), "Replaced by a new attempt."))
-        return false;
     /* Beyond these limits the run's status is still worth having. */
     if (count > MAX_WORKERS || number == MAX_ATTEMPTS)
         return true;
@@ -117,6 +141,9 @@ static bool begin_attempt(struct update *update)
     struct attempt_plan plan = {.worker_count = count,
                                 .resources_per_worker =
                                     message_new(ATTEMPT_SUBTYPE(train_resources), &update->arena)};
+    /* A chief without a disk has no record of the attempts before it. */
+    if (number < update->chief->begun_attempt)
+        number = update->chief->begun_attempt - 1;
     do
         plan.id = arena_printf(&update->arena, "attempt-%zu", ++number);
     while (run_find_part(update->run, PART_ATTEMPT, plan.id));
@@ -128,29 +155,63 @@ static bool begin_attempt(struct update *update)
                                  update->now, update->err);
 }
 
-/* Sidecars can complete the roster before a `run` has attached to each. */
-static bool fill_in_pids(struct update *update, const struct part *attempt)
+/* One check-in can end an attempt and begin the next, with no update between. */
+static bool end_earlier_attempt(struct update *update, bool is_ours)
 {
-    const struct chief *chief = update->chief;
-    AttemptRecord *record = part_unpack(attempt, &update->arena);
-    for (size_t rank = 0; rank < record->n_workers && rank < chief->roster.expected; rank++)
-        if (!record->workers[rank]->pid)
-            record->workers[rank]->pid = chief->holders[rank].pid;
-    return store_put(update->store, record, update->err);
+    struct buf *failure = &update->chief->last_failure;
+    if (failure->size)
+        return end_attempt(update, ATTEMPT_STATUS(ERRORED), buf_text(failure));
+    return is_ours ? end_attempt(update, ATTEMPT_STATUS(FINISHED), NULL)
+                   : end_attempt(update, ATTEMPT_STATUS(ABORTED), "Replaced by a new attempt.");
 }
 
 static bool update_attempt(struct update *update, uint64_t recorded_attempt, const char *detail)
 {
-    const struct roster *roster = &update->chief->roster;
-    bool is_recorded = roster->attempt == recorded_attempt;
-    if (roster->first_failure.rank != NO_RANK)
-        return end_attempt(update, ATTEMPT_STATUS(ERRORED), detail) &&
-               (!roster->attempt || !is_recorded || correct_blame(update, detail));
-
+    const struct chief *chief = update->chief;
+    if (chief->begun_attempt != recorded_attempt &&
+        (!end_earlier_attempt(update, recorded_attempt) || !begin_attempt(update)))
+        return false;
     const struct part *attempt = last_attempt(update->run);
-    if (is_recorded && attempt && !part_has_ended(attempt))
-        return fill_in_pids(update, attempt);
-    return !roster_is_complete(roster) || begin_attempt(update);
+    bool is_ours = attempt && chief->begun_attempt && chief->roster.expected <= MAX_WORKERS &&
+                   update->run->parts[PART_ATTEMPT].count < MAX_ATTEMPTS;
+    bool is_gathering = chief->phase == PHASE_GATHERING;
+    if (is_ours && is_gathering && chief->next_start == NEXT_ADOPTS)
+        return revise_attempt(update, ATTEMPT_STATUS(PENDING), NULL);
+
+    /* Silence alone ends no attempt, since the work may be going on. */
+    bool has_failed = chief->roster.first_failure.rank != NO_RANK &&
+                      (is_gathering || chief->roster.counts[MEMBER_FAILED]);
+    /* A member that is found lost may turn out to have failed before the one that was blamed. */
+    if (has_failed && is_ours && attempt->status == ATTEMPT_STATUS(ERRORED))
+        return revise_attempt(update, ATTEMPT_STATUS(ERRORED), detail);
+    if (has_failed)
+        return end_attempt(update, ATTEMPT_STATUS(ERRORED), detail);
+    if (!is_ours)
+        return true;
+    return chief->phase == PHASE_RUNNING ? revise_attempt(update, ATTEMPT_STATUS(RUNNING), NULL)
+                                         : end_attempt(update, ATTEMPT_STATUS(FINISHED), NULL);
+}
+
+static bool note_gaps(struct update *update)
+{
+    const struct gaps *gaps = &update->chief->gaps;
+    if (!gaps->count)
+        return true;
+    const char *host = update->chief->roster.members[gaps->first_rank].host;
+    AUTO_BUF struct buf text = {0};
+    buf_printf(&text, "A gap in the record: rollcall on rank %zu", gaps->first_rank);
+    if (host)
+        buf_printf(&text, " (%s)", host);
+    if (gaps->count > 1)
+        buf_printf(&text, " and %zu more", gaps->count - 1);
+    buf_puts(&text, " was silent or restarted");
+    if (gaps->longest) {
+        buf_puts(&text, ", for ");
+        buf_add_duration(&text, gaps->longest);
+    }
+    buf_puts(&text, ". The attempt goes on.");
+    return history_add_remark(update->store, update->run, buf_text(&text), update->now,
+                              update->err);
 }
 
 static bool update_status(struct update *update, int status, const char *detail)
@@ -176,12 +237,22 @@ bool job_run_update(struct store *store, struct chief *chief, uint64_t recorded_
     const char *detail = text.size ? buf_text(&text) : NULL;
 
     const struct part *record = update.run ? run_part(update.run, PART_RUN) : NULL;
-    if (record && part_has_ended(record) && record->status == status)
+    if (record && part_has_ended(record) && record->status == status &&
+        chief->begun_attempt == recorded_attempt)
         return true;
     bool succeeded = open_run(&update, id) && update_attempt(&update, recorded_attempt, detail) &&
-                     update_status(&update, status, detail);
+                     update_status(&update, status, detail) && note_gaps(&update);
     arena_free(&update.arena);
     return succeeded;
+}
+
+bool job_run_abandon(struct store *store, const char *id, const char *why, uint64_t now,
+                     struct error *err)
+{
+    struct run *run = store_find(store, id);
+    const struct part *record = run ? run_part(run, PART_RUN) : NULL;
+    struct status_change change = {.status = RUN_STATUS(ABORTED), .detail = why};
+    return !record || part_has_ended(record) || run_change_status(store, run, &change, now, err);
 }
 
 bool job_run_report_progress(struct store *store, const struct roster *roster,

@@ -1,9 +1,11 @@
 #include "roster/placement.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/limits.h"
+#include "base/text.h"
 
 bool chief_flag_is_none(const char *text)
 {
@@ -30,7 +32,6 @@ static bool find_rank(struct placement *placement, const struct task *task, stru
     if (count > MAX_HOSTS)
         return fail(err, ERR_NOT_FOUND, "it may have %d members, and the job has %ld", MAX_HOSTS,
                     count);
-    placement->job = (char *)task->job;
     placement->rank = (size_t)rank;
     placement->expected = (size_t)count;
     return true;
@@ -56,11 +57,49 @@ static bool find_chief(struct placement *placement, const struct task *task, con
     return true;
 }
 
+static void take_names(struct placement *placement, const struct task *task)
+{
+    placement->job = xstrdup(task->job);
+    placement->job_uid = xstrdup(task->job_uid);
+    placement->host = xstrdup(task->host);
+    placement->node_rank = (int)task->node_rank;
+    placement->local_rank = task->local_rank == UNKNOWN ? 0 : (int)task->local_rank;
+    if (task->coordinator_port != UNKNOWN) {
+        struct buf address = {0};
+        buf_add_endpoint(&address, task->coordinator_host ? task->coordinator_host : "",
+                         (int)task->coordinator_port);
+        placement->coordinator = buf_take(&address);
+    }
+    AUTO_FREE char *pod =
+        xasprintf("%s %s", task->host ? task->host : "", task->pod_uid ? task->pod_uid : "");
+    placement->pod_fingerprint = text_hash(pod, strlen(pod)) >> 11; /* exact in any JSON parser */
+}
+
 bool placement_find(struct placement *placement, const struct task *task, const char *chief_flag,
                     int own_port, struct error *err)
 {
-    return find_rank(placement, task, err) &&
-           find_chief(placement, task, chief_flag, own_port, err);
+    *placement = (struct placement){0};
+    if (!find_rank(placement, task, err) || !find_chief(placement, task, chief_flag, own_port, err))
+        return false;
+    take_names(placement, task);
+    return true;
+}
+
+void placement_free(struct placement *placement)
+{
+    free(placement->job);
+    free(placement->job_uid);
+    free(placement->coordinator);
+    free(placement->host);
+    *placement = (struct placement){0};
+}
+
+bool placement_equal(const struct placement *a, const struct placement *b)
+{
+    bool has_same_chief =
+        !a->rank || (text_equal(a->chief.host, b->chief.host) && a->chief.port == b->chief.port);
+    return text_equal(a->job, b->job) && text_equal(a->job_uid, b->job_uid) && a->rank == b->rank &&
+           a->expected == b->expected && has_same_chief;
 }
 
 bool placement_is_remote(const struct placement *placement)

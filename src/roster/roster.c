@@ -22,6 +22,7 @@ void roster_free(struct roster *roster)
     roster_clear_failure(roster);
     free(roster->members);
     free(roster->job);
+    free(roster->job_uid);
 }
 
 size_t roster_count_here(const struct roster *roster)
@@ -36,7 +37,7 @@ bool roster_is_complete(const struct roster *roster)
 
 void roster_set_state(struct roster *roster, size_t rank, enum member_state state)
 {
-    struct member *member = &roster->members[rank];
+    struct member_row *member = &roster->members[rank];
     roster->counts[member->state]--;
     roster->counts[state]++;
     member->state = state;
@@ -45,9 +46,9 @@ void roster_set_state(struct roster *roster, size_t rank, enum member_state stat
 
 long roster_slowest_rank(const struct roster *roster)
 {
-    const struct member *slowest = NULL;
-    for (const struct member *member = roster->members; member < roster->members + roster->expected;
-         member++) {
+    const struct member_row *slowest = NULL;
+    for (const struct member_row *member = roster->members;
+         member < roster->members + roster->expected; member++) {
         bool is_here = member->state == MEMBER_PRESENT || member->state == MEMBER_FINISHED;
         if (is_here && member->progress_ns && member->step >= 0 &&
             (!slowest || member->step < slowest->step))
@@ -56,23 +57,33 @@ long roster_slowest_rank(const struct roster *roster)
     return slowest ? slowest - roster->members : NO_RANK;
 }
 
-bool roster_note_failure(struct roster *roster, const struct failure *failure)
+bool failure_keep_earlier(struct failure *first, const struct failure *failure)
 {
-    struct failure *first = &roster->first_failure;
     if (failure->rank == NO_RANK || (first->rank != NO_RANK && first->time_ns <= failure->time_ns))
         return false;
-    roster_clear_failure(roster);
+    failure_clear(first);
     *first = *failure;
     first->host = xstrdup(failure->host);
     first->detail = xstrdup(failure->detail);
-    roster->revision++;
     return true;
+}
+
+void failure_clear(struct failure *failure)
+{
+    free(failure->host);
+    free(failure->detail);
+    *failure = (struct failure){.rank = NO_RANK};
+}
+
+bool roster_note_failure(struct roster *roster, const struct failure *failure)
+{
+    bool is_first = failure_keep_earlier(&roster->first_failure, failure);
+    roster->revision += is_first;
+    return is_first;
 }
 
 void roster_clear_failure(struct roster *roster)
 {
     roster->revision += roster->first_failure.rank != NO_RANK;
-    free(roster->first_failure.host);
-    free(roster->first_failure.detail);
-    roster->first_failure = (struct failure){.rank = NO_RANK};
+    failure_clear(&roster->first_failure);
 }

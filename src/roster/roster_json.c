@@ -1,12 +1,17 @@
-#include <stdio.h>
+/* The roster as GET /v1/roster shows it. */
+#include "base/json_out.h"
+#include "roster/roster.h"
 
-#include "base/limits.h"
-#include "fields.h"
-
-void member_to_json(struct buf *out, const struct roster *roster, size_t rank)
+static void put_exit_status(struct buf *out, struct exit_status status)
 {
-    const struct member *member = &roster->members[rank];
-    bool has_ended = member->state == MEMBER_FINISHED || member->state == MEMBER_FAILED;
+    json_put_int_if(out, "exit_code", status.exit_code != NO_CODE, status.exit_code);
+    json_put_int_if(out, "signal", status.signal, status.signal);
+}
+
+static void member_to_json(struct buf *out, const struct roster *roster, size_t rank)
+{
+    const struct member_row *member = &roster->members[rank];
+    bool has_ended = state_has_ended(member->state);
     json_out_open(out, '{');
     json_put_uint(out, "rank", rank);
     json_put_text(out, "host", member->host);
@@ -16,22 +21,6 @@ void member_to_json(struct buf *out, const struct roster *roster, size_t rank)
     json_put_int_if(out, "step", member->progress_ns && member->step >= 0, member->step);
     json_put_int_if(out, "progress_ns", member->progress_ns, (int64_t)member->progress_ns);
     buf_putc(out, '}');
-}
-
-void member_from_json(struct roster *roster, const json_t *row)
-{
-    int64_t rank = int_field(row, "rank", (int64_t)roster->expected - 1, NO_RANK);
-    if (rank == NO_RANK)
-        return;
-    struct member *member = &roster->members[rank];
-    const char *ip = text_field(row, "ip", sizeof member->ip - 1);
-    replace_text(&member->host, text_field(row, "host", MAX_ID_BYTES));
-    snprintf(member->ip, sizeof member->ip, "%s", ip ? ip : "");
-    member->state = state_field(row);
-    member->exit_status = exit_status_fields(row);
-    member->step = int_field(row, "step", INT64_MAX, -1);
-    member->progress_ns = count_field(row, "progress_ns");
-    member->revision = ++roster->revision;
 }
 
 void failure_to_json(struct buf *out, const struct failure *failure, bool with_detail)
@@ -49,16 +38,7 @@ void failure_to_json(struct buf *out, const struct failure *failure, bool with_d
     buf_putc(out, '}');
 }
 
-struct failure failure_from_json(const json_t *json, size_t expected)
-{
-    return (struct failure){.rank = int_field(json, "rank", (int64_t)expected - 1, NO_RANK),
-                            .host = (char *)text_field(json, "host", MAX_ID_BYTES),
-                            .detail = (char *)text_field(json, "detail", MAX_DETAIL_BYTES),
-                            .exit_status = exit_status_fields(json),
-                            .time_ns = count_field(json, "time_ns")};
-}
-
-void counts_to_json(struct buf *out, const struct roster *roster)
+static void counts_to_json(struct buf *out, const struct roster *roster)
 {
     json_out_open(out, '{');
     for (enum member_state state = 0; state < MEMBER_STATES; state++)
@@ -81,6 +61,7 @@ void roster_to_json(struct buf *out, const struct roster *roster, const struct r
 {
     json_out_open(out, '{');
     json_put_text(out, "job", roster->job);
+    json_put_text(out, "job_uid", roster->job_uid);
     json_put_uint(out, "expected", roster->expected);
     json_put_bool(out, "complete", roster_is_complete(roster));
     json_put_uint(out, "attempt", roster->attempt);

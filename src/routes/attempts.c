@@ -9,19 +9,23 @@ static struct part *requested_attempt(const struct http_request *request, struct
     const char *const *segments = request->target.segments;
     /* A mirrored attempt can be read before its run has come. */
     const struct run *run = store_find(context_of(request)->store, segments[RUN_ID_SEGMENT]);
-    return run || requested_run(request, err) ? attempt_get(run, segments[ATTEMPT_ID_SEGMENT], err)
-                                              : NULL;
+    if (!run)
+        run = requested_run(request, err);
+    return run ? attempt_get(run, segments[ATTEMPT_ID_SEGMENT], err) : NULL;
 }
 
 static uint64_t attempt_version(struct http_request *request)
 {
     struct error ignored;
-    const struct part *attempt = requested_attempt(request, &ignored);
+    const struct part *attempt =
+        job_run_is_late(request) ? NULL : requested_attempt(request, &ignored);
     return attempt ? attempt->revision + 1 : 0;
 }
 
 static bool get_attempt(struct http_request *request, struct error *err)
 {
+    if (job_run_is_late(request))
+        return hold_for_job_run(request, err);
     struct part *attempt = requested_attempt(request, err);
     return attempt && reply_with_record(request, attempt, NULL, err);
 }

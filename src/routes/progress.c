@@ -20,7 +20,7 @@ static bool post_task_progress(struct http_request *request, struct error *err)
 {
     struct route_context *context = context_of(request);
     struct membership *membership = context->membership;
-    json_auto_t *body = membership_roster(membership, err) ? http_json_body(request, err) : NULL;
+    json_auto_t *body = http_json_body(request, err);
     if (!body || !membership_report_progress(membership, body, err))
         return false;
 

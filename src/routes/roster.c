@@ -9,7 +9,10 @@ static bool has_every_row(struct http_request *request)
 
 static uint64_t roster_version(struct http_request *request)
 {
-    return has_every_row(request) ? membership_revision(context_of(request)->membership) : 0;
+    const struct membership *membership = context_of(request)->membership;
+    return membership_placement(membership)->expected && has_every_row(request)
+               ? membership_revision(membership)
+               : 0;
 }
 
 static bool get_roster(struct http_request *request, struct error *err)

@@ -2,33 +2,83 @@
 
 #include "base/encoding.h"
 #include "base/random.h"
+#include "membership/membership.h"
 #include "runs/render.h"
 #include "storage/lease_timer.h"
 #include "storage/state_dir.h"
 
 enum { MADE_ID_DIGITS = 32 };
 
-const struct store *whole_store(const struct http_request *request, struct error *err)
+const struct store *whole_store(struct http_request *request, struct error *err)
 {
     const struct route_context *context = context_of(request);
-    return state_dir_check_loaded(context->state_dir, err) ? context->store : NULL;
+    const struct store *replica = membership_replica_store(context->membership);
+    if (!state_dir_check_loaded(context->state_dir, err))
+        return NULL;
+    return replica ? store_overlay(context->store, replica, &request->arena) : context->store;
+}
+
+static bool has_job_run(struct http_request *request)
+{
+    return membership_watch_run(context_of(request)->membership);
+}
+
+bool job_run_is_late(struct http_request *request)
+{
+    const struct membership *membership = context_of(request)->membership;
+    bool is_about_another =
+        strstr(request->route->pattern, "{id}") &&
+        strcmp(request->target.segments[RUN_ID_SEGMENT], membership_run_id(membership)) != 0;
+    return !is_about_another && !has_job_run(request) && !request->hold_expired;
+}
+
+bool hold_for_job_run(struct http_request *request, struct error *err)
+{
+    return membership_hold_for_chief(context_of(request)->membership, request, has_job_run, err);
 }
 
 struct run *requested_run(const struct http_request *request, struct error *err)
 {
-    const struct store *store = whole_store(request, err);
-    return store ? store_get(store, request->target.segments[RUN_ID_SEGMENT], err) : NULL;
+    const struct route_context *context = context_of(request);
+    const struct store *replica = membership_replica_store(context->membership);
+    const char *id = request->target.segments[RUN_ID_SEGMENT];
+    if (!state_dir_check_loaded(context->state_dir, err))
+        return NULL;
+    struct run *run = store_get(context->store, id, err);
+    if (run || !replica || !store_find(replica, id))
+        return run;
+    if (strcmp(request->route->method, "GET") == 0)
+        return store_get(replica, id, err);
+    error_set(err, ERR_NOT_FOUND, "the run \"%s\" is the chief's, and can only be read here", id);
+    return NULL;
+}
+
+static uint64_t replica_version(const struct http_request *request)
+{
+    const struct membership *membership = context_of(request)->membership;
+    const struct store *replica = membership_replica_store(membership);
+    return replica ? replica->revision : 0;
 }
 
 uint64_t store_version(struct http_request *request)
 {
-    return context_of(request)->store->revision + 1;
+    return job_run_is_late(request)
+               ? 0
+               : context_of(request)->store->revision + 1 + replica_version(request);
 }
 
-uint64_t version_of_parts(const struct http_request *request, unsigned kinds)
+uint64_t records_version(struct http_request *request)
+{
+    const uint64_t *changed = context_of(request)->store->changed;
+    uint64_t latest =
+        changed[PART_RUN] > changed[PART_ATTEMPT] ? changed[PART_RUN] : changed[PART_ATTEMPT];
+    return job_run_is_late(request) ? 0 : latest + 1 + replica_version(request);
+}
+
+uint64_t version_of_parts(struct http_request *request, unsigned kinds)
 {
     struct error ignored;
-    const struct run *run = requested_run(request, &ignored);
+    const struct run *run = job_run_is_late(request) ? NULL : requested_run(request, &ignored);
     uint64_t version = 0;
     for (enum part_kind kind = 0; run && kind < PART_KINDS; kind++)
         if (kinds >> kind & 1 && run->parts[kind].changed >= version)
@@ -73,6 +123,8 @@ bool reply_with_record(struct http_request *request, struct part *record, const 
 bool reply_about_run(struct http_request *request, void (*render)(struct buf *, const struct run *),
                      struct error *err)
 {
+    if (job_run_is_late(request))
+        return hold_for_job_run(request, err);
     const struct run *run = requested_run(request, err);
     if (!run)
         return false;

@@ -9,16 +9,27 @@
 
 enum { RUN_ID_SEGMENT = 2, ATTEMPT_ID_SEGMENT = 4 };
 
-/* Fails rather than show a store that --state-dir has not filled yet. */
-const struct store *whole_store(const struct http_request *request, struct error *err);
+/*
+ * All runs, for reading: a member's copy of the job's run is among them. Fails rather than show a
+ * store that --state-dir has not filled yet.
+ */
+const struct store *whole_store(struct http_request *request, struct error *err);
 
+/* A member is sent all of the job's run only once someone asks, so a first read waits for it. */
+bool job_run_is_late(struct http_request *request);
+bool hold_for_job_run(struct http_request *request, struct error *err);
+
+/* Only a GET finds the copy. */
 struct run *requested_run(const struct http_request *request, struct error *err);
 
 /* A version is a revision plus one, since 0 means none. */
 uint64_t store_version(struct http_request *request);
 
+/* The same for the records alone. */
+uint64_t records_version(struct http_request *request);
+
 /* When any of the requested run's parts of these kinds last changed. */
-uint64_t version_of_parts(const struct http_request *request, unsigned kinds);
+uint64_t version_of_parts(struct http_request *request, unsigned kinds);
 
 enum format { FORMAT_JSON, FORMAT_PROTO, FORMAT_EXPORT };
 

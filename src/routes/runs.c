@@ -46,6 +46,8 @@ static bool read_statuses(const struct target *target, unsigned *statuses, struc
 
 static bool get_runs(struct http_request *request, struct error *err)
 {
+    if (job_run_is_late(request))
+        return hold_for_job_run(request, err);
     const char *limit_text = http_query(request, "limit"), *after = http_query(request, "after");
     uint64_t limit = DEFAULT_PAGE;
     if (limit_text && *limit_text && (!text_to_uint(limit_text, UINT64_MAX, &limit) || !limit))
@@ -62,6 +64,8 @@ static bool get_runs(struct http_request *request, struct error *err)
 
 static bool get_run(struct http_request *request, struct error *err)
 {
+    if (job_run_is_late(request))
+        return hold_for_job_run(request, err);
     const struct run *run = requested_run(request, err);
     return run && reply_with_record(request, run_part(run, PART_RUN), run, err);
 }

@@ -9,6 +9,8 @@
 
 static bool get_snapshot(struct http_request *request, struct error *err)
 {
+    if (job_run_is_late(request))
+        return hold_for_job_run(request, err);
     const struct store *store = whole_store(request, err);
     enum format format = FORMAT_PROTO;
     if (!store || !requested_format(request, &format, err))
@@ -50,13 +52,6 @@ static bool post_snapshot(struct http_request *request, struct error *err)
     return http_reply(request, 200, TYPE_JSON, &out);
 }
 
-static uint64_t records_version(struct http_request *request)
-{
-    const uint64_t *changed = context_of(request)->store->changed;
-    return 1 +
-           (changed[PART_RUN] > changed[PART_ATTEMPT] ? changed[PART_RUN] : changed[PART_ATTEMPT]);
-}
-
 static uint64_t snapshot_version(struct http_request *request)
 {
     bool has_only_records = text_equal(http_query(request, "format"), "export");
@@ -65,6 +60,8 @@ static uint64_t snapshot_version(struct http_request *request)
 
 static bool get_ray_runs(struct http_request *request, struct error *err)
 {
+    if (job_run_is_late(request))
+        return hold_for_job_run(request, err);
     const struct store *store = whole_store(request, err);
     if (!store)
         return false;

@@ -94,6 +94,17 @@ bool history_put_record(struct store *store, void *record, uint64_t time_ns, con
     return store_put(store, &entry, err);
 }
 
+bool history_add_remark(struct store *store, const struct run *run, const char *text,
+                        uint64_t time_ns, struct error *err)
+{
+    HistoryEntry entry = ROLLCALL__V1__HISTORY_ENTRY__INIT;
+    entry.run_id = (char *)run->id;
+    entry.time_ns = time_ns > latest_time(run) ? time_ns : latest_time(run);
+    entry.status = (char *)status_name(PART_RUN, run_part(run, PART_RUN)->status);
+    SET_TEXT(&entry, status_detail, text);
+    return store_put(store, &entry, err);
+}
+
 bool history_merge(struct store *store, HistoryEntry *entry, struct error *err)
 {
     const struct run *run = store_find(store, entry->run_id);

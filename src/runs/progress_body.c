@@ -38,7 +38,8 @@ static bool add_metric(struct progress_report *report, const char *name, const j
         return true;
     struct metric_report *metric = &report->metrics[report->metric_count++];
     metric->name = name;
-    if (json_in_double(value, &metric->value))
+    metric->value = json_is_true(value);
+    if (json_is_boolean(value) || json_in_double(value, &metric->value))
         return true;
     metric->text = allows_text ? json_in_text(value) : NULL;
     if (metric->text && strlen(metric->text) <= MAX_ID_BYTES)

@@ -376,3 +376,30 @@ bool store_commit(struct store *store, enum store_quota quota, struct error *err
         store->on_change(store->on_change_context);
     return true;
 }
+
+static void copy_list(struct run_list *list, size_t more, struct arena *arena)
+{
+    struct run **items = arena_array(arena, list->count + more, sizeof *items);
+    for (size_t i = 0; i < list->count; i++)
+        items[i] = list->items[i];
+    list->items = items;
+    list->capacity = list->count + more;
+}
+
+const struct store *store_overlay(const struct store *store, const struct store *extra,
+                                  struct arena *arena)
+{
+    struct store *view = arena_alloc(arena, sizeof *view);
+    *view = *store;
+    view->revision += extra->revision;
+    copy_list(&view->by_id, extra->by_id.count, arena);
+    copy_list(&view->by_age, extra->by_id.count, arena);
+    for (size_t i = 0; i < extra->by_id.count; i++) {
+        struct run *run = extra->by_id.items[i];
+        if (store_find(store, run->id) || !run_part(run, PART_RUN))
+            continue;
+        link_run(view, run);
+        view->runs_in_status[run_part(run, PART_RUN)->status]++;
+    }
+    return view;
+}

@@ -30,7 +30,9 @@ bool listen_as_embedded(struct endpoint *at, const struct config *config,
         at->port = placement.chief.port;
         snprintf(at->host, sizeof at->host, "%s", has_token ? "" : placement.chief.host);
     }
-    return !is_placed || !placement.rank;
+    bool is_chief = !is_placed || !placement.rank;
+    placement_free(&placement);
+    return is_chief;
 }
 
 void listen_announce(const struct endpoint *at, const struct config *config, bool has_token)

@@ -3,16 +3,15 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "listen.h"
 #include "net/socket.h"
 #include "readiness/readiness.h"
 #include "routes/routes.h"
-#include "runs/render.h"
 #include "storage/follow.h"
 #include "storage/lease_timer.h"
+#include "storage/snapshot_file.h"
 
 struct sidecar {
     struct event_base *loop;
@@ -172,11 +171,12 @@ static bool write_last_snapshot(const struct sidecar *sidecar)
     const char *path = sidecar->config->snapshot_on_exit;
     if (!path || !sidecar->has_files)
         return true;
-    AUTO_BUF struct buf snapshot = {0};
-    render_snapshot_proto(&snapshot, &sidecar->store, clock_wall());
+    const struct membership *membership = sidecar->parts.membership;
+    const char *chiefs_run =
+        membership_placement(membership)->rank ? membership_run_id(membership) : NULL;
     struct error err;
     if (state_dir_check_loaded(sidecar->parts.state_dir, &err) &&
-        file_replace(path, snapshot.data, snapshot.size, 0600, &err))
+        snapshot_file_write(path, &sidecar->store, chiefs_run, &err))
         return true;
     log_error("--snapshot-on-exit: %s", err.detail);
     return false;

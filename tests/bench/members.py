@@ -12,7 +12,7 @@ from rig import cpu_seconds, medians, report, resident_mib, sidecar
 WINDOW_SECONDS = 10
 
 
-def seat(rank, size, port):
+def placement(rank, size, port):
     return ("--job", "bench", "--node-rank", rank, "--num-nodes", size, "--linger", 0,
             "--chief", f"127.0.0.1:{port}")
 
@@ -31,8 +31,8 @@ async def member(port, rank, size, traffic):
             writer.write(request)
             head = await reader.readuntil(b"\r\n\r\n")
             answer = await reader.readexactly(int(head.split(b"Content-Length: ")[1].split()[0]))
-            news = json.loads(answer)
-            known.update({key: news[key] for key in ("chief", "headline") if key in news})
+            reply = json.loads(answer)
+            known.update({key: reply[key] for key in ("chief", "headline") if key in reply})
             traffic.append(len(request) + len(head) + len(answer))
 
 
@@ -54,7 +54,7 @@ def chief():
     figures = {}
     for size in (200, 2000):
         port = free_port()
-        with sidecar(*seat(0, size, port), port=port) as ours:
+        with sidecar(*placement(0, size, port), port=port) as ours:
             figures[size] = asyncio.run(hold_members(ours, size))
     share, memory, size = figures[2000]
     report("A chief with 2,000 members", f"{share:.1%} of a core, {memory:.0f} MiB at the peak",
@@ -74,8 +74,9 @@ def release():
     def chief_last():
         port = free_port()
         with contextlib.ExitStack() as stack:
-            members = [stack.enter_context(sidecar(*seat(rank, 8, port))) for rank in range(1, 8)]
-            return after(lambda: sidecar(*seat(0, 8, port), port=port),
+            members = [stack.enter_context(sidecar(*placement(rank, 8, port)))
+                       for rank in range(1, 8)]
+            return after(lambda: sidecar(*placement(0, 8, port), port=port),
                          [member.send("GET", "/v1/wait?for=roster") for member in members])
 
     def port_opens():

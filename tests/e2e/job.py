@@ -1,6 +1,10 @@
 """A job of real processes on loopback."""
 
-from harness import Sidecar, free_port, until
+import os
+import signal
+
+import protos
+from harness import PATIENCE, Sidecar, free_port, until
 
 
 class Job:
@@ -14,7 +18,7 @@ class Job:
         self.started.append(process)
         return process
 
-    def seat(self, rank, host=None):
+    def placement(self, rank, host=None):
         return {"HOSTNAME": host or f"{self.name}-{rank}", "ROLLCALL_JOB": self.name,
                 "ROLLCALL_CHIEF": f"127.0.0.1:{self.port}", "ROLLCALL_LINGER": "0",
                 "JOB_COMPLETION_INDEX": str(rank), "ROLLCALL_NUM_NODES": str(self.size),
@@ -22,8 +26,14 @@ class Job:
 
     def sidecar(self, rank, *flags, host=None, **options):
         options.setdefault("port", 0 if rank else self.port)
-        return self.launch(*self.flags, *flags, env=self.seat(rank, host),
+        return self.launch(*self.flags, *flags, env=self.placement(rank, host),
                            **options).await_listening()
+
+    def idle_sidecars(self, *flags):
+        """Nobody has waited for the roster, so none of them counts at the barrier."""
+        members = [self.sidecar(rank, *flags) for rank in range(self.size)]
+        until(lambda: all(roster_of(member)["complete"] for member in members))
+        return members
 
     def sidecars(self, *flags):
         members = [self.sidecar(rank, *flags) for rank in range(self.size)]
@@ -34,12 +44,19 @@ class Job:
     def run(self, rank, script, *flags, **options):
         """`rollcall run` serving in-process. The script runs in the job's directory."""
         return self.launch(*self.flags, *flags, "--", "sh", "-c", script, command="run",
-                           env={**self.seat(rank), "ROLLCALL_LISTEN": "", "ROLLCALL_LINGER": "60"},
+                           env={**self.placement(rank), "ROLLCALL_LISTEN": "",
+                                "ROLLCALL_LINGER": "60"},
                            cwd=self.directory, start_new_session=True, **options)
 
-    def run_beside(self, sidecar, script, *flags, env=None):
+    def run_beside(self, sidecar, script, *flags, **options):
         return self.launch("--url", sidecar.url, *flags, "--", "sh", "-c", script, command="run",
-                           env=env, cwd=self.directory, start_new_session=True)
+                           cwd=self.directory, start_new_session=True, **options)
+
+    def kill_whole(self, process):
+        """Kills a sidecar, or a `run` with everything in its process group."""
+        if "run" in process.process.args:
+            os.killpg(process.process.pid, signal.SIGKILL)
+        process.kill()
 
     def await_file(self, name):
         until((self.directory / name).exists)
@@ -66,6 +83,15 @@ def await_run(chief, status, name="bert"):
         return run["status"] == status and run
 
     return until(run_if_reached)
+
+
+def status_of(run):
+    return run.process.wait(PATIENCE)
+
+
+def last_run(path):
+    run, = protos.Snapshot.FromString(path.read_bytes()).runs
+    return protos.Run.RunStatus.Name(run.status), run.status_detail
 
 
 def attempts_of(run):

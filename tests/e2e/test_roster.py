@@ -2,9 +2,8 @@
 
 import signal
 
-import protos
 from harness import Client, until
-from job import attempts_of, await_run, roster_of, states_of
+from job import attempts_of, await_run, last_run, roster_of, states_of
 
 SOON_LOST = "--lost-after", "2s"
 
@@ -96,7 +95,8 @@ def test_a_stopped_member_is_lost_and_comes_back(new_job):
     assert "Rank 1" in await_run(chief, "RESTARTING")["status_detail"]
     assert states_of(chief)[1] == "lost" and "rank 1 (bert-1) lost" in why(chief)
     member.process.send_signal(signal.SIGCONT)
-    assert attempts_of(await_run(chief, "RUNNING")) == ["ERRORED", "RUNNING"]
+    assert attempts_of(await_run(chief, "RUNNING")) == ["RUNNING"]
+    assert roster_of(chief)["first_failure"] is None
 
 
 def test_a_stopped_chief_blames_nobody_when_it_wakes(new_job):
@@ -230,11 +230,6 @@ def test_another_pod_on_the_same_volume_inherits_the_runs_but_no_outcome(start, 
     assert replacement.get("/v1/runs/kept").status == 200
 
 
-def last_run(path):
-    run, = protos.Snapshot.FromString(path.read_bytes()).runs
-    return protos.Run.RunStatus.Name(run.status), run.status_detail
-
-
 def test_a_chief_that_finishes_first_lingers_for_the_rest(new_job, tmp_path):
     job = new_job(2)
     chief = job.sidecar(0, "--linger", "1m", "--snapshot-on-exit", tmp_path / "last")
@@ -265,7 +260,8 @@ def test_how_the_run_ends_when_the_chief_stops(new_job, tmp_path):
     assert ending("b", lambda member: member.stop()) == (
         "ABORTED", "Run aborted: rank 1 (b-1) left with no outcome reported.")
     assert ending("c", lambda member: None) == (
-        "ABORTED", "Run aborted as the chief stopped: rank 1 (c-1) still present.")
+        "FINISHED",
+        "The chief finished and stopped, with no failure known: rank 1 (c-1) still running.")
 
 
 def test_progress_reaches_the_chiefs_run_with_the_slowest_rank(new_job):

@@ -9,11 +9,7 @@ import pytest
 
 import protos
 from harness import BASE_ENV, BINARY, PATIENCE, Client, rollcall, until
-from job import attempts_of, await_run, pause_until, roster_of, states_of
-
-
-def status_of(run):
-    return run.process.wait(PATIENCE)
+from job import attempts_of, await_run, pause_until, roster_of, states_of, status_of
 
 
 @pytest.mark.parametrize("command, status", [

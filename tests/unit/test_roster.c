@@ -2,40 +2,68 @@
 #include "unit.h"
 
 #include "roster/chief.h"
+#include "roster/member.h"
 
 #define AUTO_CHIEF __attribute__((cleanup(chief_free)))
 #define LOST_AFTER (15 * SECOND)
 
 static struct error err;
 
-static struct check_in present(const struct chief *chief, size_t rank)
+static CheckIn present(const struct chief *chief, size_t rank)
 {
-    return (struct check_in){.job = "bert",
-                             .expected = chief->roster.expected,
-                             .rank = rank,
-                             .instance = rank + 1,
-                             .pod_fingerprint = rank + 1,
-                             .state = MEMBER_PRESENT,
-                             .first_failure.rank = NO_RANK};
-}
-
-static struct check_in failed(const struct chief *chief, size_t rank, uint64_t ago)
-{
-    struct check_in check_in = present(chief, rank);
-    check_in.state = MEMBER_FAILED;
-    check_in.exit_status.exit_code = 1;
-    check_in.ended_ago = ago;
+    CheckIn check_in = ROLLCALL__V1__CHECK_IN__INIT;
+    check_in.protocol = PROTOCOL_VERSION;
+    check_in.job = "bert";
+    check_in.expected = (uint32_t)chief->roster.expected;
+    check_in.rank = (uint32_t)rank;
+    check_in.instance = check_in.pod_fingerprint = rank + 1;
+    check_in.state = (unsigned)MEMBER_PRESENT;
     return check_in;
 }
 
-static bool send_at(struct chief *chief, struct check_in check_in, uint64_t second)
+static CheckIn failed(const struct chief *chief, size_t rank, uint64_t ago)
 {
-    return chief_check_in(chief, &check_in, "10.0.0.1", second * SECOND, &err);
+    CheckIn check_in = present(chief, rank);
+    check_in.state = (unsigned)MEMBER_FAILED;
+    SET(&check_in, exit_code, 1);
+    SET(&check_in, ended_ago_ns, ago);
+    return check_in;
+}
+
+/* Wakes the chief whenever it has asked to be woken, up to that time. */
+static void run_until(struct chief *chief, uint64_t second)
+{
+    while (chief->wake_at && chief->wake_at <= second * SECOND)
+        chief_step(chief, &(struct chief_event){.type = CHIEF_TICK}, chief->wake_at);
+}
+
+static bool send_at(struct chief *chief, CheckIn check_in, uint64_t second)
+{
+    run_until(chief, second);
+    if (!chief_admits(chief, &check_in, "10.0.0.1", &err))
+        return false;
+    chief_step(
+        chief,
+        &(struct chief_event){.type = CHIEF_CHECK_IN, .check_in = &check_in, .ip = "10.0.0.1"},
+        second * SECOND);
+    return true;
+}
+
+static void hang_up_at(struct chief *chief, size_t rank, uint64_t second)
+{
+    chief_step(chief,
+               &(struct chief_event){.type = CHIEF_DISCONNECT, .rank = rank, .hung_up = true},
+               second * SECOND);
+}
+
+static void open_roster(struct chief *chief, size_t count)
+{
+    chief_init(chief, &(struct placement){.job = "bert", .expected = count}, 99, LOST_AFTER);
 }
 
 static void gather(struct chief *chief, size_t count)
 {
-    chief_init(chief, "bert", count, 99, LOST_AFTER);
+    open_roster(chief, count);
     for (size_t rank = 0; rank < count; rank++)
         assert_true(send_at(chief, present(chief, rank), 1));
     assert_int_equal(chief->roster.attempt, 1);
@@ -55,13 +83,12 @@ TEST(a_lost_member_takes_the_blame_from_its_victim)
 {
     AUTO_CHIEF struct chief chief;
     gather(&chief, 3);
-    chief_note_drop(&chief, 2, true, 5 * SECOND);
+    hang_up_at(&chief, 2, 5);
     assert_true(send_at(&chief, failed(&chief, 1, 0), 6));
-    assert_int_equal(chief_suspect(&chief), 2);
-    assert_int_equal(chief_expire(&chief, 19 * SECOND), 5 * SECOND + LOST_AFTER);
+    run_until(&chief, 19);
     assert_int_equal(chief.roster.first_failure.rank, 1);
 
-    chief_expire(&chief, 20 * SECOND);
+    run_until(&chief, 20);
     assert_int_equal(chief.roster.members[2].state, MEMBER_LOST);
     assert_int_equal(chief.roster.first_failure.rank, 2);
 }
@@ -78,9 +105,9 @@ TEST(a_stopping_chief_blames_the_member_that_is_still_silent)
 {
     AUTO_CHIEF struct chief chief;
     gather(&chief, 3);
-    chief_note_drop(&chief, 2, true, 5 * SECOND);
+    hang_up_at(&chief, 2, 5);
     assert_true(send_at(&chief, failed(&chief, 1, 0), 6));
-    chief_conclude(&chief);
+    chief_step(&chief, &(struct chief_event){.type = CHIEF_STOP}, 7 * SECOND);
     assert_int_equal(chief.roster.first_failure.rank, 2);
 }
 
@@ -88,12 +115,12 @@ TEST(a_member_that_left_or_restarted_before_the_failure_is_suspected)
 {
     AUTO_CHIEF struct chief chief;
     gather(&chief, 4);
-    struct check_in goodbye = present(&chief, 3), restarted = present(&chief, 2);
-    goodbye.state = MEMBER_LEFT;
+    CheckIn goodbye = present(&chief, 3), restarted = present(&chief, 2);
+    goodbye.state = (unsigned)MEMBER_LEFT;
     restarted.instance = 50;
     assert_true(send_at(&chief, goodbye, 4) && send_at(&chief, failed(&chief, 1, 0), 6));
     assert_caveat(&chief, "Rank 3 had left");
-    chief_note_drop(&chief, 2, true, 5 * SECOND);
+    hang_up_at(&chief, 2, 5);
     assert_true(send_at(&chief, restarted, 7));
     assert_caveat(&chief, "Rank 2 had gone silent");
 }
@@ -103,11 +130,11 @@ TEST(work_that_outlived_an_attempt_may_be_its_victim)
     for (size_t next_to_fail = 1; next_to_fail <= 2; next_to_fail++) {
         AUTO_CHIEF struct chief chief;
         gather(&chief, 3);
-        struct check_in again = present(&chief, 2), last = failed(&chief, next_to_fail, 0);
+        CheckIn again = present(&chief, 2), last = failed(&chief, next_to_fail, 0);
         again.work_generation = 1;
         last.work_generation = next_to_fail == 2;
         assert_true(send_at(&chief, failed(&chief, 2, 0), 2) && send_at(&chief, again, 3));
-        assert_true(send_at(&chief, last, 600));
+        assert_true(send_at(&chief, last, 6));
         assert_int_equal(chief.roster.first_failure.rank, next_to_fail);
         assert_caveat(&chief, next_to_fail == 1 ? "the cause: Rank 2 exited with code 1" : "");
     }
@@ -117,11 +144,11 @@ TEST(a_replacement_with_an_outcome_gets_the_rank_once_it_is_free)
 {
     AUTO_CHIEF struct chief chief;
     gather(&chief, 2);
-    struct check_in done = present(&chief, 1);
+    CheckIn done = present(&chief, 1);
     done.instance = done.pod_fingerprint = 50;
-    done.state = MEMBER_FINISHED;
+    done.state = (unsigned)MEMBER_FINISHED;
     assert_false(send_at(&chief, done, 2));
-    chief_expire(&chief, SECOND + LOST_AFTER);
+    run_until(&chief, 16);
     assert_true(send_at(&chief, done, 17));
     assert_true(roster_is_complete(&chief.roster));
 }
@@ -131,7 +158,7 @@ TEST(the_failed_ranks_return_starts_a_new_attempt)
     AUTO_CHIEF struct chief chief;
     gather(&chief, 2);
     assert_true(send_at(&chief, failed(&chief, 1, 0), 2));
-    struct check_in replacement = present(&chief, 1);
+    CheckIn replacement = present(&chief, 1);
     replacement.instance = replacement.pod_fingerprint = 50;
     assert_true(send_at(&chief, replacement, 3));
     assert_int_equal(chief.roster.attempt, 2);
@@ -143,11 +170,11 @@ TEST(a_live_rank_yields_only_to_its_own_restart)
 {
     AUTO_CHIEF struct chief chief;
     gather(&chief, 2);
-    struct check_in twin = present(&chief, 1), stranger = twin;
+    CheckIn twin = present(&chief, 1), stranger = twin;
     twin.instance = 50;
     stranger.instance = stranger.pod_fingerprint = 60;
     assert_false(send_at(&chief, twin, 2));
-    chief_note_drop(&chief, 1, true, 3 * SECOND);
+    hang_up_at(&chief, 1, 3);
     assert_false(send_at(&chief, stranger, 4));
     assert_contains(err.detail, "already held");
     assert_true(send_at(&chief, twin, 4));
@@ -157,11 +184,41 @@ TEST(a_live_rank_yields_only_to_its_own_restart)
 TEST(many_missing_ranks_are_named_as_ranges)
 {
     AUTO_CHIEF struct chief chief;
-    chief_init(&chief, "bert", 1000, 99, LOST_AFTER);
+    open_roster(&chief, 1000);
     for (size_t rank = 0; rank < 900; rank++)
         assert_true(rank == 17 || send_at(&chief, present(&chief, rank), 1));
     assert_string_equal(chief_missing_text(&chief),
                         "899 of 1000 here; ranks 17, 900-999 not checked in");
+}
+
+static size_t check_ins_in_a_minute(struct member_event answer)
+{
+    const struct placement placement = {.job = "bert", .rank = 1, .expected = 2};
+    struct workload workload;
+    struct member member;
+    workload_init(&workload);
+    member_init(&member, &placement, &workload, 7, LOST_AFTER, SECOND);
+    size_t count = 0;
+    for (uint64_t now = SECOND; now < SECOND + MINUTE; count++) {
+        AUTO_ARENA struct arena arena = {0};
+        assert_true(member_step(&member, &(struct member_event){.type = MEMBER_TICK}, now)
+                        .send[CHANNEL_LONG_POLL]);
+        member_check_in(&member, CHANNEL_LONG_POLL, now, &arena);
+        now = member_step(&member, &answer, now).wake_at;
+    }
+    member_free(&member);
+    workload_free(&workload);
+    return count;
+}
+
+TEST(a_member_backs_off_further_from_a_refusal_than_from_an_absent_chief)
+{
+    assert_in_range(check_ins_in_a_minute(
+                        (struct member_event){.type = MEMBER_REFUSAL, .error = "wrong token"}),
+                    10, 20);
+    assert_in_range(
+        check_ins_in_a_minute((struct member_event){.type = MEMBER_NO_REPLY, .error = "no route"}),
+        60, 120);
 }
 
 int main(void)
@@ -176,6 +233,7 @@ int main(void)
         cmocka_unit_test(the_failed_ranks_return_starts_a_new_attempt),
         cmocka_unit_test(a_live_rank_yields_only_to_its_own_restart),
         cmocka_unit_test(many_missing_ranks_are_named_as_ranges),
+        cmocka_unit_test(a_member_backs_off_further_from_a_refusal_than_from_an_absent_chief),
     };
     return cmocka_run_group_tests_name("roster", tests, NULL, NULL);
 }

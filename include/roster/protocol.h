@@ -1,0 +1,68 @@
+/*
+ * The messages of the check-in protocol, as api/rollcall/v1/roster.proto defines them.
+ *
+ * Whatever the readers here let through is within its bounds: ranks are below the count, and text
+ * is no longer than we keep. So the two state machines need not check it again.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "rollcall/v1/roster.pb-c.h"
+
+#include "codec/messages.h"
+#include "roster/roster.h"
+
+typedef Rollcall__V1__CheckIn CheckIn;
+typedef Rollcall__V1__CheckInReply CheckInReply;
+typedef Rollcall__V1__Command Command;
+typedef Rollcall__V1__Counts Counts;
+typedef Rollcall__V1__Failure Failure;
+typedef Rollcall__V1__Grant Grant;
+typedef Rollcall__V1__Outcome Outcome;
+typedef Rollcall__V1__Recollection Recollection;
+typedef Rollcall__V1__Row Row;
+typedef Rollcall__V1__SavedRoster SavedRoster;
+typedef Rollcall__V1__SavedRoster__Holder SavedHolder;
+
+enum { PROTOCOL_VERSION = 2 };
+
+#define VANISHED_DETAIL "rollcall run vanished without a report, as when it is OOM-killed"
+
+/* A `rollcall run` whose connection drops has this long to show that it is alive. */
+#define VANISH_GRACE SECOND
+
+/* These work on any message with the fields `exit_code` and `signal`. */
+#define EXIT_STATUS_OF(message)                                                                    \
+    exit_status_within_bounds(HAS(message, exit_code) ? (message)->exit_code : NO_CODE,            \
+                              (message)->signal)
+#define SET_EXIT_STATUS(message, status)                                                           \
+    (SET_IF(message, exit_code, (status).exit_code != NO_CODE, (status).exit_code),                \
+     SET_IF(message, signal, (status).signal, (status).signal))
+
+struct exit_status exit_status_within_bounds(int exit_code, int signal);
+
+/* How long a chief holds a check-in for which it has no update. */
+uint64_t heartbeat_interval(size_t members, uint64_t most);
+
+void protocol_write(struct buf *out, const void *message);
+
+/* Unknown keys are skipped, since a later release may have written them. */
+void *protocol_read(const MessageType *type, json_t *json, struct arena *arena, struct error *err);
+void *protocol_parse(const MessageType *type, const char *text, struct arena *arena,
+                     struct error *err);
+
+CheckIn *check_in_read(json_t *json, struct arena *arena, struct error *err);
+
+/* Messages borrow their text from the roster. */
+Row *row_to_message(const struct roster *roster, size_t rank, struct arena *arena);
+Failure *failure_to_message(const struct failure *failure, struct arena *arena);
+
+/* Leaves the counts alone, and ignores a rank that the roster lacks. */
+void row_from_message(struct roster *roster, const Row *row);
+
+/* Borrows the text. No failure if `message` is NULL or names a rank beyond `expected`. */
+struct failure failure_from_message(const Failure *message, size_t expected);
+
+/* NULL if `text` is NULL, or longer than `max`. */
+char *text_within(char *text, size_t max);

@@ -1,0 +1,126 @@
+#include "run_recorder.h"
+
+#include "base/log.h"
+#include "roster/job_run.h"
+#include "saved_state.h"
+
+/* Small changes are gathered for this long before the run is written. */
+#define UPDATE_DELAY (100 * MILLISECOND)
+#define RETRY_DELAY SECOND
+
+bool run_recorder_keeps_run(const struct run_recorder *recorder)
+{
+    const struct chief *chief = recorder->chief;
+    return !recorder->is_concluded && (chief->roster.expected > 1 || chief->holders[0].pid);
+}
+
+static bool store_progress(struct run_recorder *recorder, struct progress_report report,
+                           struct error *err)
+{
+    struct store *store = recorder->membership->parts.store;
+    return job_run_report_progress(store, &recorder->chief->roster, report, clock_wall(), err)
+               ? store_commit(store, QUOTA_ORDINARY, err)
+               : store_rollback(store);
+}
+
+static bool record_progress(struct run_recorder *recorder, struct error *err)
+{
+    if (!recorder->has_new_progress)
+        return true;
+    recorder->has_new_progress = false;
+    json_auto_t *body = recorder->lead_progress ? recorder->lead_progress : must(json_object());
+    recorder->lead_progress = NULL;
+
+    AUTO_ARENA struct arena arena = {0};
+    struct progress_report report;
+    if (!progress_read(body, &arena, &report, err))
+        return false;
+    if (store_progress(recorder, report, err))
+        return true;
+    /* Members cannot see each other's metrics, which together may be too many. Steps still count.
+     */
+    report.metric_count = 0;
+    return err->kind == ERR_TOO_LARGE && store_progress(recorder, report, err);
+}
+
+static void record_run(struct run_recorder *recorder, bool is_last)
+{
+    if (!run_recorder_keeps_run(recorder))
+        return;
+    struct membership *membership = recorder->membership;
+    struct store *store = membership->parts.store;
+    struct chief *chief = recorder->chief;
+    struct error err;
+    /* The next report makes up for one that could not be stored. */
+    if (store_find(store, job_run_id(chief->roster.job)))
+        record_progress(recorder, &err);
+    bool succeeded =
+        job_run_update(store, chief, recorder->recorded_attempt, is_last, clock_wall(), &err);
+    saved_state_set_roster(membership, chief);
+    succeeded = succeeded ? store_commit(store, QUOTA_RESERVE, &err) : store_rollback(store);
+
+    if (!succeeded && !recorder->has_warned)
+        log_warn("cannot keep the run in step with the roster: %s", err.detail);
+    recorder->has_warned = recorder->is_stale = !succeeded;
+    if (!succeeded) {
+        timer_start_by(&recorder->delay, RETRY_DELAY);
+        return;
+    }
+    recorder->recorded_attempt = chief->begun_attempt;
+    chief->gaps = (struct gaps){0};
+    hold_queue_review(&membership->check_ins);
+}
+
+bool run_recorder_flush(struct run_recorder *recorder, struct error *err)
+{
+    if (recorder->is_stale)
+        record_run(recorder, false);
+    return record_progress(recorder, err);
+}
+
+static void on_delay(void *recorder)
+{
+    struct error ignored;
+    run_recorder_flush(recorder, &ignored);
+}
+
+void run_recorder_init(struct run_recorder *recorder, struct membership *membership,
+                       struct chief *chief)
+{
+    *recorder = (struct run_recorder){.membership = membership,
+                                      .chief = chief,
+                                      .recorded_attempt = chief->begun_attempt,
+                                      .lead_rank = chief->roster.expected - 1};
+    timer_init(&recorder->delay, membership->parts.loop, on_delay, recorder);
+}
+
+void run_recorder_free(struct run_recorder *recorder)
+{
+    timer_free(&recorder->delay);
+    json_decref(recorder->lead_progress);
+}
+
+void run_recorder_take_progress(struct run_recorder *recorder, size_t rank, json_t *body)
+{
+    recorder->has_new_progress = true;
+    if (rank <= recorder->lead_rank ||
+        recorder->chief->roster.members[recorder->lead_rank].state != MEMBER_PRESENT) {
+        recorder->lead_rank = rank;
+        progress_bodies_merge(&recorder->lead_progress, body);
+    }
+}
+
+void run_recorder_act(struct run_recorder *recorder, const struct chief_actions *actions)
+{
+    recorder->is_stale |= actions->record_soon;
+    if (actions->record_now)
+        record_run(recorder, false);
+    if (run_recorder_keeps_run(recorder) && (recorder->is_stale || recorder->has_new_progress))
+        timer_start_by(&recorder->delay, UPDATE_DELAY);
+}
+
+void run_recorder_conclude(struct run_recorder *recorder)
+{
+    record_run(recorder, true);
+    recorder->is_concluded = true;
+}

@@ -1,0 +1,36 @@
+/* Writes what the chief knows to the store: the job's run, its progress, and the saved roster. */
+#pragma once
+
+#include "internal.h"
+#include "roster/chief.h"
+
+struct run_recorder {
+    struct membership *membership;
+    struct chief *chief;
+    struct timer delay;
+    uint64_t recorded_attempt;
+    bool is_stale, has_warned, is_concluded;
+
+    /* The run's metrics are those of the lowest rank that reports any progress. */
+    size_t lead_rank;
+    json_t *lead_progress;
+    bool has_new_progress;
+};
+
+void run_recorder_init(struct run_recorder *recorder, struct membership *membership,
+                       struct chief *chief);
+void run_recorder_free(struct run_recorder *recorder);
+
+/* A lone sidecar is no job until work is attached to it. */
+bool run_recorder_keeps_run(const struct run_recorder *recorder);
+
+/* Call before the check-in that brought it is applied, since that may end the run. */
+void run_recorder_take_progress(struct run_recorder *recorder, size_t rank, json_t *body);
+
+void run_recorder_act(struct run_recorder *recorder, const struct chief_actions *actions);
+
+/* Writes now whatever was to be written soon. Fails only if progress could not be stored. */
+bool run_recorder_flush(struct run_recorder *recorder, struct error *err);
+
+/* Writes how things ended, and nothing after that. */
+void run_recorder_conclude(struct run_recorder *recorder);

@@ -1,0 +1,118 @@
+/* What a membership knows, whether from being the chief or from its replica. */
+#include "chief_client.h"
+#include "chief_server.h"
+#include "roster/job_run.h"
+
+static const struct member *member_of(const struct membership *membership)
+{
+    return membership->client ? chief_client_member(membership->client) : NULL;
+}
+
+static struct chief *chief_of(const struct membership *membership)
+{
+    return membership->server ? chief_server_chief(membership->server) : NULL;
+}
+
+const struct roster *membership_roster(const struct membership *membership, struct error *err)
+{
+    if (chief_of(membership))
+        return &chief_of(membership)->roster;
+    if (member_of(membership))
+        return &member_of(membership)->replica.roster;
+    *err = membership->why_none;
+    return NULL;
+}
+
+const struct placement *membership_placement(const struct membership *membership)
+{
+    return &membership->placement;
+}
+
+uint64_t membership_revision(const struct membership *membership)
+{
+    struct error ignored;
+    const struct roster *roster = membership_roster(membership, &ignored);
+    return membership->revision_base + (roster ? roster->revision : 0);
+}
+
+struct roster_view membership_view(const struct membership *membership)
+{
+    const struct member *member = member_of(membership);
+    return (struct roster_view){.chief_error = member ? member->error : NULL,
+                                .has_every_row = !member || member->replica.has_every_row};
+}
+
+bool membership_watch_rows(struct membership *membership)
+{
+    return !membership->client || chief_client_watch_rows(membership->client);
+}
+
+bool membership_watch_run(struct membership *membership)
+{
+    return !membership->client || chief_client_watch_run(membership->client);
+}
+
+const struct store *membership_replica_store(const struct membership *membership)
+{
+    return membership->client ? chief_client_store(membership->client) : NULL;
+}
+
+const char *membership_run_id(const struct membership *membership)
+{
+    return job_run_id(membership->placement.job);
+}
+
+uint64_t membership_starts(const struct membership *membership)
+{
+    if (chief_of(membership))
+        return chief_of(membership)->holders[0].starts;
+    return member_of(membership) ? member_of(membership)->replica.starts : 0;
+}
+
+const char *membership_waiting_for(const struct membership *membership)
+{
+    const struct member *member = member_of(membership);
+    if (chief_of(membership))
+        return chief_barrier_text(chief_of(membership));
+    if (!member)
+        return membership->why_none.detail;
+    if (member->error)
+        return member->error;
+    if (member->replica.missing_text)
+        return member->replica.missing_text;
+    return member->replica.barrier_text ? member->replica.barrier_text : "the chief's word";
+}
+
+bool membership_is_complete(const struct membership *membership, struct buf *why)
+{
+    struct error ignored;
+    const struct roster *roster = membership_roster(membership, &ignored);
+    if (roster && roster_is_complete(roster))
+        return true;
+    if (why)
+        buf_puts(why, membership_waiting_for(membership));
+    return false;
+}
+
+void membership_describe_failure(const struct membership *membership, struct buf *out)
+{
+    struct error ignored;
+    const struct roster *roster = membership_roster(membership, &ignored);
+    if (!roster || roster->first_failure.rank == NO_RANK)
+        return;
+    failure_describe(out, &roster->first_failure);
+    AUTO_BUF struct buf caveat = {0};
+    if (chief_of(membership))
+        chief_describe_caveat(&caveat, chief_of(membership));
+    else if (member_of(membership)->replica.caveat)
+        buf_puts(&caveat, member_of(membership)->replica.caveat);
+    if (caveat.size)
+        buf_printf(out, "\n%s", buf_text(&caveat));
+}
+
+bool membership_is_settled(const struct membership *membership)
+{
+    if (chief_of(membership))
+        return chief_has_informed_all(chief_of(membership));
+    return !member_of(membership) || member_is_settled(member_of(membership));
+}

@@ -1,0 +1,297 @@
+#include "roster/member.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+#define ANSWER_TIME (2 * SECOND)
+#define LATENESS_ALLOWED (500 * MILLISECOND)
+#define WATCH_TIME MINUTE
+/* The long poll waits this long for `run` to answer a grant, which saves a second connection. */
+#define GRANT_ANSWER_TIME (50 * MILLISECOND)
+
+#define SHORTEST_PAUSE (100 * MILLISECOND)
+#define LONGEST_PAUSE SECOND
+#define LONGEST_PAUSE_IF_REFUSED (5 * SECOND)
+
+enum { SMALL_JOB_MEMBERS = 32 };
+
+void member_init(struct member *member, const struct placement *placement,
+                 struct workload *workload, uint64_t instance, uint64_t lost_after, uint64_t now)
+{
+    *member = (struct member){.placement = placement,
+                              .workload = workload,
+                              .instance = instance,
+                              .random_state = instance,
+                              .lost_after = lost_after,
+                              .error = xstrdup("the chief (rank 0) has not answered yet"),
+                              .poll_at = now};
+    replica_init(&member->replica, placement->job, placement->job_uid, placement->expected);
+}
+
+void member_free(struct member *member)
+{
+    replica_free(&member->replica);
+    free(member->error);
+}
+
+bool member_is_small_job(const struct member *member)
+{
+    return member->placement->expected <= SMALL_JOB_MEMBERS;
+}
+
+static bool is_watching(const struct member *member, uint64_t now)
+{
+    return member_is_small_job(member) || now < member->watch_until;
+}
+
+bool member_is_settled(const struct member *member)
+{
+    bool chief_has_gone = member->trouble_since && member->undeliverable_change == member->change &&
+                          member->replica.roster.members[0].state != MEMBER_PRESENT;
+    return member->delivered_change == member->change || chief_has_gone;
+}
+
+CheckIn *check_in_new(const struct placement *placement, const struct workload *workload,
+                      uint64_t instance, uint64_t now, struct arena *arena)
+{
+    CheckIn *check_in = message_new(OUR_TYPE(check_in), arena);
+    check_in->protocol = PROTOCOL_VERSION;
+    SET_TEXT(check_in, job, placement->job);
+    SET_TEXT(check_in, coordinator, placement->job ? NULL : placement->coordinator);
+    SET_TEXT(check_in, host, placement->host);
+    SET(check_in, rank, (uint32_t)placement->rank);
+    SET(check_in, node_rank, placement->node_rank);
+    check_in->expected = (uint32_t)placement->expected;
+    check_in->local_rank = placement->local_rank;
+    check_in->instance = instance;
+    check_in->pod_fingerprint = placement->pod_fingerprint;
+    check_in->is_embedded = placement->is_embedded;
+    workload_describe(workload, check_in, now, arena);
+    return check_in;
+}
+
+static Recollection *recollect(const struct member *member, struct arena *arena)
+{
+    const struct replica *replica = &member->replica;
+    enum member_state state = replica->roster.members[0].state;
+    /* If another chief reads this, the `run` that hung up on us has indeed gone. */
+    if (state == MEMBER_PRESENT && member->silence_at && member->chief_fate == MEMBER_FAILED)
+        state = MEMBER_FAILED;
+    Recollection *memory = message_new(OUR_TYPE(recollection), arena);
+    memory->attempt = replica->roster.attempt;
+    memory->opened_ticket = replica->opened_ticket;
+    memory->chief_state = (unsigned)state;
+    memory->chief_command = member->was_out_of_touch ? 0 : replica->chief_command;
+    return memory;
+}
+
+CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t now,
+                         struct arena *arena)
+{
+    const struct replica *replica = &member->replica;
+    CheckIn *check_in =
+        check_in_new(member->placement, member->workload, member->instance, now, arena);
+    SET_TEXT(check_in, job_uid, replica->roster.job_uid);
+    SET_IF(check_in, rows_revision, is_watching(member, now), replica->rows_revision);
+    check_in->sequence = ++member->sequence;
+    check_in->chief = replica->chief_instance;
+    check_in->broadcast_revision = replica->broadcast_revision;
+    /*
+     * The first one after trouble is answered at once, and so can have a short time limit. One that
+     * carries a change asks for the shortest of holds, to learn soon that it has arrived.
+     */
+    if (channel == CHANNEL_LONG_POLL && !member->error)
+        check_in->hold_ns = member->delivered_change < member->change ? 1 : member->lost_after / 3;
+    /* A new chief is met only after trouble, or over a new connection. */
+    if (!check_in->hold_ns && replica->chief_instance) {
+        check_in->first_failure = failure_to_message(&replica->roster.first_failure, arena);
+        check_in->recollection = recollect(member, arena);
+    }
+    member->channels[channel] = (struct in_flight){.is_busy = true,
+                                                   .change = member->change,
+                                                   .command = member->workload->command.id,
+                                                   .sent_at = now,
+                                                   .timeout = ANSWER_TIME + check_in->hold_ns};
+    return check_in;
+}
+
+static void set_error(struct member *member, const char *error)
+{
+    member->replica.roster.revision += !text_equal(error, member->error);
+    replace_text(&member->error, error);
+}
+
+static void await_chief(struct member *member, enum member_state fate, uint64_t now)
+{
+    member->heard_at = now;
+    member->chief_fate = fate;
+    member->silence_at = now + (fate == MEMBER_FAILED ? VANISH_GRACE : member->lost_after);
+}
+
+/* A chief of release 0.1.0 grants nothing. Its barrier is the roster being complete. */
+static Grant legacy_grant(struct member *member, const struct in_flight *sent)
+{
+    const struct replica *replica = &member->replica;
+    if (member->legacy_command != sent->command || member->legacy_starts > replica->starts) {
+        member->legacy_command = sent->command;
+        member->legacy_starts = member->placement->is_embedded ? 0 : replica->starts;
+    }
+    Grant grant = ROLLCALL__V1__GRANT__INIT;
+    grant.command = sent->command;
+    grant.is_released =
+        roster_is_complete(&replica->roster) || replica->starts > member->legacy_starts;
+    /* Any ticket will do, to show a later chief that the command was released. */
+    grant.ticket = grant.is_released ? 1 : 0;
+    return grant;
+}
+
+static void on_reply(struct member *member, const struct member_event *event, uint64_t now)
+{
+    const struct in_flight *sent = &member->channels[event->channel];
+    if (sent->change > member->delivered_change)
+        member->delivered_change = sent->change;
+    replica_take(&member->replica, event->reply);
+    await_chief(member, MEMBER_LOST, now);
+
+    Grant grant = legacy_grant(member, sent);
+    bool is_granted = workload_take_grant(member->workload,
+                                          event->reply->protocol ? event->reply->grant : &grant);
+    if (event->channel != CHANNEL_LONG_POLL)
+        return;
+    set_error(member, NULL);
+    member->trouble_since = 0;
+    member->poll_at =
+        is_granted && workload_is_waiting(member->workload) ? now + GRANT_ANSWER_TIME : now;
+}
+
+/* The pause grows with the time that the trouble has lasted, and jitter keeps members apart. */
+static uint64_t pause_after(struct member *member, const struct member_event *event, uint64_t now)
+{
+    bool is_lasting = event->type == MEMBER_REFUSAL && !event->is_passing;
+    uint64_t elapsed = now - member->trouble_since;
+    uint64_t pause = is_lasting ? elapsed : elapsed / 20;
+    uint64_t longest = is_lasting ? LONGEST_PAUSE_IF_REFUSED : LONGEST_PAUSE;
+    if (!is_lasting && longest > member->lost_after / 6)
+        longest = member->lost_after / 6;
+    if (pause > longest)
+        pause = longest;
+    if (pause < SHORTEST_PAUSE)
+        pause = SHORTEST_PAUSE;
+    member->random_state = text_hash(&member->random_state, sizeof member->random_state);
+    return pause + member->random_state % (pause / 2);
+}
+
+static void on_trouble(struct member *member, const struct member_event *event, uint64_t now)
+{
+    if (event->type == MEMBER_REFUSAL) {
+        member->silence_at = 0;
+        replica_exclude_self(&member->replica);
+    } else if (event->type == MEMBER_HANG_UP && !member->error) {
+        bool has_vanished = member->replica.chief_is_embedded && !member->was_out_of_touch;
+        await_chief(member, has_vanished ? MEMBER_FAILED : MEMBER_LOST, now);
+    }
+    member->undeliverable_change = member->channels[CHANNEL_LONG_POLL].change;
+    if (!member->trouble_since)
+        member->trouble_since = now;
+    set_error(member, event->error);
+    bool has_untried_change =
+        member->undeliverable_change < member->change && state_has_ended(member->workload->state);
+    member->poll_at = has_untried_change ? now : now + pause_after(member, event, now);
+}
+
+static void on_answer(struct member *member, const struct member_event *event, uint64_t now)
+{
+    struct in_flight *sent = &member->channels[event->channel];
+    sent->is_busy = false;
+    /* An answer that is overdue was lying unread, or its check-in never reached the chief. */
+    uint64_t allowed =
+        event->type == MEMBER_NO_REPLY
+            ? sent->timeout
+            : heartbeat_interval(member->placement->expected, member->lost_after / 3);
+    if (now > sent->sent_at + allowed + LATENESS_ALLOWED)
+        member->was_out_of_touch = true;
+    else if (event->type == MEMBER_REPLY)
+        member->was_out_of_touch = false;
+
+    if (event->type == MEMBER_REPLY)
+        on_reply(member, event, now);
+    else if (event->channel == CHANNEL_LONG_POLL)
+        on_trouble(member, event, now);
+    else
+        member->immediate_at = now + SHORTEST_PAUSE;
+}
+
+static void on_tick(struct member *member, uint64_t now)
+{
+    if (!member->silence_at || now < member->silence_at)
+        return;
+    /* We woke late, so the silence may have been our own. */
+    if (now > member->silence_at + member->lost_after / 3) {
+        member->was_out_of_touch = true;
+        await_chief(member, MEMBER_LOST, now);
+        return;
+    }
+    member->silence_at = 0;
+    replica_lose_chief(&member->replica, member->chief_fate, member->heard_at);
+    if (!member->error)
+        set_error(member, "cannot reach the chief: it has stopped answering");
+}
+
+/* However long we have been backing off, a change is worth one try at once. */
+static void on_work_changed(struct member *member, uint64_t now)
+{
+    member->change++;
+    if (member->poll_at)
+        member->poll_at = now;
+}
+
+static void on_watch(struct member *member, uint64_t now)
+{
+    bool is_told = member->delivered_change == member->change;
+    member->change += !member->error &&
+                      (!is_watching(member, now) || (is_told && !member->replica.has_every_row));
+    member->watch_until = now + WATCH_TIME;
+}
+
+/* Word of the end takes the place of a check-in that is stuck, since the pod is about to go. */
+static bool may_send_immediately(const struct member *member, uint64_t now)
+{
+    const struct in_flight *sent = &member->channels[CHANNEL_IMMEDIATE];
+    if (member->workload->state != MEMBER_PRESENT && sent->change < member->change)
+        return true;
+    return !member->error && !sent->is_busy && now >= member->immediate_at;
+}
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return a && (!b || a < b) ? a : b;
+}
+
+struct member_actions member_step(struct member *member, const struct member_event *event,
+                                  uint64_t now)
+{
+    if (event->type == MEMBER_TICK)
+        on_tick(member, now);
+    else if (event->type >= MEMBER_REPLY)
+        on_answer(member, event, now);
+    else if (event->type == MEMBER_WATCH)
+        on_watch(member, now);
+    else
+        on_work_changed(member, now);
+
+    const struct in_flight *poll = &member->channels[CHANNEL_LONG_POLL];
+    bool has_untold_change = member->delivered_change < member->change;
+    struct member_actions actions = {0};
+    if (!poll->is_busy && (now >= member->poll_at || (has_untold_change && !member->error))) {
+        actions.send[CHANNEL_LONG_POLL] = true;
+        member->poll_at = 0;
+    }
+    actions.send[CHANNEL_IMMEDIATE] = has_untold_change && poll->is_busy &&
+                                      poll->change < member->change &&
+                                      may_send_immediately(member, now);
+    if (now >= member->immediate_at)
+        member->immediate_at = 0;
+    actions.wake_at = earlier(earlier(member->poll_at, member->immediate_at), member->silence_at);
+    return actions;
+}

@@ -1,0 +1,139 @@
+#include "roster/protocol.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/json_in.h"
+#include "base/limits.h"
+#include "codec/codec.h"
+
+#define HEARTBEAT_PER_MEMBER (2500 * UINT64_C(1000)) /* 400 check-ins a second in all */
+
+_Static_assert((int)ROLLCALL__V1__MEMBER_STATE__LOST == MEMBER_LOST, "the two enums must agree");
+
+struct exit_status exit_status_within_bounds(int exit_code, int signal)
+{
+    return (struct exit_status){exit_code < 0 ? NO_CODE : exit_code,
+                                signal > 0 && signal <= INT8_MAX ? signal : 0};
+}
+
+char *text_within(char *text, size_t max)
+{
+    return text && strlen(text) <= max ? text : NULL;
+}
+
+uint64_t heartbeat_interval(size_t members, uint64_t most)
+{
+    uint64_t interval = members * HEARTBEAT_PER_MEMBER;
+    if (interval < SECOND)
+        interval = SECOND;
+    return interval < most ? interval : most;
+}
+
+void protocol_write(struct buf *out, const void *message)
+{
+    codec_to_json(out, message, STYLE_SPARSE);
+}
+
+void *protocol_read(const MessageType *type, json_t *json, struct arena *arena, struct error *err)
+{
+    struct decoder decoder = {.arena = arena, .skips_unknown = true};
+    return codec_from_json(&decoder, type, STYLE_RECORD, json, err);
+}
+
+void *protocol_parse(const MessageType *type, const char *text, struct arena *arena,
+                     struct error *err)
+{
+    json_auto_t *json = json_in_parse(text, strlen(text), err);
+    return json ? protocol_read(type, json, arena, err) : NULL;
+}
+
+static bool check_fields(const CheckIn *check_in, json_t *json, struct error *err)
+{
+    enum member_state state = (enum member_state)check_in->state;
+    if (!HAS(check_in, rank) || check_in->rank >= check_in->expected)
+        return json_in_mismatch("rank", "a number below `expected`", json_in_get(json, "rank"),
+                                err);
+    if (!check_in->instance)
+        return json_in_mismatch("instance", "a number above 0", json_in_get(json, "instance"), err);
+    if (state == MEMBER_ABSENT || state == MEMBER_LOST)
+        return json_in_mismatch("state", "present, finished, failed or left",
+                                json_in_get(json, "state"), err);
+    if (HAS(check_in, job_uid) && !text_within(check_in->job_uid, MAX_ID_BYTES))
+        return fail(err, ERR_MALFORMED, "job_uid: expected %d bytes at most", MAX_ID_BYTES);
+    return !check_in->command || check_in->command->id ||
+           fail(err, ERR_MALFORMED, "command.id: expected a number above 0");
+}
+
+CheckIn *check_in_read(json_t *json, struct arena *arena, struct error *err)
+{
+    CheckIn *check_in = protocol_read(OUR_TYPE(check_in), json, arena, err);
+    if (!check_in || !check_fields(check_in, json, err))
+        return NULL;
+    SET_TEXT(check_in, host, text_within(check_in->host, MAX_ID_BYTES));
+    SET_TEXT(check_in, detail, text_within(check_in->detail, MAX_DETAIL_BYTES));
+    Outcome *previous = check_in->previous;
+    if (previous && previous->command)
+        SET_TEXT(previous, detail, text_within(previous->detail, MAX_DETAIL_BYTES));
+    else
+        check_in->previous = NULL;
+    return check_in;
+}
+
+Row *row_to_message(const struct roster *roster, size_t rank, struct arena *arena)
+{
+    const struct member_row *member = &roster->members[rank];
+    Row *row = message_new(OUR_TYPE(row), arena);
+    row->rank = (uint32_t)rank;
+    row->state = (unsigned)member->state;
+    SET_TEXT(row, host, member->host);
+    SET_TEXT(row, ip, *member->ip ? member->ip : NULL);
+    if (state_has_ended(member->state))
+        SET_EXIT_STATUS(row, member->exit_status);
+    SET_IF(row, step, member->progress_ns && member->step >= 0, member->step);
+    SET_IF(row, progress_ns, member->progress_ns, member->progress_ns);
+    return row;
+}
+
+void row_from_message(struct roster *roster, const Row *row)
+{
+    if (row->rank >= roster->expected)
+        return;
+    struct member_row *member = &roster->members[row->rank];
+    replace_text(&member->host, text_within(row->host, MAX_ID_BYTES));
+    snprintf(member->ip, sizeof member->ip, "%s", HAS(row, ip) ? row->ip : "");
+    member->state = (enum member_state)row->state;
+    member->exit_status = EXIT_STATUS_OF(row);
+    member->step = HAS(row, step) ? row->step : -1;
+    member->progress_ns = row->progress_ns;
+    member->revision = ++roster->revision;
+}
+
+Failure *failure_to_message(const struct failure *failure, struct arena *arena)
+{
+    if (failure->rank == NO_RANK)
+        return NULL;
+    Failure *message = message_new(OUR_TYPE(failure), arena);
+    message->rank = (uint32_t)failure->rank;
+    message->time_ns = failure->time_ns;
+    SET_TEXT(message, host, failure->host);
+    SET_TEXT(message, detail, failure->detail);
+    SET_EXIT_STATUS(message, failure->exit_status);
+    SET(message, is_silence, failure->is_silence);
+    return message;
+}
+
+struct failure failure_from_message(const Failure *message, size_t expected)
+{
+    if (!message || message->rank >= expected)
+        return (struct failure){.rank = NO_RANK};
+    /* Release 0.1.0 marks silence only by its words. */
+    bool says_lost = !HAS(message, exit_code) && message->detail && strstr(message->detail, "lost");
+    return (struct failure){.rank = message->rank,
+                            .host = text_within(message->host, MAX_ID_BYTES),
+                            .detail = text_within(message->detail, MAX_DETAIL_BYTES),
+                            .exit_status = EXIT_STATUS_OF(message),
+                            .time_ns = message->time_ns,
+                            .is_silence =
+                                HAS(message, is_silence) ? message->is_silence : says_lost};
+}

@@ -1,0 +1,64 @@
+/* What the files of the chief's state machine share. */
+#pragma once
+
+#include "roster/chief.h"
+
+/* barrier.c */
+
+/* Call after any change to the rank's holder. */
+void barrier_recount(struct chief *chief, size_t rank);
+void barrier_set_state(struct chief *chief, size_t rank, enum member_state state);
+
+/* Opens the barrier, and begins or finishes the attempt, if the tallies now allow it. */
+void barrier_settle(struct chief *chief, uint64_t now);
+
+/* A ticket has the attempt's number in its upper half, so the later of two is the greater. */
+static inline uint64_t ticket_attempt(uint64_t ticket)
+{
+    return ticket >> 32;
+}
+
+/* Whether a command of `run` is under way on this rank, for all that we know. */
+static inline bool holder_is_running(const struct rank_holder *holder)
+{
+    return !holder->is_wait && (holder->stage == STAGE_RELEASED || holder->stage == STAGE_STARTED);
+}
+
+/* blame.c */
+
+/* Records a failure that nothing can take back. It ends the attempt. */
+void blame_record(struct chief *chief, struct failure failure);
+
+/* Takes the rank to have failed, unless its work turns out to have gone on. */
+void blame_presume(struct chief *chief, size_t rank, enum member_state state, const char *why,
+                   uint64_t last_well_at);
+void blame_confirm(struct chief *chief, size_t rank);
+void blame_retract(struct chief *chief, size_t rank);
+void blame_clear(struct chief *chief);
+
+/* The rank's work has ended badly, which lets its next command rejoin if this one had started. */
+void blame_mark_failed(struct rank_holder *holder);
+
+/* Whether it is a `run` whose connection has dropped. */
+bool blame_may_have_vanished(const struct chief *chief, size_t rank);
+
+/* A member that dropped before the first failure and is not lost yet, or NO_RANK. */
+long blame_suspect(const struct chief *chief);
+
+/* check_in.c */
+
+void check_in_apply(struct chief *chief, const struct chief_event *event, uint64_t now);
+
+/* admission.c */
+
+/* Whether the check-in comes from the pod or task that last held its rank. */
+bool admission_is_same_pod(const struct chief *chief, const CheckIn *check_in, const char *ip);
+
+/* recovery.c */
+
+/* Takes what a member remembers from the chief before this one. */
+void recovery_take_recollection(struct chief *chief, const CheckIn *check_in);
+
+/* chief.c */
+
+void chief_note_gap(struct chief *chief, size_t rank, uint64_t length);

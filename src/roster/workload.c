@@ -1,0 +1,175 @@
+#include "roster/workload.h"
+
+#include <stdlib.h>
+
+static const Command no_command = ROLLCALL__V1__COMMAND__INIT;
+static const Grant no_grant = ROLLCALL__V1__GRANT__INIT;
+
+void workload_init(struct workload *workload)
+{
+    *workload = (struct workload){.state = MEMBER_PRESENT,
+                                  .command = no_command,
+                                  .previous_command = no_command,
+                                  .grant = no_grant};
+}
+
+void workload_free(struct workload *workload)
+{
+    free(workload->outcome.detail);
+    free(workload->previous_outcome.detail);
+}
+
+static void set_command(struct workload *workload, Command command)
+{
+    workload->command = command;
+    workload->grant = no_grant;
+    workload->grant.command = command.id;
+    workload->grant.ticket = command.ticket;
+}
+
+void workload_begin(struct workload *workload)
+{
+    if (workload->state == MEMBER_LEFT)
+        return;
+    workload->generation++;
+    if (workload->state == MEMBER_PRESENT)
+        return;
+    free(workload->previous_outcome.detail);
+    workload->previous_command = workload->command;
+    workload->previous_outcome = workload->outcome;
+    workload->outcome = (struct outcome){0};
+    workload->state = MEMBER_PRESENT;
+    workload->progress_at = 0;
+    set_command(workload, no_command);
+}
+
+bool workload_take_command(struct workload *workload, const Command *command)
+{
+    Command *known = &workload->command;
+    /* A command that was taken to have vanished shows, by being here, that it had not. */
+    bool has_returned = command->id == known->id && workload->state == MEMBER_FAILED &&
+                        workload->outcome.exit_status.exit_code == NO_CODE;
+    if (command->id != known->id || has_returned) {
+        workload_begin(workload);
+        set_command(workload, *command);
+        known->is_wait = false;
+        return true;
+    }
+    if (state_has_ended(workload->state) ||
+        (known->ticket == command->ticket && known->has_started == command->has_started))
+        return false;
+    known->ticket = command->ticket;
+    known->has_started = command->has_started;
+    return true;
+}
+
+bool workload_take_wait(struct workload *workload, uint64_t id)
+{
+    if (workload->command.id || workload->state != MEMBER_PRESENT)
+        return false;
+    Command wait = no_command;
+    wait.id = id;
+    wait.is_wait = true;
+    set_command(workload, wait);
+    return true;
+}
+
+bool workload_take_grant(struct workload *workload, const Grant *grant)
+{
+    Command *command = &workload->command;
+    if (!grant || !command->id || grant->command != command->id || workload->grant.is_released ||
+        (!grant->is_released && (!grant->ticket || grant->ticket == workload->grant.ticket)))
+        return false;
+    workload->grant = *grant;
+    /* These have nobody to say it for them. */
+    if (grant->is_released && (command->is_wait || state_has_ended(workload->state))) {
+        command->ticket = grant->ticket;
+        command->has_started = true;
+    }
+    return true;
+}
+
+bool workload_is_waiting(const struct workload *workload)
+{
+    const Command *command = &workload->command;
+    return command->id && !command->is_wait && !command->has_started &&
+           workload->state == MEMBER_PRESENT;
+}
+
+bool workload_would_end(const struct workload *workload, struct exit_status exit_status)
+{
+    return !state_has_ended(workload->state) ||
+           workload->outcome.exit_status.exit_code != exit_status.exit_code;
+}
+
+static const char *last_part(const char *text)
+{
+    size_t length = text ? strlen(text) : 0;
+    if (length <= MAX_DETAIL_BYTES)
+        return text;
+    for (text += length - MAX_DETAIL_BYTES; (*text & 0xC0) == 0x80;)
+        text++;
+    return text;
+}
+
+void workload_end(struct workload *workload, const struct outcome *outcome)
+{
+    /* Another outcome means that the container has been run again. */
+    if (state_has_ended(workload->state))
+        workload_begin(workload);
+    /* A short command's end can overtake word of its start. */
+    if (workload->grant.is_released) {
+        workload->command.ticket = workload->grant.ticket;
+        workload->command.has_started = true;
+    }
+    workload->state = outcome->exit_status.exit_code ? MEMBER_FAILED : MEMBER_FINISHED;
+    workload->outcome.exit_status = outcome->exit_status;
+    workload->outcome.time_ns = outcome->time_ns;
+    replace_text(&workload->outcome.detail, last_part(outcome->detail));
+}
+
+bool workload_leave(struct workload *workload)
+{
+    if (workload->state != MEMBER_PRESENT)
+        return false;
+    workload->state = MEMBER_LEFT;
+    return true;
+}
+
+static uint64_t since(uint64_t time, uint64_t now)
+{
+    return now > time ? now - time : 0;
+}
+
+static Command *copy_of(const Command *command, struct arena *arena)
+{
+    return command->id ? memcpy(arena_alloc(arena, sizeof *command), command, sizeof *command)
+                       : NULL;
+}
+
+void workload_describe(const struct workload *workload, CheckIn *check_in, uint64_t now,
+                       struct arena *arena)
+{
+    check_in->work_generation = workload->generation;
+    check_in->state = (unsigned)workload->state;
+    check_in->pid = workload->pid;
+    check_in->command = copy_of(&workload->command, arena);
+    if (state_has_ended(workload->state)) {
+        SET_EXIT_STATUS(check_in, workload->outcome.exit_status);
+        SET_TEXT(check_in, detail, workload->outcome.detail);
+        SET(check_in, ended_ago_ns, since(workload->outcome.time_ns, now));
+    }
+    /* Once the barrier has let a command go, the chief has heard of the one before it. */
+    if (workload->previous_command.id &&
+        !(workload->command.has_started && workload->command.ticket)) {
+        Outcome *previous = check_in->previous = message_new(OUR_TYPE(outcome), arena);
+        previous->command = copy_of(&workload->previous_command, arena);
+        previous->time_ns = since(workload->previous_outcome.time_ns, now);
+        SET_EXIT_STATUS(previous, workload->previous_outcome.exit_status);
+        SET_TEXT(previous, detail, workload->previous_outcome.detail);
+    }
+    if (workload->progress_at) {
+        SET(check_in, step, workload->step);
+        SET(check_in, progress_ago_ns, since(workload->progress_at, now));
+    }
+}

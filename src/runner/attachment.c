@@ -1,0 +1,238 @@
+#include "runner/attachment.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/json_in.h"
+#include "base/json_out.h"
+#include "base/text.h"
+#include "task/environment.h"
+
+#define ATTACH_PATH "/v1/task/attach"
+#define RETRY_PAUSE (100 * MILLISECOND)
+#define ANSWER_TIME (5 * SECOND)
+
+struct attachment {
+    struct attachment_state state;
+    struct remote *remote;
+    struct client *tie;
+    struct client *errands; /* for the report, and for a sidecar of release 0.1.0 the wait */
+    struct timer retry;
+    json_t *env;
+    int pid;
+    bool is_attached;
+    bool grants; /* the sidecar is later than release 0.1.0 */
+    char *report;
+    void (*on_change)(void *context);
+    void *context;
+};
+
+static void run_errand(struct attachment *attachment);
+
+static void set_trouble(struct attachment *attachment, const struct client_answer *answer)
+{
+    free(attachment->state.waiting_for);
+    attachment->state.waiting_for =
+        xasprintf("%s the sidecar at %s: %s", answer->status ? "refused by" : "cannot reach",
+                  attachment->remote->url, answer->reason);
+}
+
+static bool is_refusal(const struct client_answer *answer)
+{
+    return answer->reason && answer->status && answer->status < 500;
+}
+
+static void on_errand_done(void *context, const struct client_answer *answer)
+{
+    struct attachment *attachment = context;
+    struct attachment_state *state = &attachment->state;
+    struct error ignored;
+    if (answer->status == ERR_TIMEOUT) {
+        const char *missing = text_after(answer->reason, "still waiting for roster: ");
+        replace_text(&state->waiting_for, missing ? missing : answer->reason);
+    } else if (answer->reason) {
+        set_trouble(attachment, answer);
+    }
+
+    if (answer->reason && !is_refusal(answer))
+        timer_start(&attachment->retry, answer->status == ERR_TIMEOUT ? 0 : RETRY_PAUSE);
+    else if (attachment->report)
+        state->is_reported = true;
+    else if (answer->reason)
+        replace_text(&state->cannot_wait, answer->reason);
+    else
+        state->is_released = true;
+    if (attachment->report && !answer->reason)
+        state->exit_reply = json_in_parse(answer->body, answer->size, &ignored);
+    attachment->on_change(attachment->context);
+}
+
+/* A sidecar that has restarted may know its rank only from our environment, so this waits for that.
+ */
+static void run_errand(struct attachment *attachment)
+{
+    const struct attachment_state *state = &attachment->state;
+    bool must_ask = !attachment->grants && !state->is_released && !state->cannot_wait &&
+                    !state->command.has_started;
+    if (!attachment->is_attached || client_is_busy(attachment->errands) ||
+        (attachment->report ? state->is_reported : !must_ask))
+        return;
+    struct client_request request = {.path = attachment->report ? "/v1/task/exit"
+                                                                : "/v1/wait?for=roster&timeout=1s",
+                                     .body = attachment->report,
+                                     .timeout = ANSWER_TIME};
+    remote_send(attachment->remote, attachment->errands, request, on_errand_done, attachment);
+}
+
+static void take_grant(struct attachment *attachment, const json_t *reply)
+{
+    struct attachment_state *state = &attachment->state;
+    AUTO_ARENA struct arena arena = {0};
+    struct error ignored;
+    const Grant *grant =
+        protocol_read(OUR_TYPE(grant), json_in_get(reply, "grant"), &arena, &ignored);
+    attachment->grants = grant;
+    if (!grant || grant->command != state->command.id)
+        return;
+    replace_text(&state->waiting_for, json_in_text(json_in_get(reply, "waiting_for")));
+    if (grant->ticket && (grant->is_released || !state->command.has_started))
+        state->command.ticket = grant->ticket;
+    state->is_released |= grant->is_released;
+}
+
+static void take_first_reply(struct attachment *attachment, json_t *reply)
+{
+    struct attachment_state *state = &attachment->state;
+    attachment->is_attached = true;
+    if (state->was_attached)
+        return;
+    state->was_attached = true;
+    state->variables = json_incref(json_in_get(reply, "variables"));
+    replace_text(&state->cannot_wait, json_in_text(json_in_get(reply, "cannot_wait")));
+}
+
+static void on_tie_answer(void *context, const struct client_answer *answer);
+
+static void send_on_tie(struct attachment *attachment)
+{
+    AUTO_BUF struct buf body = {0};
+    json_out_open(&body, '{');
+    json_out_key(&body, "command");
+    protocol_write(&body, &attachment->state.command);
+    if (!attachment->is_attached) {
+        json_put_int(&body, "pid", attachment->pid);
+        json_out_key(&body, "env");
+        json_out_value(&body, attachment->env);
+    }
+    buf_putc(&body, '}');
+    /* It has no time limit: giving up would close the connection, which says that we are dead. */
+    struct client_request request = {.path = ATTACH_PATH, .body = buf_text(&body)};
+    remote_send(attachment->remote, attachment->tie, request, on_tie_answer, attachment);
+}
+
+static void on_tie_broken(struct attachment *attachment, const struct client_answer *answer)
+{
+    struct attachment_state *state = &attachment->state;
+    attachment->is_attached = false;
+    client_disconnect(attachment->tie);
+    set_trouble(attachment, answer);
+    /* A sidecar that has another `run` will be free when that one ends. */
+    if (is_refusal(answer) && answer->status != ERR_CONFLICT && !state->was_attached)
+        replace_text(&state->cannot_wait, state->waiting_for);
+    else if (!state->is_reported)
+        timer_start(&attachment->retry, RETRY_PAUSE);
+}
+
+static void on_tie_answer(void *context, const struct client_answer *answer)
+{
+    struct attachment *attachment = context;
+    struct attachment_state *state = &attachment->state;
+    if (answer->reason) {
+        on_tie_broken(attachment, answer);
+        attachment->on_change(attachment->context);
+        return;
+    }
+    struct error ignored;
+    json_auto_t *reply = json_in_parse(answer->body, answer->size, &ignored);
+    if (!attachment->is_attached)
+        take_first_reply(attachment, reply);
+    take_grant(attachment, reply);
+    /* The command is about to start. Saying so now spares a round that would say nothing. */
+    if (state->is_released || state->cannot_wait)
+        state->command.has_started |= !attachment->report;
+    send_on_tie(attachment);
+    run_errand(attachment);
+    attachment->on_change(attachment->context);
+}
+
+static void on_retry(void *context)
+{
+    struct attachment *attachment = context;
+    if (!client_is_busy(attachment->tie))
+        send_on_tie(attachment);
+    run_errand(attachment);
+}
+
+struct attachment *attachment_new(struct remote *remote, Command command, int pid,
+                                  void (*on_change)(void *), void *context)
+{
+    struct attachment *attachment = xmalloc(sizeof *attachment);
+    *attachment = (struct attachment){
+        .state.command = command,
+        .remote = remote,
+        .tie = client_new(remote->resolver, remote->at.host, remote->at.port),
+        .errands = client_new(remote->resolver, remote->at.host, remote->at.port),
+        .env = environment_from_process(environ),
+        .pid = pid,
+        .on_change = on_change,
+        .context = context};
+    timer_init(&attachment->retry, remote->loop, on_retry, attachment);
+    send_on_tie(attachment);
+    return attachment;
+}
+
+void attachment_free(struct attachment *attachment)
+{
+    if (!attachment)
+        return;
+    client_free(attachment->tie);
+    client_free(attachment->errands);
+    timer_free(&attachment->retry);
+    json_decref(attachment->env);
+    json_decref(attachment->state.variables);
+    json_decref(attachment->state.exit_reply);
+    free(attachment->state.cannot_wait);
+    free(attachment->state.waiting_for);
+    free(attachment->report);
+    free(attachment);
+}
+
+const struct attachment_state *attachment_state(const struct attachment *attachment)
+{
+    return &attachment->state;
+}
+
+void attachment_note_start(struct attachment *attachment)
+{
+    struct attachment_state *state = &attachment->state;
+    /* A ticket on a command that has started is proof that the barrier opened. */
+    if (!state->is_released && !state->command.has_started)
+        state->command.ticket = 0;
+    state->command.has_started = true;
+}
+
+void attachment_report(struct attachment *attachment, struct exit_status status, const char *detail)
+{
+    struct buf body = {0};
+    json_out_open(&body, '{');
+    json_put_int(&body, "code", status.exit_code);
+    json_put_int_if(&body, "signal", status.signal, status.signal);
+    json_put_text(&body, "detail", detail);
+    buf_putc(&body, '}');
+    attachment->report = buf_take(&body);
+    client_disconnect(attachment->errands);
+    /* No sidecar needs to hear of a command that none knows of. */
+    attachment->state.is_reported = !attachment->state.was_attached;
+    run_errand(attachment);
+}
