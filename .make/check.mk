@@ -13,6 +13,8 @@ LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy flake8 
 SANITIZED := $(BUILD)/asan
 SANITIZE := -O1 -g -Werror -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
+RELEASED_COMMIT := eb4f975
+RELEASED := $(BUILD)/released/rollcall
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 
@@ -24,10 +26,19 @@ TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 .PHONY: test sanitized unit-tests lint tidy format
 
-test: ## Install what is missing, and run the unit and end-to-end tests under ASan and UBSan
+test: ## Install what is missing, and run the unit, simulation and end-to-end tests under ASan and UBSan
 	@.make/need $(TEST_PACKAGES)
-	@$(SUBMAKE) BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" all unit-tests
-	ROLLCALL_BINARY=$(SANITIZED)/rollcall $(PYTEST) -n 4 tests/e2e $(ARGS)
+	@$(SUBMAKE) BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" all unit-tests run-sim
+	@$(SUBMAKE) $(RELEASED)
+	ROLLCALL_BINARY=$(SANITIZED)/rollcall ROLLCALL_RELEASED=$(RELEASED) $(PYTEST) -n 4 tests/e2e $(ARGS)
+
+# A roster may mix releases, so the tests need the first one. Without its commit they are skipped.
+$(RELEASED):
+	@mkdir -p $(@D)/source
+	@if git cat-file -e $(RELEASED_COMMIT) 2>/dev/null; then \
+		git archive $(RELEASED_COMMIT) | tar -x -C $(@D)/source && \
+		$(MAKE) -s -C $(@D)/source BUILD=build CFLAGS=-O0 && cp $(@D)/source/build/rollcall $@; \
+	fi
 
 sanitized:
 	@$(SUBMAKE) BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" all

@@ -1,0 +1,103 @@
+/* What must hold in every story. These judge by what the pods really did, not by the chief's view.
+ */
+#include "sim.h"
+
+void check_opening(struct world *world)
+{
+    const struct chief *chief = &world->chief;
+    bool is_own = (uint32_t)chief->opened_ticket == (uint32_t)chief->instance;
+    if (!is_own || chief->opened_ticket == world->last_opened_ticket)
+        return;
+    world->last_opened_ticket = chief->opened_ticket;
+    world->openings++;
+
+    size_t released = 0;
+    bool have_all_failed = true, have_others_run = true;
+    for (size_t rank = 0; rank < world->scenario.size; rank++) {
+        struct pod *pod = &world->pods[rank];
+        const struct rank_holder *holder = &chief->holders[rank];
+        if (holder->ticket != chief->opened_ticket || holder->counted_command != holder->command) {
+            have_others_run &= pod->has_been_released;
+            continue;
+        }
+        require(world, holder->command != pod->started_command,
+                "a command that has started does not count at the barrier");
+        released++;
+        have_all_failed &= pod->may_rejoin;
+        pod->released_command = holder->command;
+        pod->has_been_released = true;
+        /* It may have been killed a moment ago. */
+        pod->may_rejoin = pod->run.stage != RUN_WAITING || pod->run.command.id != holder->command;
+    }
+    trace(world, &world->pods[0], "the barrier opens for %zu", released);
+    require(world, released == world->scenario.size || (have_all_failed && have_others_run),
+            "the barrier opens for every rank, or for failed ranks beside those that have run");
+}
+
+void check_start(const struct world *world, const struct pod *pod)
+{
+    require(world, pod->released_command == pod->run.command.id,
+            "a command starts only after the barrier has opened for it");
+    for (size_t rank = 0; world->scenario.is_healthy && rank < world->scenario.size; rank++)
+        require(world, world->pods[rank].launched >= pod->launched,
+                "no command of a chain starts before every rank has reached it");
+}
+
+static const struct run *job_run(const struct world *world)
+{
+    return store_find(&world->store, world->pods[0].placement.job);
+}
+
+static bool is_recorded_finished(const struct world *world)
+{
+    return job_run(world) && run_part(job_run(world), PART_RUN)->status == RUN_STATUS(FINISHED);
+}
+
+static size_t finished_attempts(const struct world *world)
+{
+    const struct part_list *attempts = &job_run(world)->parts[PART_ATTEMPT];
+    size_t count = 0;
+    for (size_t i = 0; i < attempts->count; i++)
+        count += attempts->items[i]->status == ATTEMPT_STATUS(FINISHED);
+    return count;
+}
+
+void check_last_record(const struct world *world)
+{
+    if (!world->scenario.is_healthy)
+        return;
+    require(world, is_recorded_finished(world),
+            "each command of a healthy job is recorded FINISHED");
+    require(world, job_run(world)->parts[PART_ATTEMPT].count == 1 && finished_attempts(world) == 1,
+            "an embedded chief of a healthy job records one attempt");
+}
+
+/* After a failure, ranks may be at different commands, or a new chief may not know of it. */
+bool must_finish(const struct scenario *scenario)
+{
+    return scenario->is_healthy ||
+           (scenario->chain == 1 && !scenario->is_embedded && !scenario->chief_restarts);
+}
+
+void check_end(const struct world *world)
+{
+    const struct scenario *scenario = &world->scenario;
+    if (!must_finish(scenario))
+        return;
+    for (size_t rank = 0; rank < scenario->size; rank++)
+        require(world, world->pods[rank].done == scenario->chain,
+                "every command starts in the end");
+    require(world, is_recorded_finished(world), "a job that finishes is recorded FINISHED");
+    require(world, !scenario->is_healthy || world->openings == scenario->chain,
+            "a healthy job starts each command once");
+    if (scenario->is_embedded)
+        return;
+    require(world, world->chief.roster.attempt == world->openings,
+            "the number of attempts is the number of times that commands started");
+    if (scenario->chief_restarts && !scenario->has_disk)
+        return;
+    require(world, job_run(world)->parts[PART_ATTEMPT].count == world->openings,
+            "the run records an attempt for each time that commands started");
+    require(world, !scenario->is_healthy || finished_attempts(world) == world->openings,
+            "every attempt of a healthy job is recorded FINISHED");
+}
