@@ -51,7 +51,7 @@ struct rank_holder {
     bool is_legacy; /* it is of release 0.1.0 */
     int node_rank, local_rank, pid;
 
-    uint64_t command, ticket;
+    uint64_t command, ticket, line;
     uint64_t counted_command; /* the last one that an opening of the barrier took in */
     enum command_stage stage;
     bool is_wait; /* the command starts without our word */

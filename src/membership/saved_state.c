@@ -34,13 +34,15 @@ static bool outlives_work(const struct membership *membership)
     return membership->parts.state_dir && !membership->parts.config->is_embedded;
 }
 
-static void forget_if_anothers(struct membership *membership, const char *key, const char *own)
+/* Unless `keeps_unmarked`, state that names no owner is taken to be another's too. */
+static void forget_if_anothers(struct membership *membership, const char *key, const char *own,
+                               bool keeps_unmarked)
 {
     struct store *store = membership->parts.store;
     const char *last = state_dir_metadata(membership->parts.state_dir, key);
     if (!own || text_equal(own, last))
         return;
-    if (last) {
+    if (last || !keeps_unmarked) {
         store_set_metadata(store, ENVIRONMENT_KEY, NULL);
         store_set_metadata(store, OUTCOME_KEY, NULL);
         store_set_metadata(store, PREVIOUS_OUTCOME_KEY, NULL);
@@ -108,8 +110,11 @@ void saved_state_restore(struct membership *membership)
     const struct identity *identity = membership->parts.identity;
     struct error ignored;
     const struct task *task = identity_task(identity, &ignored);
-    forget_if_anothers(membership, POD_KEY, identity_variable(identity, "POD_UID"));
-    forget_if_anothers(membership, JOB_UID_KEY, task ? task->job_uid : NULL);
+    const char *pod = identity_variable(identity, "POD_UID");
+    bool is_same_pod =
+        pod && text_equal(pod, state_dir_metadata(membership->parts.state_dir, POD_KEY));
+    forget_if_anothers(membership, POD_KEY, pod, true);
+    forget_if_anothers(membership, JOB_UID_KEY, task ? task->job_uid : NULL, is_same_pod);
     if (!outlives_work(membership))
         return;
     bool is_plain_server = task && !task->job && text_equal(task->launcher, "local");

@@ -19,9 +19,12 @@ static unsigned traits_of(const struct chief *chief, size_t rank)
     bool is_under_way = holder->stage == STAGE_RELEASED || holder->stage == STAGE_STARTED;
     /* Work that starts without our word counts once, even if it has already finished. */
     bool is_uncounted = holder->stage != STAGE_NONE && holder->command != holder->counted_command;
-    bool is_ready =
-        (is_present && (holder->is_legacy || (is_uncounted && holder->stage != STAGE_ENDED))) ||
-        (is_finished && is_uncounted);
+    /* Release 0.1.0 starts by itself, and so may be any number of commands ahead. */
+    bool is_legacy_here =
+        holder->is_legacy &&
+        (is_present || (is_finished && !holder->is_embedded && !holder->dropped_at));
+    bool is_ready = is_legacy_here ||
+                    (is_uncounted && (is_finished || (is_present && holder->stage != STAGE_ENDED)));
     bool is_awaited = is_present && holder->uses_run && !is_under_way;
 
     const bool has[TRAITS] = {

@@ -88,6 +88,19 @@ static bool is_presumed_work(const struct arrival *a)
     return a->is_same_pod && !has_begun_again;
 }
 
+/*
+ * The rank's work is gone without a word. Beside a sidecar that was down, it may have succeeded and
+ * been followed by the next command of a chain, so there only the same command line may rejoin.
+ */
+static void confirm_failure(struct arrival *a)
+{
+    struct rank_holder *holder = a->holder;
+    blame_confirm(a->chief, a->rank);
+    if (a->is_same_pod && !holder->is_embedded && a->run_command && holder->line &&
+        a->run_command->line != holder->line)
+        holder->has_failed = false;
+}
+
 static void settle_presumption(struct arrival *a)
 {
     struct rank_holder *holder = a->holder;
@@ -102,7 +115,7 @@ static void settle_presumption(struct arrival *a)
             holder->is_wait = false;
         }
     } else if (!holder->presumed_command || !may_have_forgotten_command(a)) {
-        blame_confirm(a->chief, a->rank);
+        confirm_failure(a);
     }
 }
 
@@ -123,7 +136,7 @@ static bool account_for_command(struct arrival *a)
         record_outcome(a, EXIT_STATUS_OF(previous), previous->detail, previous->time_ns);
     } else if (is_running && (a->run_command || !a->is_same_pod || !a->check_in->protocol)) {
         blame_presume(a->chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
-        blame_confirm(a->chief, a->rank);
+        confirm_failure(a);
     } else if (previous && !holder->command && previous->command->has_started) {
         /* It ended under an earlier chief. */
         holder->has_finished = !EXIT_STATUS_OF(previous).exit_code;
@@ -140,8 +153,6 @@ static void take_rank(struct arrival *a, const char *ip)
     holder->pod_fingerprint = a->check_in->pod_fingerprint;
     holder->starts = 0;
     holder->is_embedded = a->check_in->is_embedded;
-    holder->is_legacy = !a->check_in->protocol;
-    holder->uses_run = !holder->is_legacy && (holder->uses_run || holder->is_embedded);
     replace_text(&a->member->host, a->check_in->host);
     snprintf(a->member->ip, sizeof a->member->ip, "%s", ip);
     a->member->revision = ++a->chief->roster.revision;
@@ -180,6 +191,14 @@ static void take_command(struct arrival *a)
 {
     struct rank_holder *holder = a->holder;
     const Command *command = a->check_in->command;
+    bool has_open_wait =
+        holder->is_wait && holder->stage != STAGE_NONE && holder->stage != STAGE_ENDED;
+    /* A sidecar that restarts forgets its wait, but the init container has still passed it. */
+    if (!command && has_open_wait && a->is_same_pod && !state_has_ended(a->state))
+        return;
+    /* The others started on the word of a pod that has gone, so its successor may join them. */
+    if (has_open_wait && !a->is_same_pod && holder->counted_command == holder->command)
+        holder->has_failed = true;
     if (!command) {
         holder->stage = state_has_ended(a->state) ? holder->stage : STAGE_NONE;
         holder->has_finished &= holder->uses_run || state_has_ended(a->state);
@@ -187,9 +206,7 @@ static void take_command(struct arrival *a)
     }
     if (command->id != holder->command) {
         /* The barrier counted a wait on this rank, and this is the command that it stood for. */
-        bool was_expected = holder->is_wait && holder->counted_command == holder->command &&
-                            holder->stage != STAGE_NONE && holder->stage != STAGE_ENDED;
-        if (was_expected && a->is_same_pod)
+        if (has_open_wait && a->is_same_pod && holder->counted_command == holder->command)
             holder->counted_command = command->id;
         holder->command = command->id;
         holder->has_unsent_grant = true;
@@ -197,6 +214,7 @@ static void take_command(struct arrival *a)
         return;
     }
     holder->is_wait = command->is_wait;
+    holder->line = command->line;
     holder->uses_run |= !command->is_wait;
     if (command->ticket && (command->has_started || command->ticket == a->chief->inherited_ticket))
         holder->counted_command = command->id;
@@ -308,6 +326,8 @@ void check_in_apply(struct chief *chief, const struct chief_event *event, uint64
     if (a.is_restart)
         take_rank(&a, event->ip);
 
+    holder->is_legacy = !check_in->protocol;
+    holder->uses_run = !holder->is_legacy && (holder->uses_run || holder->is_embedded);
     holder->heard_at = now;
     holder->sequence = check_in->sequence;
     holder->known_broadcast = check_in->chief == chief->instance ? check_in->broadcast_revision : 0;

@@ -162,6 +162,7 @@ struct chief_actions chief_step(struct chief *chief, const struct chief_event *e
         chief->holders[event->rank].dropped_at = now;
         if (event->hung_up)
             chief->holders[event->rank].heard_at = now;
+        barrier_recount(chief, event->rank);
         watch(chief, event->rank, now);
         break;
     case CHIEF_TICK:
@@ -183,8 +184,15 @@ struct chief_actions chief_step(struct chief *chief, const struct chief_event *e
 
 bool chief_may_stop(const struct chief *chief)
 {
-    /* If our own work succeeded, a member that has only fallen silent is likely to be back. */
-    bool is_only_presumed = chief->phase == PHASE_RUNNING && chief->roster.counts[MEMBER_LOST] &&
+    /* A launcher may be waiting for our exit to end the others, which then hang for want of us. */
+    if (chief->holders[0].is_embedded && chief->roster.members[0].state == MEMBER_FAILED)
+        return blame_suspect(chief) == NO_RANK;
+    /* Any command that waits is waiting for our successor. */
+    if (chief->holders[0].is_embedded && chief->tally[TRAIT_DONE] == chief->roster.expected)
+        return true;
+    /* If our own work succeeded, a member that is only presumed to have failed may be back. */
+    bool is_only_presumed = chief->phase == PHASE_RUNNING &&
+                            chief->roster.first_failure.rank != NO_RANK &&
                             chief->roster.members[0].state == MEMBER_FINISHED;
     return !chief->roster.counts[MEMBER_PRESENT] && !is_only_presumed;
 }

@@ -38,7 +38,8 @@ static int wanted_status(struct chief *chief, bool is_last, struct buf *detail)
         failure_describe(detail, &roster->first_failure);
         return is_last ? RUN_STATUS(ERRORED) : RUN_STATUS(RESTARTING);
     }
-    if (chief->phase == PHASE_FINISHED)
+    if (chief->phase == PHASE_FINISHED ||
+        (chief->holders[0].is_embedded && chief->tally[TRAIT_DONE] == roster->expected))
         return RUN_STATUS(FINISHED);
     if (is_last && has_finished_before_others(chief)) {
         buf_puts(detail, "The chief finished and stopped, with no failure known: ");

@@ -56,7 +56,6 @@ CheckIn *check_in_new(const struct placement *placement, const struct workload *
                       uint64_t instance, uint64_t now, struct arena *arena)
 {
     CheckIn *check_in = message_new(OUR_TYPE(check_in), arena);
-    check_in->protocol = PROTOCOL_VERSION;
     SET_TEXT(check_in, job, placement->job);
     SET_TEXT(check_in, coordinator, placement->job ? NULL : placement->coordinator);
     SET_TEXT(check_in, host, placement->host);

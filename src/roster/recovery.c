@@ -121,6 +121,7 @@ static SavedHolder *save_holder(const struct rank_holder *holder, size_t rank, s
     saved->command = message_new(OUR_TYPE(command), arena);
     saved->command->id = is_presumed_running ? holder->presumed_command : holder->command;
     saved->command->ticket = holder->ticket;
+    saved->command->line = holder->line;
     saved->command->is_wait = holder->is_wait && !is_presumed_running;
     saved->is_released = is_presumed_running || holder->command == holder->counted_command;
     return saved;
@@ -163,6 +164,7 @@ static void restore_holder(struct chief *chief, const SavedHolder *saved, uint64
         holder->command = saved->command->id;
         holder->counted_command = saved->is_released ? holder->command : 0;
         holder->ticket = saved->command->ticket;
+        holder->line = saved->command->line;
         holder->is_wait = saved->command->is_wait;
         holder->stage = state_has_ended(state) && !saved->is_presumed ? STAGE_ENDED
                         : saved->is_released                          ? STAGE_RELEASED

@@ -195,9 +195,52 @@ def test_a_run_that_dies_with_its_sidecar_has_failed(new_job):
     job = new_job(2)
     chief, member = job.idle_sidecars()
     job.run_beside(chief, pause_until("go"))
-    run = job.run_beside(member, "touch up; sleep 60")
+    script = "if [ -e up ]; then touch go; else touch up; sleep 60; fi"
+    run = job.run_beside(member, script)
     job.await_file("up")
     member.kill()
     job.kill_whole(run)
-    assert status_of(job.run_beside(job.sidecar(1), "touch go")) == 0
+    assert status_of(job.run_beside(job.sidecar(1), script)) == 0
     assert attempts_of(await_run(chief, "FINISHED")) == ["ERRORED", "FINISHED"]
+
+
+def test_a_chain_waits_though_a_sidecar_missed_the_end_of_a_command(new_job):
+    job = new_job(2)
+    chief, member = job.idle_sidecars()
+    job.run_beside(chief, "sleep 60")
+    first = job.run_beside(member, f"touch up; {pause_until('go')}", "--linger", "0")
+    job.await_file("up")
+    member.kill()
+    job.touch("go")
+    assert status_of(first) == 0
+    says(job.run_beside(job.sidecar(1), "true"), "rank 0 (bert-0) still running an earlier command")
+
+
+@pytest.mark.parametrize("host", ["bert-1", "replacement"])
+def test_a_wait_that_was_counted_outlasts_its_sidecar(new_job, host):
+    job = new_job(2)
+    chief, member = job.sidecars()
+    job.run_beside(chief, f"touch up; {pause_until('go')}")
+    job.await_file("up")
+    member.stop()
+    assert status_of(job.run_beside(job.sidecar(1, host=host), "touch go")) == 0
+    await_run(chief, "FINISHED")
+
+
+def test_a_uid_drops_an_outcome_that_was_saved_without_one(new_job, tmp_path):
+    job = new_job(1, flags=["--state-dir", tmp_path / "state"])
+    old = job.sidecar(0)
+    old.post("/v1/task/exit", {"code": 1})
+    old.stop()
+    assert states_of(job.sidecar(0, "--job-uid", "new")) == {0: "present"}
+
+
+def test_an_embedded_chief_finishes_though_a_sidecars_next_command_waits(new_job, tmp_path):
+    job = new_job(2)
+    chief = job.run(0, pause_until("go"), "--snapshot-on-exit", tmp_path / "last")
+    member = job.sidecar(1)
+    assert status_of(job.run_beside(member, "true")) == 0
+    says(job.run_beside(member, "true"), "still running an earlier command")
+    job.touch("go")
+    assert status_of(chief) == 0
+    assert last_run(tmp_path / "last") == ("FINISHED", "")

@@ -122,3 +122,10 @@ def test_any_etag_matches_only_what_exists(sidecar):
     assert sidecar.get("/v1/task/role", headers=anything).status == 304
     for path in "/v1/task/nothing", "/v1/env/nothing", "/page/nothing", "/v1/runs/nothing":
         sidecar.get(path, headers=anything).refusal(404)
+
+
+def test_a_sidecar_without_a_rank_leaves_a_last_snapshot_alone(start, tmp_path):
+    (tmp_path / "last").write_text("the chief's")
+    start("--snapshot-on-exit", tmp_path / "last",
+          env={"ROLLCALL_CHIEF": "", "KUBERNETES_SERVICE_HOST": "127.0.0.1"}).stop()
+    assert (tmp_path / "last").read_text() == "the chief's"

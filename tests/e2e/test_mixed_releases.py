@@ -56,3 +56,12 @@ def test_a_run_attaches_to_a_sidecar_of_the_other_release(new_job, sidecar, run)
     second = job.run_beside(job.sidecar(1), "touch go")
     assert (status_of(first), status_of(second)) == (4, 0)
     assert roster_of(chief)["first_failure"]["exit_code"] == 4
+
+
+@pytest.mark.parametrize("sidecar", [BINARY, RELEASED], ids=["new sidecar", "old sidecar"])
+def test_an_old_run_that_gets_ahead_in_a_chain_holds_nobody_up(new_job, sidecar):
+    job = new_job(2)
+    chief, member = job.sidecar(0), job.sidecar(1, binary=sidecar)
+    for beside, binary in (member, RELEASED), (chief, BINARY):
+        for _ in range(3):
+            assert status_of(job.run_beside(beside, "true", binary=binary)) == 0
