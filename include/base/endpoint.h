@@ -16,5 +16,8 @@ bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *e
 
 void buf_add_endpoint(struct buf *buf, const char *host, int port);
 
+/* The URL by which this host reaches a server that listens there. */
+void buf_add_local_url(struct buf *buf, const struct endpoint *at);
+
 /* "localhost", 127.0.0.0/8 or ::1. No name is looked up. */
 bool host_is_loopback(const char *host);

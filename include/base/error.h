@@ -30,6 +30,11 @@ void error_set(struct error *err, enum error_kind kind, const char *format, ...)
 /* Puts context, such as "line 3: ", before the detail. */
 void error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
+enum { EXIT_USAGE = 2 };
+
+/* What a command exits with after this error. */
+int error_exit_status(const struct error *err);
+
 static inline bool error_false(void)
 {
     return false;

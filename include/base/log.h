@@ -1,9 +1,14 @@
 /* One line on stderr per event. Control characters in the message are escaped. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/mem.h"
 
 void log_line(const char *level, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* While it is quiet, log_info() prints nothing. */
+void log_set_quiet(bool is_quiet);
 
 #define log_info(...) log_line("info", __VA_ARGS__)
 #define log_warn(...) log_line("warn", __VA_ARGS__)
@@ -11,3 +16,6 @@ void log_line(const char *level, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* A command's word to the person who ran it: "rollcall: ...", with no time or level. */
 #define print_error(...) log_line(NULL, __VA_ARGS__)
+
+/* The same for each line of the text that is not empty. */
+void print_error_lines(const char *text);

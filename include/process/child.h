@@ -1,20 +1,40 @@
-/* The command that `run` runs. */
+/*
+ * Starting the command so that it cannot tell that we are there: it gets the signal mask, the
+ * dispositions and the descriptors that we were given.
+ */
 #pragma once
 
 #include <signal.h>
-#include <sys/resource.h>
 
 #include "base/error.h"
 
-/* What we change about ourselves, and the command must not inherit. */
+/* What we were started with, and change about ourselves. */
 struct inheritance {
     sigset_t blocked;
-    struct sigaction on_pipe, on_file_size;
-    struct rlimit open_files;
+    struct sigaction on_child;
+    int *descriptors; /* those above the standard streams */
+    size_t descriptor_count;
 };
 
-void inheritance_save(struct inheritance *inheritance);
+/*
+ * Blocks every signal, and makes this process a subreaper. A standard stream that is closed gets a
+ * placeholder, so that no descriptor of ours takes its number; the command finds it closed.
+ */
+void inheritance_take(struct inheritance *inheritance);
+void inheritance_free(struct inheritance *inheritance);
 
-/* Returns its pid, or -1. If `stderr_fd` is not -1, that is its standard error. */
-pid_t child_start(char *const *words, const struct inheritance *inheritance, int stderr_fd,
-                  struct error *err);
+/* Whoever is at the other end of one of these must see it close when the command closes it. */
+void inheritance_close_descriptors(struct inheritance *inheritance);
+
+/* Puts /dev/null in place of a standard stream. */
+void standard_stream_release(int fd);
+
+/* As fork(), but the kernel kills the child when we die. Call it from the main thread. */
+pid_t fork_dependent(void);
+
+/* Returns its pid, or -1. Each of `outputs` that is not -1 becomes its stdout or its stderr. */
+pid_t child_start(char *const *words, char *const *variables, const struct inheritance *inheritance,
+                  const int outputs[2], struct error *err);
+
+/* Closes every descriptor but these two. It is safe after a fork among threads. */
+void close_all_but(int first, int second);

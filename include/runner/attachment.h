@@ -11,6 +11,7 @@
 struct attachment_state {
     Command command;
     json_t *variables; /* for the command; NULL until the sidecar has answered */
+    char *placement;   /* our place in the roster in words, or NULL */
     char *cannot_wait; /* why there is no barrier to wait for, if that is so */
     char *waiting_for; /* who is missing, or what is wrong with the sidecar */
     bool was_attached; /* some sidecar knows of the command */

@@ -8,6 +8,7 @@ struct config {
     struct identity_config identity;
     struct membership_config membership;
     const char *listen, *dns_server;
+    int port_to_keep; /* if not 0, the port that an embedded sidecar had before it died */
 
     const char *state_dir, *snapshot_on_exit, *follow;
     long max_runs, max_state;

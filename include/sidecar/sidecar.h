@@ -14,8 +14,8 @@ struct sidecar *sidecar_start(struct event_base *loop, const struct config *conf
 /* Takes leave of the roster, which may take a chief up to --linger, and then calls `done`. */
 void sidecar_stop(struct sidecar *sidecar, void (*done)(void *), void *context);
 
-/* The URL by which this host reaches it. */
-const char *sidecar_url(const struct sidecar *sidecar, struct arena *arena);
+/* Where it listens. */
+const struct endpoint *sidecar_address(const struct sidecar *sidecar);
 
 /* Adds the roster's first failure in words, if there is one. */
 void sidecar_describe_failure(const struct sidecar *sidecar, struct buf *out);

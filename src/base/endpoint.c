@@ -62,3 +62,11 @@ bool host_is_loopback(const char *host)
         return IN6_IS_ADDR_LOOPBACK(&v6);
     return strcasecmp(host, "localhost") == 0;
 }
+
+void buf_add_local_url(struct buf *buf, const struct endpoint *at)
+{
+    bool is_everywhere =
+        !*at->host || text_equal(at->host, "0.0.0.0") || text_equal(at->host, "::");
+    buf_puts(buf, "http://");
+    buf_add_endpoint(buf, is_everywhere ? "127.0.0.1" : at->host, at->port);
+}

@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void error_set(struct error *err, enum error_kind kind, const char *format, ...)
@@ -25,4 +26,9 @@ void error_prefix(struct error *err, const char *format, ...)
     memmove(err->detail + length, err->detail, kept);
     memcpy(err->detail, prefix, length);
     err->detail[length + kept] = '\0';
+}
+
+int error_exit_status(const struct error *err)
+{
+    return err->kind == ERR_MALFORMED ? EXIT_USAGE : EXIT_FAILURE;
 }

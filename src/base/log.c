@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+static bool hides_info;
+
 static void add_time(struct buf *line)
 {
     uint64_t now = clock_wall();
@@ -18,8 +20,15 @@ static void add_time(struct buf *line)
     buf_printf(line, "%s.%03uZ", text, (unsigned)(now % SECOND / MILLISECOND));
 }
 
+void log_set_quiet(bool is_quiet)
+{
+    hides_info = is_quiet;
+}
+
 void log_line(const char *level, const char *format, ...)
 {
+    if (hides_info && text_equal(level, "info"))
+        return;
     char message[2048];
     va_list args;
     va_start(args, format);
@@ -39,4 +48,12 @@ void log_line(const char *level, const char *format, ...)
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
     if (poll(&output, 1, level ? 0 : 1000) == 1)
         fwrite(line.data, 1, line.size, stderr);
+}
+
+void print_error_lines(const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            print_error("%s", line);
 }

@@ -6,8 +6,6 @@
 #include "net/remote.h"
 #include "sidecar/config.h"
 
-enum { EXIT_USAGE = 2 };
-
 /* Options come in groups, and a command takes whole groups. */
 enum option_group {
     FOR_SERVER = 1,
@@ -30,9 +28,9 @@ struct options {
     struct arena arena;
     struct config config;
     struct text_list trainers;
-    const char *url, *format, *on_timeout;
+    const char *url, *format, *on_timeout, *capture;
     uint64_t timeout, wait_timeout;
-    bool watch, capture_stderr, wants_help;
+    bool watch, capture_stderr, verbose, wants_help;
     struct text_list operands; /* followed by a NULL */
 };
 
@@ -69,14 +67,11 @@ void help_write(struct buf *out, const struct command *command);
 
 struct remote_config remote_config_of(const struct options *options);
 
-/* Tells of the error, and returns the exit status for it. */
+/* Prints the error, and returns the exit status for it. */
 int exit_with(const struct error *err);
 
 /* Writes to stdout, and returns the exit status. */
 int print_and_exit(const struct buf *out);
-
-/* Tells of a failure, line by line, and leaves it where `kubectl describe` will show it. */
-void print_last_words(const char *text);
 
 int serve_main(struct options *options);
 int run_main(struct options *options);

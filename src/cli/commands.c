@@ -1,13 +1,10 @@
 /* The table of commands, and what they all share. */
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "cli.h"
-
-#define TERMINATION_LOG "/dev/termination-log"
 
 #define SIDECAR (FOR_SERVER | FOR_TASK | FOR_ADDRESSES | FOR_TOKEN)
 #define REMOTE (FOR_CLIENT | FOR_TOKEN)
@@ -42,7 +39,7 @@ struct remote_config remote_config_of(const struct options *options)
 int exit_with(const struct error *err)
 {
     print_error("%s", err->detail);
-    return err->kind == ERR_MALFORMED ? EXIT_USAGE : EXIT_FAILURE;
+    return error_exit_status(err);
 }
 
 int print_and_exit(const struct buf *out)
@@ -51,17 +48,4 @@ int print_and_exit(const struct buf *out)
         return EXIT_SUCCESS;
     print_error("cannot write to standard output: %m");
     return EXIT_FAILURE;
-}
-
-void print_last_words(const char *text)
-{
-    AUTO_FREE char *copy = xstrdup(text);
-    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
-        if (*line)
-            print_error("%s", line);
-    /* The kubelet keeps the end of a long message, and ours says most at its start. */
-    const size_t kubelet_limit = 4096;
-    AUTO_CLOSE int fd = open(TERMINATION_LOG, O_WRONLY | O_TRUNC | O_CLOEXEC);
-    if (fd >= 0)
-        write_all(fd, text, strnlen(text, kubelet_limit));
 }

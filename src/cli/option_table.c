@@ -85,8 +85,12 @@ const struct option option_table[] = {
      "How long run waits for the roster", ANY},
     {"on-timeout", "fail|start", CHOICE, AT(on_timeout), FOR_RUN, "fail",
      "What run does when that time is up", ANY},
+    {"capture", "auto|stderr|all|none", CHOICE, AT(capture), FOR_RUN, "auto",
+     "Which of CMD's output run reads as it passes it on; auto is all that is no terminal", ANY},
     {"capture-stderr", NULL, SWITCH, AT(capture_stderr), FOR_RUN, NULL,
-     "Pipe CMD's standard error through run, so that a failure carries its end", ANY},
+     "The same as --capture stderr", ANY},
+    {"verbose", NULL, SWITCH, AT(verbose), FOR_RUN, NULL,
+     "Have run log all that it does, and not just one line", ANY},
 
     {"url", "URL", TEXT, AT(url), FOR_CLIENT, NULL,
      "The sidecar to ask (default http://127.0.0.1:7655; without it, run serves itself)", ANY},

@@ -155,6 +155,9 @@ bool options_parse(struct options *options, const struct command *command, char 
             !(has_token && option->group == FOR_TOKEN) && !read_variable(options, option, err))
             return false;
     }
+    /* `run` gives its command the token as a variable, beside any that names the token's file. */
+    if (!has_token && options->config.token_file)
+        options->config.token = NULL;
     options->config.identity.addresses.namespace = options->config.identity.overrides.namespace;
     options->config.identity.addresses.trainers = options->trainers.items;
     options->config.identity.addresses.trainer_count = options->trainers.count;

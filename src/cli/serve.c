@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "cli.h"
+#include "process/termination_log.h"
 #include "sidecar/sidecar.h"
 
 struct server {
@@ -46,9 +47,12 @@ int serve_main(struct options *options)
         event_base_dispatch(server.loop);
         AUTO_BUF struct buf failure = {0};
         sidecar_describe_failure(server.sidecar, &failure);
-        if (failure.size)
-            print_last_words(
-                arena_printf(&options->arena, "first failure: %s", buf_text(&failure)));
+        if (failure.size) {
+            const char *words =
+                arena_printf(&options->arena, "first failure: %s", buf_text(&failure));
+            print_error_lines(words);
+            termination_log_write(words);
+        }
         status = sidecar_free(server.sidecar) ? EXIT_SUCCESS : EXIT_FAILURE;
     } else {
         status = exit_with(&err);

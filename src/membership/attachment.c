@@ -60,6 +60,10 @@ static bool reply_to_attach(struct membership *membership, struct http_request *
     struct buf out = {0};
     json_out_open(&out, '{');
     json_put_text(&out, "cannot_wait", env_problem ? env_problem : no_roster);
+    AUTO_FREE char *placement =
+        xasprintf("member %zu of %zu in the job \"%s\"", membership->placement.rank,
+                  membership->placement.expected, membership_run_id(membership));
+    json_put_text(&out, "placement", no_roster ? NULL : placement);
     json_out_key(&out, "variables");
     json_out_value(&out, variables);
     put_grant(&out, membership);
@@ -88,6 +92,7 @@ static bool attach(struct membership *membership, struct http_request *request, 
          workload->outcome.exit_status.exit_code != NO_CODE) ||
         membership_adopt_environment(membership, buf_text(&env), env.size, false, err);
     workload->pid = (int)pid;
+    workload->is_legacy = !command;
     if (command)
         workload_take_command(workload, command);
     else

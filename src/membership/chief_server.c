@@ -41,7 +41,9 @@ static void log_changes(struct chief_server *server)
     if (first->rank != NO_RANK && first->time_ns != server->logged_failure_ns) {
         AUTO_BUF struct buf text = {0};
         failure_describe(&text, first);
-        log_warn("first failure: %s", buf_text(&text));
+        /* A `run` says it in its last words. */
+        log_line(chief->holders[0].is_embedded ? "info" : "warn", "first failure: %s",
+                 buf_text(&text));
     }
     if (chief->roster.expected > 1 && chief->begun_attempt != server->logged_attempt)
         log_info("all %zu members are here", chief->roster.expected);

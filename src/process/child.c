@@ -1,38 +1,100 @@
 #include "process/child.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <string.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-void inheritance_save(struct inheritance *inheritance)
+static void list_descriptors(struct inheritance *inheritance)
 {
-    sigprocmask(SIG_SETMASK, NULL, &inheritance->blocked);
-    sigaction(SIGPIPE, NULL, &inheritance->on_pipe);
-    sigaction(SIGXFSZ, NULL, &inheritance->on_file_size);
-    getrlimit(RLIMIT_NOFILE, &inheritance->open_files);
+    DIR *listing = opendir("/proc/self/fd");
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        uint64_t fd;
+        if (!text_to_uint(entry->d_name, INT32_MAX, &fd) || fd <= STDERR_FILENO ||
+            fcntl((int)fd, F_GETFD) & FD_CLOEXEC)
+            continue;
+        inheritance->descriptors =
+            xreallocarray(inheritance->descriptors, inheritance->descriptor_count + 1, sizeof(int));
+        inheritance->descriptors[inheritance->descriptor_count++] = (int)fd;
+    }
+    if (listing)
+        closedir(listing);
 }
 
-pid_t child_start(char *const *words, const struct inheritance *inheritance, int stderr_fd,
-                  struct error *err)
+void inheritance_take(struct inheritance *inheritance)
 {
-    pid_t pid = fork();
+    *inheritance = (struct inheritance){0};
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &inheritance->blocked);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+    list_descriptors(inheritance);
+}
+
+void inheritance_free(struct inheritance *inheritance)
+{
+    free(inheritance->descriptors);
+}
+
+void inheritance_close_descriptors(struct inheritance *inheritance)
+{
+    while (inheritance->descriptor_count)
+        close(inheritance->descriptors[--inheritance->descriptor_count]);
+}
+
+void standard_stream_release(int fd)
+{
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, fd);
+}
+
+pid_t fork_dependent(void)
+{
+    pid_t parent = getpid(), pid = fork();
+    if (pid)
+        return pid;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(EXIT_FAILURE);
+    return 0;
+}
+
+pid_t child_start(char *const *words, char *const *variables, const struct inheritance *inheritance,
+                  const int outputs[2], struct error *err)
+{
+    pid_t pid = fork_dependent();
     if (pid < 0)
         error_set(err, ERR_UNAVAILABLE, "cannot start %s: %s", words[0], strerror(errno));
     if (pid)
         return pid;
 
-    if (stderr_fd >= 0)
-        dup2(stderr_fd, STDERR_FILENO);
-    setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
-    sigaction(SIGPIPE, &inheritance->on_pipe, NULL);
-    sigaction(SIGXFSZ, &inheritance->on_file_size, NULL);
+    for (int i = 0; i < 2; i++)
+        if (outputs[i] >= 0)
+            dup2(outputs[i], STDOUT_FILENO + i);
+    sigaction(SIGCHLD, &inheritance->on_child, NULL);
     sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
-    execvp(words[0], words);
+    execvpe(words[0], words, variables);
     int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     print_error("cannot run %s: %m", words[0]);
     _exit(status);
+}
+
+void close_all_but(int first, int second)
+{
+    /* Ours are few and low, and those that we inherited are closed by name. */
+    enum { MOST_DESCRIPTORS = 1024 };
+    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
+        if (fd != first && fd != second)
+            close(fd);
 }

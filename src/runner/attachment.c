@@ -109,6 +109,7 @@ static void take_first_reply(struct attachment *attachment, json_t *reply)
         return;
     state->was_attached = true;
     state->variables = json_incref(json_in_get(reply, "variables"));
+    replace_text(&state->placement, json_in_text(json_in_get(reply, "placement")));
     replace_text(&state->cannot_wait, json_in_text(json_in_get(reply, "cannot_wait")));
 }
 
@@ -202,6 +203,7 @@ void attachment_free(struct attachment *attachment)
     json_decref(attachment->env);
     json_decref(attachment->state.variables);
     json_decref(attachment->state.exit_reply);
+    free(attachment->state.placement);
     free(attachment->state.cannot_wait);
     free(attachment->state.waiting_for);
     free(attachment->report);
@@ -233,6 +235,7 @@ void attachment_report(struct attachment *attachment, struct exit_status status,
     attachment->report = buf_take(&body);
     client_disconnect(attachment->errands);
     /* No sidecar needs to hear of a command that none knows of. */
-    attachment->state.is_reported = !attachment->state.was_attached;
+    attachment->state.is_reported =
+        !attachment->state.was_attached && !attachment->state.command.ticket;
     run_errand(attachment);
 }

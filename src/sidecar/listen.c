@@ -44,13 +44,3 @@ void listen_announce(const struct endpoint *at, const struct config *config, boo
         log_warn("there is no --token, so callers on other hosts get only the probes%s",
                  config->public_read ? " and what --public-read opens" : "");
 }
-
-const char *listen_url(const struct endpoint *at, struct arena *arena)
-{
-    const char *host = at->host;
-    bool is_everywhere = !*host || strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0;
-    AUTO_BUF struct buf url = {0};
-    buf_puts(&url, "http://");
-    buf_add_endpoint(&url, is_everywhere ? "127.0.0.1" : host, at->port);
-    return arena_strdup(arena, buf_text(&url));
-}

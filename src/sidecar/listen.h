@@ -11,6 +11,3 @@ bool listen_as_embedded(struct endpoint *at, const struct config *config,
                         const struct identity *identity, bool has_token);
 
 void listen_announce(const struct endpoint *at, const struct config *config, bool has_token);
-
-/* The URL by which this host reaches that address. */
-const char *listen_url(const struct endpoint *at, struct arena *arena);

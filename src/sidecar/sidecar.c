@@ -70,6 +70,8 @@ static bool open_server(struct sidecar *sidecar, struct error *err)
         .max_import_bytes = largest_export > MAX_BODY_BYTES ? largest_export : MAX_BODY_BYTES,
         .context = &sidecar->parts,
     };
+    if (config->port_to_keep)
+        http.listen.port = config->port_to_keep;
     sidecar->parts.server = http_server_start(sidecar->loop, &http, err);
     return sidecar->parts.server;
 }
@@ -127,7 +129,7 @@ static bool start(struct sidecar *sidecar, struct error *err)
     sidecar->listen.port = http_server_port(parts->server);
     listen_announce(&sidecar->listen, config, has_token);
     struct error problem;
-    if (!identity_task(parts->identity, &problem))
+    if (!identity_task(parts->identity, &problem) && !config->membership.is_embedded)
         log_warn("the task is not known: %s", problem.detail);
     return true;
 }
@@ -156,9 +158,9 @@ void sidecar_stop(struct sidecar *sidecar, void (*done)(void *), void *context)
     membership_stop(sidecar->parts.membership, done, context);
 }
 
-const char *sidecar_url(const struct sidecar *sidecar, struct arena *arena)
+const struct endpoint *sidecar_address(const struct sidecar *sidecar)
 {
-    return listen_url(&sidecar->listen, arena);
+    return &sidecar->listen;
 }
 
 void sidecar_describe_failure(const struct sidecar *sidecar, struct buf *out)
@@ -172,8 +174,13 @@ static bool write_last_snapshot(const struct sidecar *sidecar)
     if (!path || !sidecar->has_files)
         return true;
     const struct membership *membership = sidecar->parts.membership;
-    const char *chiefs_run =
-        membership_placement(membership)->rank ? membership_run_id(membership) : NULL;
+    const struct placement *placement = membership_placement(membership);
+    /* A sidecar that has yet to learn its rank may be a member too. */
+    bool may_be_member =
+        placement->rank ||
+        (!placement->expected && !chief_flag_is_none(sidecar->config->membership.chief) &&
+         !sidecar->store.by_id.count);
+    const char *chiefs_run = may_be_member ? membership_run_id(membership) : NULL;
     struct error err;
     if (state_dir_check_loaded(sidecar->parts.state_dir, &err) &&
         snapshot_file_write(path, &sidecar->store, chiefs_run, &err))

@@ -1,0 +1,31 @@
+/*
+ * A process that does nothing but receive signals. If it has had the same one as we have, from the
+ * same sender, then that signal was not aimed at us alone.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct received_signal {
+    int number, code, value;
+    pid_t sender;
+    uint64_t time; /* on the steady clock */
+};
+
+struct witness {
+    pid_t pid; /* 0 if there is none */
+    int socket;
+    bool has_own_group;
+};
+
+/* `arguments_end` is the end of our command line, which the witness wipes from its own. */
+void witness_start(struct witness *witness, char *arguments_end);
+void witness_stop(struct witness *witness);
+
+/* One that does not answer is stopped, and has seen nothing. */
+bool witness_has_seen(struct witness *witness, const struct received_signal *signal);
+
+/* Reads one from a signalfd that does not block. */
+bool signal_receive(int fd, struct received_signal *signal);

@@ -1,0 +1,33 @@
+/*
+ * `rollcall run`: waits at the barrier, runs a command, and reports how it ended.
+ *
+ * The process that the launcher sees only passes on signals, reaps and copies output. All that can
+ * block or crash (the network, the disk, an embedded sidecar, reading the output) is in a helper
+ * process. So once the command has started, no trouble of rollcall's reaches it.
+ */
+#pragma once
+
+#include "net/remote.h"
+#include "process/output_copy.h"
+
+/* A sidecar for the helper to serve, where there is no --url. */
+struct embedded_sidecar {
+    /* Listens on `port` if that is not 0, and sets *at to its address. NULL on failure. */
+    void *(*start)(void *context, struct event_base *loop, int port, struct endpoint *at,
+                   struct error *err);
+    void (*stop)(void *sidecar, void (*done)(void *), void *context);
+    void (*free)(void *sidecar);
+    void *context;
+};
+
+struct runner_config {
+    char *const *words; /* the command, as it lies in our own arguments */
+    struct remote_config remote;
+    struct embedded_sidecar embedded;
+    enum capture capture;
+    uint64_t wait_timeout, linger;
+    bool starts_on_timeout, is_verbose;
+};
+
+/* Returns the exit status. */
+int runner_run(const struct runner_config *config);

@@ -1,0 +1,138 @@
+#include "process/witness.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "process/child.h"
+
+/* `pkill rollcall` must not reach it, or we would think that the command had been signalled too. */
+#define TITLE "signal-witness"
+/* `run` may get to a signal this much later than its witness did. */
+#define LONGEST_LEAD (2 * SECOND)
+
+enum { MOST_SIGHTINGS = 1024, ANSWER_MILLISECONDS = 1000 };
+
+struct sighting {
+    struct received_signal signal;
+    bool is_matched;
+};
+
+struct sightings {
+    struct sighting items[MOST_SIGHTINGS];
+    size_t count; /* in all; the oldest are overwritten */
+};
+
+bool signal_receive(int fd, struct received_signal *signal)
+{
+    struct signalfd_siginfo info;
+    if (read(fd, &info, sizeof info) != sizeof info)
+        return false;
+    *signal = (struct received_signal){(int)info.ssi_signo, info.ssi_code, info.ssi_int,
+                                       (pid_t)info.ssi_pid, clock_steady()};
+    return true;
+}
+
+/*
+ * Real-time signals are queued, and so pair off one for one. Two of any other kind may have merged
+ * into one, in either process.
+ */
+static bool match(struct sightings *seen, const struct received_signal *asked)
+{
+    bool can_merge = asked->number < SIGRTMIN, is_found = false, is_paired = false;
+    for (size_t i = seen->count > MOST_SIGHTINGS ? seen->count - MOST_SIGHTINGS : 0;
+         i < seen->count; i++) {
+        struct sighting *sighting = &seen->items[i % MOST_SIGHTINGS];
+        const struct received_signal *own = &sighting->signal;
+        if (own->number != asked->number || own->sender != asked->sender ||
+            own->time + LONGEST_LEAD < asked->time)
+            continue;
+        is_found |= can_merge && own->time >= asked->time;
+        if (!sighting->is_matched && (!is_paired || (can_merge && own->time <= asked->time)))
+            is_found = is_paired = sighting->is_matched = true;
+    }
+    return is_found;
+}
+
+static void watch(int socket)
+{
+    static struct sightings seen;
+    sigset_t all;
+    sigfillset(&all);
+    int signals = signalfd(-1, &all, SFD_NONBLOCK);
+    for (;;) {
+        struct pollfd fds[] = {{signals, POLLIN, 0}, {socket, POLLIN, 0}};
+        poll(fds, COUNT_OF(fds), -1);
+        struct received_signal signal;
+        while (signal_receive(signals, &signal))
+            seen.items[seen.count++ % MOST_SIGHTINGS] = (struct sighting){signal, false};
+        if (!fds[1].revents)
+            continue;
+        if (recv(socket, &signal, sizeof signal, 0) != sizeof signal)
+            _exit(EXIT_SUCCESS);
+        send(socket, &(bool){match(&seen, &signal)}, sizeof(bool), 0);
+    }
+}
+
+static void take_title(char *arguments_end)
+{
+    char *start = program_invocation_name;
+    prctl(PR_SET_NAME, TITLE);
+    memset(start, 0, (size_t)(arguments_end - start));
+    snprintf(start, (size_t)(arguments_end - start), TITLE);
+}
+
+void witness_start(struct witness *witness, char *arguments_end)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+        return;
+    pid_t pid = fork_dependent();
+    if (!pid) {
+        take_title(arguments_end);
+        close_all_but(ends[1], -1);
+        watch(ends[1]);
+    }
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return;
+    }
+    if (witness->has_own_group)
+        setpgid(pid, pid);
+    witness->pid = pid;
+    witness->socket = ends[0];
+}
+
+void witness_stop(struct witness *witness)
+{
+    if (!witness->pid)
+        return;
+    /* If it has been reaped already, its pid may be another's. */
+    if (waitpid(witness->pid, NULL, WNOHANG) == 0) {
+        kill(witness->pid, SIGKILL);
+        waitpid(witness->pid, NULL, 0);
+    }
+    close(witness->socket);
+    witness->pid = 0;
+}
+
+bool witness_has_seen(struct witness *witness, const struct received_signal *signal)
+{
+    if (!witness->pid)
+        return false;
+    bool has_seen;
+    if (send(witness->socket, signal, sizeof *signal, MSG_NOSIGNAL) == sizeof *signal &&
+        poll(&(struct pollfd){witness->socket, POLLIN, 0}, 1, ANSWER_MILLISECONDS) == 1 &&
+        recv(witness->socket, &has_seen, sizeof has_seen, 0) == sizeof has_seen)
+        return has_seen;
+    witness_stop(witness);
+    return false;
+}

@@ -1,0 +1,361 @@
+/*
+ * One state machine: attach, wait, run, report, linger. Each turn of its loop takes the signals and
+ * exits that have come, and then moves on as far as it can. Nothing here blocks on the helper.
+ */
+#include "runner/runner.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "helper.h"
+#include "process/signal_relay.h"
+
+/* A helper that does not stir for this long is taken to be frozen. */
+#define HELPER_PATIENCE (3 * SECOND)
+/* Beyond --linger, for writing a last snapshot. */
+#define HELPER_EXIT_TIME (10 * SECOND)
+#define HURRIED_EXIT_TIME (2 * SECOND)
+/* With no time to wait, a barrier that is ready to open still gets its chance. */
+#define LEAST_WAIT (500 * MILLISECOND)
+
+enum { EXIT_BY_SIGNAL = 128, MOST_HELPERS = 10 };
+
+enum state { ATTACHING, WAITING, RUNNING, REPORTING, LINGERING, DONE };
+
+struct runner {
+    const struct runner_config *config;
+    enum state state;
+    uint64_t deadline;      /* of the state; 0 for none */
+    uint64_t last_deadline; /* set by a signal after the command's end; holds even for its output */
+    struct inheritance inheritance;
+    int signals;
+
+    struct shared_channel channel;
+    struct shared *shared;
+    pid_t helper; /* 0 if there is none */
+    int helpers_started;
+    bool is_helper_working; /* it has noticed the end, and so gets time to report it */
+
+    struct signal_relay relay;
+    struct output_copy *output;
+    int stop_signal; /* job control has asked us to stop, and the command has yet to */
+    bool is_command_stopped;
+    int status;
+};
+
+static void wake_helper(const struct runner *runner)
+{
+    eventfd_write(runner->channel.helper_event, 1);
+}
+
+static void start_helper(struct runner *runner)
+{
+    pid_t pid = runner->helpers_started++ < MOST_HELPERS ? fork_dependent() : -1;
+    if (!pid) {
+        output_copy_disown(runner->output);
+        exit(helper_main(runner->config, runner->channel, &runner->inheritance));
+    }
+    runner->helper = pid > 0 ? pid : 0;
+}
+
+static void abandon_helper(struct runner *runner)
+{
+    if (runner->helper)
+        kill(runner->helper, SIGKILL);
+    runner->helper = 0;
+}
+
+/* The helper may be writing it, or have died half-way. */
+static char *copy_shared_text(const char *text, size_t size)
+{
+    return xstrndup(text, strnlen(text, size));
+}
+
+/* `why` is NULL if the command had started. */
+static void end(struct runner *runner, int code, int signal, const char *why)
+{
+    struct shared *shared = runner->shared;
+    signal_relay_stop(&runner->relay);
+    if (runner->output)
+        output_copy_finish(runner->output);
+    runner->status = shared->exit_code = signal ? EXIT_BY_SIGNAL + signal : code;
+    shared->signal = signal;
+    snprintf(shared->why_not_started, sizeof shared->why_not_started, "%s", why ? why : "");
+    shared->has_ended = true;
+    wake_helper(runner);
+    runner->state = REPORTING;
+    runner->deadline = clock_steady() + HELPER_PATIENCE;
+}
+
+/* Our own environment stays as it was, so that a later helper detects the same task. */
+static char **command_environment(const struct shared *shared, struct arena *arena)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char *added =
+        arena_strndup(arena, shared->variables, shared->has_variables ? SHARED_TEXT_BYTES - 1 : 0);
+    char **variables = arena_array(arena, count + SHARED_TEXT_BYTES / 2, sizeof *variables);
+    memcpy(variables, environ, count * sizeof *variables);
+    for (char *at = added; at < added + SHARED_TEXT_BYTES - 1 && *at; at += strlen(at) + 1) {
+        size_t i = 0;
+        while (i < count && strncmp(variables[i], at, strcspn(at, "=") + 1) != 0)
+            i++;
+        variables[i] = at;
+        count += i == count;
+    }
+    return variables;
+}
+
+static char *end_of_arguments(char *const *words)
+{
+    while (words[1])
+        words++;
+    return *words + strlen(*words);
+}
+
+static void start_command(struct runner *runner)
+{
+    const struct runner_config *config = runner->config;
+    AUTO_ARENA struct arena arena = {0};
+    int outputs[STREAMS];
+    struct error err;
+    signal_relay_start(&runner->relay, end_of_arguments(config->words));
+    runner->output =
+        output_copy_new(config->capture, runner->shared->rings, runner->channel.helper_event,
+                        runner->channel.runner_event, outputs);
+    pid_t pid = child_start(config->words, command_environment(runner->shared, &arena),
+                            &runner->inheritance, outputs, &err);
+    output_copy_start(runner->output);
+    standard_stream_release(STDIN_FILENO);
+    inheritance_close_descriptors(&runner->inheritance);
+    if (pid < 0) {
+        end(runner, EXIT_FAILURE, 0, err.detail);
+        return;
+    }
+    runner->shared->command_pid = runner->relay.command = pid;
+    wake_helper(runner);
+    runner->state = RUNNING;
+    runner->deadline = 0;
+}
+
+static void give_up_waiting(struct runner *runner)
+{
+    const struct shared *shared = runner->shared;
+    AUTO_FREE char *missing = copy_shared_text(shared->waiting_for, sizeof shared->waiting_for);
+    const char *reason = *missing ? missing : "rollcall's own sidecar has not started";
+    if (runner->config->starts_on_timeout) {
+        print_error("--wait-timeout ran out; starting anyway: %s", reason);
+        start_command(runner);
+        return;
+    }
+    AUTO_FREE char *why = xasprintf("--wait-timeout ran out: still waiting for roster: %s", reason);
+    end(runner, EXIT_FAILURE, 0, why);
+}
+
+static void on_helper_exit(struct runner *runner, int status)
+{
+    runner->helper = 0;
+    if (runner->state <= WAITING && WIFEXITED(status) && !runner->shared->has_variables) {
+        runner->status = WEXITSTATUS(status); /* It has said what is wrong with the flags. */
+        runner->state = DONE;
+    } else if (!runner->shared->has_last_words) {
+        start_helper(runner);
+    }
+}
+
+/* A shell sees only us, so when job control stops the command we must stop too. */
+static void follow_job_control(struct runner *runner)
+{
+    if (!runner->stop_signal || (runner->state == RUNNING && !runner->is_command_stopped))
+        return;
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, runner->stop_signal);
+    raise(runner->stop_signal);
+    runner->stop_signal = 0;
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    pthread_sigmask(SIG_BLOCK, &only, NULL);
+}
+
+/* As a subreaper we are also the parent of every orphan of the command. */
+static void reap(struct runner *runner)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+        bool is_command = runner->state == RUNNING && pid == runner->relay.command;
+        if (WIFSTOPPED(status) || WIFCONTINUED(status)) {
+            if (is_command)
+                runner->is_command_stopped = WIFSTOPPED(status);
+        } else if (is_command) {
+            end(runner, WEXITSTATUS(status), WIFSIGNALED(status) ? WTERMSIG(status) : 0, NULL);
+        } else if (pid == runner->helper) {
+            on_helper_exit(runner, status);
+        } else {
+            signal_relay_note_exit(&runner->relay, pid);
+        }
+    }
+}
+
+static bool asks_to_end(int number)
+{
+    struct sigaction action;
+    bool is_ignored = sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+    return !is_ignored && (number == SIGTERM || number == SIGINT || number == SIGHUP ||
+                           number == SIGQUIT || number == SIGXCPU);
+}
+
+static void on_signal(struct runner *runner, const struct received_signal *signal)
+{
+    int number = signal->number;
+    bool is_our_own_doing = signal->sender == getpid() || (number == SIGCHLD && signal->code > 0);
+    if (is_our_own_doing)
+        return;
+    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
+        runner->stop_signal = number == SIGCONT ? 0 : number;
+
+    if (runner->state == RUNNING) {
+        signal_relay_add(&runner->relay, signal);
+    } else if (asks_to_end(number) && runner->state <= WAITING) {
+        end(runner, 0, number, "stopped while waiting for the roster");
+    } else if (asks_to_end(number) && !runner->last_deadline) {
+        runner->last_deadline = signal->time + HURRIED_EXIT_TIME;
+        runner->shared->is_hurried = true;
+        wake_helper(runner);
+    }
+}
+
+static void print_last_words(const struct runner *runner)
+{
+    const struct shared *shared = runner->shared;
+    AUTO_FREE char *words =
+        shared->has_last_words ? copy_shared_text(shared->last_words, sizeof shared->last_words)
+                               : xasprintf("%s\ncould not report how the command ended: rollcall's "
+                                           "helper process has died or is frozen",
+                                           shared->why_not_started);
+    print_error_lines(words);
+}
+
+static void advance_report(struct runner *runner, bool is_overdue, uint64_t now)
+{
+    const struct shared *shared = runner->shared;
+    if (is_overdue && shared->has_seen_end && !runner->is_helper_working) {
+        runner->is_helper_working = true;
+        runner->deadline = now + runner->config->linger + HELPER_PATIENCE;
+    } else if (is_overdue && !shared->has_last_words) {
+        abandon_helper(runner);
+    }
+    if (runner->helper && !shared->has_last_words)
+        return;
+    /* Our words come after the command's, however long its reader takes. */
+    runner->deadline = 0;
+    if (runner->output && !output_copy_is_flushed(runner->output))
+        return;
+    print_last_words(runner);
+    runner->state = LINGERING;
+    runner->deadline = now + runner->config->linger + HELPER_EXIT_TIME;
+}
+
+static void advance(struct runner *runner)
+{
+    uint64_t now = clock_steady();
+    bool is_overdue = runner->deadline && now >= runner->deadline;
+    switch (runner->state) {
+    case ATTACHING:
+    case WAITING:
+        if (runner->shared->is_attached)
+            runner->state = WAITING;
+        if (runner->shared->may_start)
+            start_command(runner);
+        else if (is_overdue || !runner->helper)
+            give_up_waiting(runner);
+        break;
+    case REPORTING:
+        advance_report(runner, is_overdue, now);
+        break;
+    case LINGERING:
+        if (is_overdue || !runner->helper)
+            runner->state = DONE;
+        break;
+    case RUNNING:
+    case DONE:
+        break;
+    }
+    if (runner->last_deadline && now >= runner->last_deadline)
+        runner->state = DONE;
+}
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return a && (!b || a < b) ? a : b;
+}
+
+static void await_event(const struct runner *runner, uint64_t due)
+{
+    uint64_t now = clock_steady(), delay = due > now ? due - now : 0;
+    struct timespec timeout = {(time_t)(delay / SECOND), (long)(delay % SECOND)};
+    struct pollfd fds[] = {{runner->signals, POLLIN, 0}, {runner->channel.runner_event, POLLIN, 0}};
+    ppoll(fds, COUNT_OF(fds), due ? &timeout : NULL, NULL);
+    eventfd_read(runner->channel.runner_event, &(eventfd_t){0});
+}
+
+static void run_states(struct runner *runner)
+{
+    while (runner->state != DONE) {
+        enum state before = runner->state;
+        for (struct received_signal signal; signal_receive(runner->signals, &signal);)
+            on_signal(runner, &signal);
+        reap(runner);
+        uint64_t relay_due = signal_relay_flush(&runner->relay, clock_steady());
+        advance(runner);
+        follow_job_control(runner);
+        if (runner->state == before)
+            await_event(runner,
+                        earlier(relay_due, earlier(runner->deadline, runner->last_deadline)));
+    }
+}
+
+static bool open_channels(struct runner *runner)
+{
+    sigset_t all;
+    sigfillset(&all);
+    runner->signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
+    runner->shared = mmap(NULL, sizeof *runner->shared, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    runner->channel =
+        (struct shared_channel){runner->shared, eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+                                eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
+    return runner->signals >= 0 && runner->shared != MAP_FAILED &&
+           runner->channel.helper_event >= 0 && runner->channel.runner_event >= 0;
+}
+
+int runner_run(const struct runner_config *config)
+{
+    struct runner runner = {.config = config};
+    inheritance_take(&runner.inheritance);
+    if (open_channels(&runner)) {
+        runner.shared->command_id = random_number() >> 11 | 1;
+        runner.shared->runner_pid = getpid();
+        runner.deadline = clock_steady() +
+                          (config->wait_timeout > LEAST_WAIT ? config->wait_timeout : LEAST_WAIT);
+        start_helper(&runner);
+        run_states(&runner);
+    } else {
+        print_error("cannot start: %m");
+        runner.status = EXIT_FAILURE;
+    }
+    abandon_helper(&runner);
+    output_copy_free(runner.output);
+    inheritance_free(&runner.inheritance);
+    return runner.status;
+}
