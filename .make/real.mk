@@ -7,7 +7,9 @@ REAL_PYTEST = env ROLLCALL_BINARY=$(SANITIZED)/rollcall $(PYTEST)
 # The testbeds make namespaces.
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: torch-programs ray-programs test-torch test-ray test-slurm
+MPI_PACKAGES := $(PYTEST_PACKAGES) openmpi-bin
+
+.PHONY: torch-programs ray-programs test-mpi test-torch test-ray test-slurm
 
 torch-programs:
 	@.make/need-conda $(TOOLS)/torch $(TORCH_PACKAGES)
@@ -19,6 +21,11 @@ test-torch: torch-programs ## Train with two real torchrun nodes (needs micromam
 	@.make/need $(PYTEST_PACKAGES)
 	@$(MAKE) --no-print-directory sanitized
 	TORCH_BIN=$(abspath $(TOOLS))/torch/bin $(REAL_PYTEST) tests/torch $(ARGS)
+
+test-mpi: ## Run jobs under Open MPI's mpirun
+	@.make/need $(MPI_PACKAGES)
+	@$(MAKE) --no-print-directory sanitized
+	$(REAL_PYTEST) tests/mpi $(ARGS)
 
 test-ray: ray-programs ## Follow a real Ray Train job (needs root and micromamba)
 	@.make/need $(PYTEST_PACKAGES) iproute2

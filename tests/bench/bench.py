@@ -5,6 +5,7 @@ import resource
 import sys
 
 import footprint
+import copying
 import latency
 import members
 import rig
@@ -12,7 +13,7 @@ import throughput
 
 SECTIONS = [throughput.small, throughput.large, throughput.writes, throughput.scale, latency.probes,
             latency.fan_out, latency.starting, latency.growth, footprint.memory, footprint.sizing,
-            members.chief, members.release]
+            members.chief, members.release, copying.output]
 
 unknown = set(sys.argv[1:]) - {section.__name__ for section in SECTIONS}
 if unknown:

@@ -49,7 +49,7 @@ start_sidecar() {
 
 # start_training RANK FIRST_STEP [FAILING_STEP]
 start_training() {
-    launch "$1" "training-$1" run --url "http://$(address_of "$1")" --capture-stderr -- \
+    launch "$1" "training-$1" run --url "http://$(address_of "$1")" -- \
         "$train" "$1" "$2" "$steps" "$step_seconds" "${3:-}"
 }
 

@@ -14,6 +14,8 @@ class Job:
         self.started = []
 
     def launch(self, *flags, **options):
+        # So that a `run` says at once whom it waits for.
+        options["env"] = {"ROLLCALL_VERBOSE": "true", **(options.get("env") or {})}
         process = Sidecar(self.directory / f"{self.name}-{len(self.started)}.log", flags, **options)
         self.started.append(process)
         return process

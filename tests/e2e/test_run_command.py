@@ -1,6 +1,8 @@
 """`rollcall run`, in-process and beside a sidecar."""
 
+import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -8,7 +10,7 @@ import subprocess
 import pytest
 
 import protos
-from harness import BASE_ENV, BINARY, PATIENCE, Client, rollcall, until
+from harness import BASE_ENV, BINARY, PATIENCE, ROOT, Client, rollcall, until
 from job import attempts_of, await_run, pause_until, roster_of, states_of, status_of
 
 
@@ -163,7 +165,7 @@ def test_a_slow_reader_of_stderr_delays_no_report_and_loses_no_output(new_job):
                            "sh", "-c", script], env=BASE_ENV, stderr=subprocess.PIPE) as run:
         failure = until(lambda: roster_of(sidecar)["first_failure"])
         assert failure["detail"].endswith("20000\nthe cause\n")
-        assert run.stderr.read().split()[:20000] == [b"%d" % n for n in range(1, 20001)]
+        assert run.stderr.read().split(b"\n")[1:20001] == [b"%d" % n for n in range(1, 20001)]
 
 
 def test_a_hangup_under_nohup_does_not_end_the_wait(new_job):
@@ -223,6 +225,46 @@ def test_a_chief_lingers_no_longer_than_it_is_told(new_job):
     until(lambda: states_of(Client(member.port)).get(0) == "finished")
     job.touch("go")
     assert status_of(member) == 0 and "first failure" not in member.log
+
+
+def test_a_chief_that_fails_does_not_linger_for_members_that_hang(new_job):
+    job = new_job(2)
+    member = job.run(1, pause_until("never")).await_listening()
+    assert status_of(job.run(0, "exit 3", "--linger", "1h")) == 3
+    assert roster_of(member)["first_failure"]["exit_code"] == 3
+
+
+def test_a_second_run_on_a_sidecar_waits_its_turn(new_job, tmp_path):
+    job = new_job(1)
+    sidecar = job.sidecar(0)
+    first = job.run_beside(sidecar, f"touch up; {pause_until('go')}")
+    job.await_file("up")
+    second = job.run_beside(sidecar, "echo $PET_NNODES >second")
+    until(lambda: "another rollcall run is attached" in second.log)
+    assert not (tmp_path / "second").exists()
+    job.touch("go")
+    assert (status_of(first), status_of(second)) == (0, 0)
+    assert (tmp_path / "second").read_text() == "1\n"
+
+
+@pytest.mark.parametrize("way", ["flag", "file"])
+def test_the_documented_line_posts_progress_in_a_job_with_a_token(tmp_path, way):
+    line = re.search(r"^curl .*ROLLCALL_URL.*$", (ROOT / "docs/run.md").read_text(), re.M)[0]
+    (tmp_path / "token").write_text("secret\n")
+    result = rollcall("run", *(["--token", "secret"] if way == "flag" else []), "--", "sh", "-ec",
+                      f'{line} >/dev/null; "$0" get /v1/runs/job', BINARY,
+                      env={"ROLLCALL_TOKEN_FILE": str(tmp_path / "token") if way == "file" else ""})
+    assert json.loads(result.stdout)["progress"]["step"] == 120
+
+
+def test_a_healthy_job_prints_one_line_on_each_rank(new_job):
+    job = new_job(2)
+    runs = [job.run(rank, "true", "--verbose=false") for rank in (1, 0)]
+    assert [status_of(run) for run in runs] == [0, 0]
+    for rank, run in zip((1, 0), runs):
+        lines = [line for line in run.log.splitlines() if "still waiting" not in line]
+        assert lines == [f'rollcall: member {rank} of 2 in the job "bert", listening on '
+                         f'127.0.0.1:{run.await_listening().port}']
 
 
 def test_as_pid_1_it_reaps_orphans_and_writes_the_termination_log():

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import BASE_ENV, BINARY, PATIENCE, ROOT, until
+from signal_counter import await_counter, counter, finish_counter, received
 
 TASK = Path(__file__).parent / "task.py"
 ENV = {**BASE_ENV, "SLURM_CONF": os.environ["SLURM_CONF"], "ROLLCALL_TOKEN": "secret",
@@ -102,3 +104,20 @@ def test_every_victim_names_the_rank_that_failed_first(srun):
         victim: (3, "gpu02", 7) for victim in (0, 1, 2, 4, 5)}
     for rank in range(6):
         assert f"{rank}: rollcall: first failure: Rank 3 (gpu02) exited with code 7." in job.log
+
+
+def test_scancel_signals_the_command_as_often_as_it_would_alone(tmp_path):
+    def signals_received(*wrapper):
+        folder = tmp_path / str(len(wrapper))
+        folder.mkdir()
+        with subprocess.Popen(["srun", "-N1", "-J", folder.name, *wrapper, *counter(folder)],
+                              env=ENV, stdin=subprocess.DEVNULL) as process:
+            await_counter(folder)
+            for sent in range(1, 6):
+                subprocess.run(["scancel", "--signal=USR1", "--name", folder.name], env=ENV,
+                               check=True)
+                until(lambda: len(received(folder)) >= sent)
+            assert finish_counter(folder, process) == 0
+        return received(folder)
+
+    assert signals_received(BINARY, "run", "--") == signals_received() == [signal.SIGUSR1] * 5

@@ -11,6 +11,7 @@ import pytest
 
 import protos
 from harness import BASE_ENV, BINARY, free_port, until
+from signal_counter import await_counter, counter, finish_counter, received
 
 SCRIPT = Path(__file__).parent / "all_reduce.py"
 PATIENCE = 180
@@ -99,3 +100,16 @@ def test_run_leaves_a_snapshot_of_the_finished_job(launch, tmp_path):
     assert (attempt.run_id, attempt.status) == ("bert", protos.Attempt.FINISHED)
     assert [(worker.node_rank, worker.node_ip, worker.status) for worker in attempt.workers] == [
         (node, "127.0.0.1", protos.Attempt.DEAD) for node in range(2)]
+
+
+def test_torchrun_ends_its_workers_on_sigterm_as_it_would_alone(launch, tmp_path):
+    def outcome(*wrapper):
+        folder = tmp_path / str(len(wrapper))
+        folder.mkdir()
+        node = launch([*wrapper, "torchrun", "--standalone", "--no-python", *counter(folder)], {})
+        await_counter(folder)
+        os.killpg(node.process.pid, signal.SIGTERM)
+        until(lambda: received(folder))
+        return finish_counter(folder, node.process), received(folder)
+
+    assert outcome("rollcall", "run", "--") == outcome() == (1, [signal.SIGTERM])
