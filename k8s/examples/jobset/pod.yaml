@@ -35,7 +35,7 @@ spec:
       containers:
         - name: trainer
           image: pytorch/pytorch:2.5.1-cuda12.4-cudnn9-runtime
-          command: [/opt/rollcall/rollcall, run, "--url=http://127.0.0.1:7655", --capture-stderr, --]
+          command: [/opt/rollcall/rollcall, run, "--url=http://127.0.0.1:7655", --]
           args: [torchrun, train.py]
           volumeMounts:
             - name: rollcall-bin

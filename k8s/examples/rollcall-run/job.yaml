@@ -51,7 +51,7 @@ spec:
       containers:
         - name: trainer
           image: busybox:1.37
-          command: [/opt/rollcall/rollcall, run, "--url=http://127.0.0.1:7655", --capture-stderr, --]
+          command: [/opt/rollcall/rollcall, run, "--url=http://127.0.0.1:7655", --]
           # Stands in for: [torchrun, train.py]
           args: [sh, -c, 'echo "node $PET_NODE_RANK of $PET_NNODES, led by $PET_MASTER_ADDR:$PET_MASTER_PORT"']
           volumeMounts:
