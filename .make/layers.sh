@@ -3,7 +3,7 @@
 set -eu
 
 # From the bottom up; docs/architecture.md says what each is for.
-layers="base codec address task launchers runs roster loop net process storage http
+layers="base codec address task launchers runs diagnosis logs roster loop net process storage http
     identity membership readiness page routes status runner sidecar cli"
 
 status=0

@@ -12,6 +12,7 @@ typedef Ray__Rpc__ExportTrainRunEventData__FrameworkVersionsEntry VersionEntry;
 typedef Ray__Rpc__ExportTrainRunAttemptEventData AttemptRecord;
 typedef Ray__Rpc__ExportTrainRunAttemptEventData__TrainResources Resources;
 typedef Ray__Rpc__ExportTrainRunAttemptEventData__TrainWorker Worker;
+typedef Rollcall__V1__Diagnosis Diagnosis;
 typedef Rollcall__V1__HistoryEntry HistoryEntry;
 typedef Rollcall__V1__Progress Progress;
 typedef Rollcall__V1__Progress__Mark ProgressMark;

@@ -21,6 +21,14 @@ static const struct field_shape field_shapes[] = {
     {RUN_SUBTYPE(data_config), "all", "datasets_to_split", 0},
     {RUN_SUBTYPE(data_config), "datasets", "datasets_to_split", SHAPE_TAKES_LIST},
     {RUN_SUBTYPE(checkpoint_config), "checkpoint_score_order", NULL, SHAPE_LOWER_CASE},
+    {OUR_TYPE(diagnosis), "state", NULL, SHAPE_LOWER_CASE},
+    {OUR_TYPE(diagnosis), "summary", NULL, SHAPE_PRIVATE},
+    {OUR_TYPE(group), "role", NULL, SHAPE_LOWER_CASE},
+    {OUR_TYPE(group), "kind", NULL, SHAPE_LOWER_CASE},
+    {OUR_TYPE(group), "line", NULL, SHAPE_PRIVATE},
+    {OUR_TYPE(group), "evidence", NULL, SHAPE_PRIVATE},
+    {OUR_TYPE(group), "stack", NULL, SHAPE_PRIVATE},
+    {OUR_TYPE(group), "output", NULL, SHAPE_PRIVATE},
 
     /* The check-in protocol, as release 0.1.0 spells it. */
     {OUR_TYPE(row), "state", NULL, SHAPE_LOWER_CASE},

@@ -1,0 +1,28 @@
+/* Short names for the messages of api/rollcall/v1/diagnosis.proto. */
+#pragma once
+
+#include "codec/messages.h"
+
+typedef Rollcall__V1__Evidence Evidence;
+typedef Rollcall__V1__Finding Finding;
+typedef Rollcall__V1__Group Group;
+typedef Rollcall__V1__Kind Kind;
+typedef Rollcall__V1__Process Process;
+
+#define KIND(name) ROLLCALL__V1__KIND__##name
+#define ROLE(name) ROLLCALL__V1__GROUP__ROLE__##name
+#define EVIDENCE_STATUS(name) ROLLCALL__V1__EVIDENCE__STATUS__##name
+#define DIAGNOSIS_STATE(name) ROLLCALL__V1__DIAGNOSIS__STATE__##name
+
+/* Bounds on the text of one finding. */
+enum { MAX_LINE_BYTES = 500, MAX_FRAME_BYTES = 200, MAX_FRAMES = 32, MAX_OUTPUT_BYTES = 3000 };
+
+static inline bool kind_is_external(Kind kind)
+{
+    return kind >= KIND(STOPPED_BY_LAUNCHER);
+}
+
+static inline bool kind_is_victims(Kind kind)
+{
+    return kind >= KIND(PEER_LOST) && !kind_is_external(kind);
+}

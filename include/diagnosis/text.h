@@ -1,0 +1,8 @@
+/* A diagnosis as text for a terminal, a log or a ticket. Control characters are escaped. */
+#pragma once
+
+#include "base/buf.h"
+#include "diagnosis/messages.h"
+
+/* The summary; the cause's evidence, stack and output; and a line for each other group. */
+void diagnosis_to_text(struct buf *out, const Diagnosis *diagnosis);

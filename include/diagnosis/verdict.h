@@ -1,0 +1,21 @@
+/*
+ * From evidence to a diagnosis, in one pure function. When one rank breaks all the others fail too,
+ * and often sooner, so the kind of an error counts for more than its time. Where the evidence
+ * singles nobody out, there is no cause: a wrong name is worse than none.
+ */
+#pragma once
+
+#include "diagnosis/messages.h"
+
+struct inquiry {
+    const char *job; /* may be NULL */
+    uint64_t attempt;
+    Evidence *const *members; /* in any order */
+    size_t member_count;
+    const char *waiting_for;   /* if the job has yet to start, why; else NULL */
+    const Diagnosis *previous; /* of the attempt before, or NULL */
+    bool is_settled;           /* no more evidence is to be waited for */
+};
+
+/* Text is borrowed from the inquiry. With only logs and no failure, the state is FINISHED. */
+Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena);
