@@ -1,0 +1,407 @@
+#include "subjects.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* A signal to the whole group reaches the command a moment before `run` has noted it. */
+#define SIGNAL_LEAD (20 * MILLISECOND)
+
+enum { EXIT_BY_SIGNAL = 128 };
+
+#define NUMBER_OR_NOT_KNOWN(message, field)                                                        \
+    (HAS(message, field) ? (long)(message)->field : NOT_KNOWN)
+
+/* One member's subjects, as they are added. */
+struct expansion {
+    const Evidence *member;
+    struct subject *items;
+    size_t count;
+    uint64_t interrupted_ns; /* when something other than its work began to end it, or 0 */
+    bool has_ranked_processes;
+};
+
+static bool has_succeeded(const Evidence *member)
+{
+    return member->status == EVIDENCE_STATUS(ENDED) && HAS(member, exit_code) && !member->exit_code;
+}
+
+bool member_has_failed(const Evidence *member)
+{
+    return member->status == EVIDENCE_STATUS(GONE) ||
+           (member->status == EVIDENCE_STATUS(ENDED) && !has_succeeded(member));
+}
+
+/* A shell in between turns a signal into an exit code. */
+static long signal_of(long signal, long exit_code)
+{
+    if (signal > 0)
+        return signal;
+    long number = exit_code - EXIT_BY_SIGNAL;
+    return number == SIGKILL || number == SIGSEGV || number == SIGABRT || number == SIGBUS ||
+                   number == SIGTERM || number == SIGILL || number == SIGFPE
+               ? number
+               : NOT_KNOWN;
+}
+
+static Kind kind_of_exit(const Evidence *member, long signal)
+{
+    if (signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL ||
+        signal == SIGFPE)
+        return KIND(CRASH);
+    if (signal == SIGKILL && member->oom_kills)
+        return KIND(HOST_OUT_OF_MEMORY);
+    return signal > 0 ? KIND(KILLED) : KIND(UNKNOWN);
+}
+
+static struct subject *add(struct expansion *e, enum standing standing, Kind kind)
+{
+    struct subject *subject = &e->items[e->count++];
+    *subject = (struct subject){.member = e->member,
+                                .standing = standing,
+                                .kind = kind,
+                                .rank = NOT_KNOWN,
+                                .local_rank = NOT_KNOWN,
+                                .pid = NOT_KNOWN,
+                                .exit_code = NOT_KNOWN,
+                                .signal = NOT_KNOWN};
+    return subject;
+}
+
+static void take_exit_of_member(struct subject *subject)
+{
+    const Evidence *member = subject->member;
+    subject->exit_code = NUMBER_OR_NOT_KNOWN(member, exit_code);
+    subject->signal = signal_of(member->signal, subject->exit_code);
+}
+
+static bool is_about(const Finding *finding, long rank, long local_rank, long pid)
+{
+    if (HAS(finding, rank) && rank != NOT_KNOWN)
+        return finding->rank == rank;
+    if (HAS(finding, pid) && pid != NOT_KNOWN)
+        return finding->pid == pid;
+    return HAS(finding, local_rank) && finding->local_rank == local_rank;
+}
+
+static bool is_anonymous(const Finding *finding)
+{
+    return !HAS(finding, rank) && !HAS(finding, local_rank) && !HAS(finding, pid);
+}
+
+static const Process *process_of(const struct expansion *e, const Finding *finding)
+{
+    const Evidence *member = e->member;
+    for (size_t i = 0; i < member->n_processes; i++) {
+        const Process *process = member->processes[i];
+        if (is_about(finding, NUMBER_OR_NOT_KNOWN(process, rank),
+                     NUMBER_OR_NOT_KNOWN(process, local_rank), process->pid))
+            return process;
+    }
+    /* A local rank means that the one process we know of is only a launcher. */
+    bool is_only_one =
+        member->n_processes == 1 &&
+        (is_anonymous(finding) || (!e->has_ranked_processes && !HAS(finding, local_rank)));
+    return is_only_one ? member->processes[0] : NULL;
+}
+
+static void identify(const struct expansion *e, struct subject *subject, const Finding *finding,
+                     const Process *process)
+{
+    subject->process = process;
+    if (process) {
+        subject->rank = NUMBER_OR_NOT_KNOWN(process, rank);
+        subject->local_rank = NUMBER_OR_NOT_KNOWN(process, local_rank);
+        subject->pid = process->pid;
+    }
+    if (finding && HAS(finding, rank))
+        subject->rank = finding->rank;
+    if (finding && HAS(finding, local_rank))
+        subject->local_rank = finding->local_rank;
+    if (finding && HAS(finding, pid))
+        subject->pid = finding->pid;
+    bool is_whole_member = !e->has_ranked_processes && subject->local_rank == NOT_KNOWN;
+    if (subject->rank == NOT_KNOWN && is_whole_member)
+        subject->rank = NUMBER_OR_NOT_KNOWN(e->member, rank);
+}
+
+static enum standing standing_of(const struct expansion *e, const Finding *finding)
+{
+    if (finding->is_reaction)
+        return STANDING_SILENT;
+    if (kind_is_external(finding->kind))
+        return STANDING_EXTERNAL;
+    if (kind_is_victims(finding->kind))
+        return STANDING_VICTIM;
+    if (finding->has_ended)
+        return finding->signal == SIGTERM && finding->kind != KIND(KILLED) ? STANDING_ERRING
+                                                                           : STANDING_FATAL;
+    bool has_ended = member_has_failed(e->member) && !e->interrupted_ns;
+    return has_ended || e->member->status == EVIDENCE_STATUS(LOGGED) ? STANDING_FATAL
+                                                                     : STANDING_ERRING;
+}
+
+static void add_finding(struct expansion *e, const Finding *finding)
+{
+    struct subject *subject = add(e, standing_of(e, finding), finding->kind);
+    identify(e, subject, finding, process_of(e, finding));
+    if (finding->is_reaction) {
+        bool was_suspended = subject->process && subject->process->is_suspended;
+        subject->kind = was_suspended ? KIND(SUSPENDED) : KIND(HANG);
+        return;
+    }
+    subject->finding = finding;
+    subject->time_ns = finding->time_ns;
+    subject->line = TEXT_OR_NULL(finding, line);
+    subject->exit_code = NUMBER_OR_NOT_KNOWN(finding, exit_code);
+    subject->signal = NUMBER_OR_NOT_KNOWN(finding, signal);
+    if (!finding->has_ended && !e->has_ranked_processes && !e->interrupted_ns)
+        take_exit_of_member(subject);
+    if (finding->kind == KIND(KILLED) && subject->signal == SIGKILL)
+        subject->kind = kind_of_exit(e->member, SIGKILL);
+    /* A launcher speaks of a death only when it has dealt with the others. */
+    uint64_t gone_ns = subject->process ? subject->process->gone_ns : 0;
+    if (gone_ns && gone_ns < subject->time_ns)
+        subject->time_ns = gone_ns;
+}
+
+static bool is_after_interruption(const struct expansion *e, uint64_t time_ns)
+{
+    return e->interrupted_ns && time_ns + SIGNAL_LEAD >= e->interrupted_ns;
+}
+
+static bool has_launchers_word(const Evidence *member)
+{
+    for (size_t i = 0; i < member->n_findings; i++)
+        if (member->findings[i]->has_ended)
+            return true;
+    return false;
+}
+
+static void add_silent_process(struct expansion *e, const Process *process)
+{
+    /* A launcher lists all that failed or that it ended, so one that it leaves out had succeeded.
+     */
+    bool has_left = process->gone_ns && !is_after_interruption(e, process->gone_ns) &&
+                    member_has_failed(e->member) && has_launchers_word(e->member);
+    struct subject *subject = add(e, STANDING_SILENT,
+                                  process->is_suspended ? KIND(SUSPENDED)
+                                  : has_left            ? KIND(EXITED_EARLY)
+                                                        : KIND(HANG));
+    identify(e, subject, NULL, process);
+    if (subject->kind == KIND(EXITED_EARLY))
+        subject->exit_code = 0;
+}
+
+static bool has_subject_for(const struct expansion *e, const Process *process)
+{
+    for (size_t i = 0; i < e->count; i++)
+        if (e->items[i].process == process)
+            return true;
+    return false;
+}
+
+static bool is_explained(const struct expansion *e)
+{
+    for (size_t i = 0; i < e->count; i++)
+        if (e->items[i].standing != STANDING_SILENT)
+            return true;
+    return false;
+}
+
+static const Finding *last_survived(const Evidence *member)
+{
+    for (size_t i = member->n_findings; i-- > 0;)
+        if (member->findings[i]->was_survived && !kind_is_external(member->findings[i]->kind))
+            return member->findings[i];
+    return NULL;
+}
+
+static const Process *only_process(const struct expansion *e)
+{
+    return e->member->n_processes == 1 ? e->member->processes[0] : NULL;
+}
+
+static void add_unexplained_exit(struct expansion *e)
+{
+    const Evidence *member = e->member;
+    bool is_gone = member->status == EVIDENCE_STATUS(GONE);
+    long signal = signal_of(member->signal, member->exit_code);
+    /* A program may print a good deal between its last error and its exit with code 1. */
+    const Finding *earlier =
+        !is_gone && signal == NOT_KNOWN && member->exit_code <= 1 ? last_survived(member) : NULL;
+    if (earlier) {
+        add_finding(e, earlier);
+        return;
+    }
+    struct subject *subject =
+        add(e, STANDING_FATAL, is_gone ? KIND(VANISHED) : kind_of_exit(member, signal));
+    identify(e, subject, NULL, only_process(e));
+    take_exit_of_member(subject);
+    subject->time_ns = member->ended_ns;
+}
+
+static void add_interruption(struct expansion *e)
+{
+    const Evidence *member = e->member;
+    bool is_time_up = member->is_at_time_limit || member->outside_signal == SIGXCPU;
+    struct subject *subject =
+        add(e, STANDING_EXTERNAL, is_time_up ? KIND(TIME_LIMIT) : KIND(STOPPED_BY_LAUNCHER));
+    subject->signal = member->outside_signal;
+    subject->time_ns = member->outside_signal_ns;
+}
+
+static void add_silent_member(struct expansion *e)
+{
+    const Process *process = only_process(e);
+    Kind kind = process && process->is_suspended                 ? KIND(SUSPENDED)
+                : e->member->status == EVIDENCE_STATUS(DEPARTED) ? KIND(VANISHED)
+                                                                 : KIND(HANG);
+    identify(e, add(e, STANDING_SILENT, kind), NULL, process);
+}
+
+static void attach_survived(struct expansion *e, const Finding *finding)
+{
+    for (size_t i = 0; i < e->count; i++) {
+        struct subject *subject = &e->items[i];
+        bool is_only_one = !e->has_ranked_processes && subject->local_rank == NOT_KNOWN &&
+                           (is_anonymous(finding) || subject->rank == NOT_KNOWN);
+        if (is_only_one || is_about(finding, subject->rank, subject->local_rank, subject->pid))
+            subject->survived = finding;
+    }
+}
+
+static bool has_unknown_siblings(const struct expansion *e)
+{
+    bool is_one_of_several = false;
+    for (size_t i = 0; i < e->count; i++) {
+        if (e->items[i].standing == STANDING_SILENT)
+            return false;
+        is_one_of_several |= e->items[i].local_rank != NOT_KNOWN;
+    }
+    return is_one_of_several && !e->has_ranked_processes;
+}
+
+static void add_started_work(struct expansion *e)
+{
+    const Evidence *member = e->member;
+    for (size_t i = 0; i < member->n_findings; i++)
+        if (!member->findings[i]->was_survived &&
+            !is_after_interruption(e, member->findings[i]->time_ns))
+            add_finding(e, member->findings[i]);
+    bool is_unexplained = member_has_failed(member) && !e->interrupted_ns && !is_explained(e);
+    if (is_unexplained)
+        add_unexplained_exit(e);
+    for (size_t i = 0; e->has_ranked_processes && i < member->n_processes; i++)
+        if (!has_subject_for(e, member->processes[i]) &&
+            (!is_unexplained || has_launchers_word(member)))
+            add_silent_process(e, member->processes[i]);
+    if (!e->count)
+        add_silent_member(e);
+    else if (has_unknown_siblings(e))
+        add(e, STANDING_SILENT, KIND(HANG));
+
+    for (size_t i = 0; i < member->n_findings; i++) {
+        const Finding *finding = member->findings[i];
+        if (finding->was_survived && finding->kind < KIND(PEER_LOST))
+            attach_survived(e, finding);
+    }
+}
+
+static void add_whole_member(struct expansion *e, enum standing standing, Kind kind)
+{
+    struct subject *subject = add(e, standing, kind);
+    identify(e, subject, NULL, only_process(e));
+    take_exit_of_member(subject);
+    subject->time_ns = e->member->ended_ns;
+}
+
+static void expand(struct expansion *e)
+{
+    const Evidence *member = e->member;
+    bool is_over = member->status >= EVIDENCE_STATUS(ENDED);
+    e->interrupted_ns = member->stopped_ns       ? member->stopped_ns
+                        : member->outside_signal ? member->outside_signal_ns
+                                                 : 0;
+    for (size_t i = 0; i < member->n_processes; i++)
+        e->has_ranked_processes |=
+            HAS(member->processes[i], rank) || HAS(member->processes[i], local_rank);
+
+    if (member->status == EVIDENCE_STATUS(UNSEEN))
+        add_whole_member(e, STANDING_UNSEEN, KIND(KIND_UNSPECIFIED));
+    else if (member->status == EVIDENCE_STATUS(NOT_READY))
+        add_whole_member(e, STANDING_SILENT, KIND(NEVER_CAME));
+    else if (member->status == EVIDENCE_STATUS(AT_BARRIER) ||
+             (member->never_started && e->interrupted_ns))
+        add_whole_member(e, STANDING_BYSTANDER, KIND(WAITING));
+    else if (member->never_started && member->status == EVIDENCE_STATUS(ENDED))
+        add_whole_member(e, STANDING_VICTIM, KIND(WAITING));
+    else if (has_succeeded(member) && !e->interrupted_ns)
+        add_whole_member(e, STANDING_SILENT, KIND(EXITED_EARLY));
+    else
+        add_started_work(e);
+    if (member->outside_signal && (is_over || member->status == EVIDENCE_STATUS(ALIVE)))
+        add_interruption(e);
+}
+
+static int compare_longs(long a, long b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_members(const void *left, const void *right)
+{
+    const Evidence *a = *(Evidence *const *)left, *b = *(Evidence *const *)right;
+    int order = compare_longs(NUMBER_OR_NOT_KNOWN(a, member), NUMBER_OR_NOT_KNOWN(b, member));
+    if (!order)
+        order = compare_longs(NUMBER_OR_NOT_KNOWN(a, rank), NUMBER_OR_NOT_KNOWN(b, rank));
+    return order ? order : strcmp(a->source ? a->source : "", b->source ? b->source : "");
+}
+
+static int compare_subjects(const void *left, const void *right)
+{
+    const struct subject *a = left, *b = right;
+    const long orders[] = {
+        compare_longs(a->rank, b->rank), compare_longs(a->local_rank, b->local_rank),
+        compare_longs(a->pid, b->pid),   compare_longs(a->standing, b->standing),
+        compare_longs(a->kind, b->kind), compare_longs((long)a->time_ns, (long)b->time_ns)};
+    for (size_t i = 0; i < COUNT_OF(orders); i++)
+        if (orders[i])
+            return (int)orders[i];
+    return strcmp(a->line ? a->line : "", b->line ? b->line : "");
+}
+
+/* Sorting both makes the verdict the same in whatever order the evidence came. */
+struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
+{
+    enum { MOST_OF_MEMBER_ITSELF = 3 };
+    Evidence **members = arena_array(arena, inquiry->member_count, sizeof *members);
+    size_t most = 0;
+    for (size_t i = 0; i < inquiry->member_count; i++) {
+        members[i] = inquiry->members[i];
+        most += members[i]->n_findings + members[i]->n_processes + MOST_OF_MEMBER_ITSELF;
+    }
+    qsort(members, inquiry->member_count, sizeof *members, compare_members);
+
+    struct subjects subjects = {arena_array(arena, most, sizeof *subjects.items), 0};
+    for (size_t i = 0; i < inquiry->member_count; i++) {
+        struct expansion e = {.member = members[i], .items = subjects.items + subjects.count};
+        expand(&e);
+        qsort(e.items, e.count, sizeof *e.items, compare_subjects);
+        subjects.count += e.count;
+    }
+    return subjects;
+}
+
+bool subject_precedes(const struct subject *a, const struct subject *b, uint64_t margin)
+{
+    if (a->time_ns && b->time_ns)
+        return a->time_ns + margin < b->time_ns;
+    if (a->time_ns || b->time_ns || !a->finding ||
+        !text_equal(a->member->source, b->member->source))
+        return false;
+    /* An exit comes after all of its log. */
+    return !b->finding || a->finding->position < b->finding->position;
+}

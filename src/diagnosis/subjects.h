@@ -1,0 +1,43 @@
+/* Evidence comes by member, and a verdict is about processes. A subject is one of those. */
+#pragma once
+
+#include "diagnosis/verdict.h"
+
+enum { NOT_KNOWN = -1 };
+
+/* What the evidence makes of a subject, before any is compared with another. */
+enum standing {
+    STANDING_FATAL,     /* it ended, of an error of its own */
+    STANDING_ERRING,    /* it has an error of its own, and was not seen to end of it */
+    STANDING_SILENT,    /* it has no error; `kind` is what it is if it proves to be the cause */
+    STANDING_VICTIM,    /* its error blames another */
+    STANDING_EXTERNAL,  /* it was told to stop, from outside the job */
+    STANDING_BYSTANDER, /* it waits at the barrier */
+    STANDING_UNSEEN,
+};
+
+struct subject {
+    const Evidence *member;
+    const Finding *finding;  /* may be NULL */
+    const Finding *survived; /* an earlier error of its own, or NULL */
+    const Process *process;  /* may be NULL */
+    enum standing standing;
+    Kind kind;
+    long rank, local_rank, pid, exit_code, signal; /* each may be NOT_KNOWN */
+    uint64_t time_ns;                              /* 0 if it is not known */
+    const char *line;                              /* may be NULL */
+    bool is_grouped;
+};
+
+struct subjects {
+    struct subject *items; /* by member, and then by rank */
+    size_t count;
+};
+
+struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena);
+
+/* Whether `a` happened over `margin` before `b`. False wherever that cannot be told. */
+bool subject_precedes(const struct subject *a, const struct subject *b, uint64_t margin);
+
+/* Whether the member's work has ended badly. */
+bool member_has_failed(const Evidence *member);

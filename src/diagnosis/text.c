@@ -1,0 +1,41 @@
+#include "diagnosis/text.h"
+
+#include "base/text.h"
+#include "wording.h"
+
+static void add_lines(struct buf *out, const char *indent, const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n")) && (rest || *line);) {
+        for (char *tab = line; (tab = strchr(tab, '\t'));)
+            *tab = ' ';
+        buf_puts(out, indent);
+        buf_add_printable(out, line);
+        buf_putc(out, '\n');
+    }
+}
+
+static void add_list(struct buf *out, const char *heading, char *const *items, size_t count)
+{
+    buf_printf(out, "%s%s", count ? heading : "", count ? ":\n" : "");
+    for (size_t i = 0; i < count; i++)
+        add_lines(out, "  ", items[i]);
+}
+
+void diagnosis_to_text(struct buf *out, const Diagnosis *diagnosis)
+{
+    add_lines(out, "", diagnosis->summary);
+    const Group *cause = diagnosis->cause;
+    const Group *shown = cause ? cause : diagnosis->n_others ? diagnosis->others[0] : NULL;
+    if (shown) {
+        add_list(out, "How we know", shown->evidence, shown->n_evidence);
+        add_list(out, "Stack, outermost first", shown->stack, shown->n_stack);
+        add_list(out, "Output", &shown->output, HAS(shown, output));
+    }
+    buf_puts(out, !diagnosis->n_others ? "" : cause ? "Others:\n" : "Ranks:\n");
+    for (size_t i = 0; i < diagnosis->n_others; i++) {
+        AUTO_BUF struct buf sentence = {0};
+        wording_add_sentence(&sentence, diagnosis->others[i], NULL);
+        add_lines(out, "  ", buf_text(&sentence));
+    }
+}

@@ -1,0 +1,146 @@
+#include "wording.h"
+
+#include "base/text.h"
+
+enum { LONGEST_RANGES_SHOWN = 60 };
+
+void wording_add_signal(struct buf *out, int number)
+{
+    const char *name = sigabbrev_np(number);
+    if (name)
+        buf_printf(out, "SIG%s", name);
+    else
+        buf_printf(out, "signal %d", number);
+}
+
+static void add_place(struct buf *out, const Group *group)
+{
+    const char *host = TEXT_OR_NULL(group, host), *node = TEXT_OR_NULL(group, node);
+    if (host && node && !text_equal(host, node))
+        buf_printf(out, " (%s, on node %s)", host, node);
+    else if (host || node)
+        buf_printf(out, " (%s)", host ? host : node);
+}
+
+static bool fits(const char *ranges)
+{
+    return ranges && strlen(ranges) <= LONGEST_RANGES_SHOWN;
+}
+
+static bool is_plural(const Group *group)
+{
+    return group->count > 1 && !HAS(group, rank) && (HAS(group, ranks) || !HAS(group, member));
+}
+
+void wording_add_who(struct buf *out, const Group *group)
+{
+    if (HAS(group, rank))
+        buf_printf(out, "Rank %u", group->rank);
+    else if (fits(group->ranks))
+        buf_printf(out, "Ranks %s", group->ranks);
+    else if (HAS(group, ranks))
+        buf_printf(out, "%u ranks", group->count);
+    else if (HAS(group, local_rank) && HAS(group, member))
+        buf_printf(out, "Local rank %u of node %u", group->local_rank, group->member);
+    else if (HAS(group, local_rank))
+        buf_printf(out, "Local rank %u", group->local_rank);
+    else if (HAS(group, member))
+        buf_printf(out, "Node %u", group->member);
+    else if (fits(group->members))
+        buf_printf(out, "Nodes %s", group->members);
+    else if (group->count > 1)
+        buf_printf(out, "%u %s", group->count, HAS(group, members) ? "nodes" : "processes");
+    else
+        buf_puts(out, "A process");
+    add_place(out, group);
+}
+
+/* What happened to one, and to several. */
+static const struct phrase {
+    Kind kind;
+    const char *one, *several;
+} phrases[] = {
+    {KIND(EXCEPTION), "raised", "all raised"},
+    {KIND(GPU_OUT_OF_MEMORY), "ran out of GPU memory", NULL},
+    {KIND(HOST_OUT_OF_MEMORY), "ran out of host memory", NULL},
+    {KIND(GPU_FAULT), "had a GPU fault", NULL},
+    {KIND(DISK), "could not use its disk", "could not use their disks"},
+    {KIND(CRASH), "crashed", NULL},
+    {KIND(KILLED), "was killed", "were killed"},
+    {KIND(UNKNOWN), "exited", NULL},
+    {KIND(EXITED_EARLY), "exited with code 0 while others still needed it",
+     "exited with code 0 while others still needed them"},
+    {KIND(HANG), "hung", NULL},
+    {KIND(SUSPENDED), "was suspended, as by SIGSTOP", "were suspended, as by SIGSTOP"},
+    {KIND(MISMATCH), "called another collective than its peers",
+     "called another collective than their peers"},
+    {KIND(SLOW), "is slower than its peers", "are slower than their peers"},
+    {KIND(VANISHED), "vanished", NULL},
+    {KIND(NEVER_CAME), "never came", NULL},
+    {KIND(PEER_LOST), "lost its peer", "lost their peer"},
+    {KIND(COLLECTIVE_TIMEOUT), "timed out waiting", NULL},
+    {KIND(WAITING), "was left waiting", "were left waiting"},
+    {KIND(STOPPED_BY_LAUNCHER), "The job was stopped from outside", NULL},
+    {KIND(TIME_LIMIT), "The job reached its time limit", NULL},
+    {KIND(PREEMPTED), "The job was preempted", NULL},
+};
+
+static const char *phrase_for(Kind kind, bool is_several)
+{
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        if (phrases[i].kind == kind)
+            return is_several && phrases[i].several ? phrases[i].several : phrases[i].one;
+    return "failed";
+}
+
+static void add_exit(struct buf *out, const Group *group)
+{
+    bool tells_signal = group->kind == KIND(KILLED) || group->kind == KIND(CRASH) ||
+                        (kind_is_external(group->kind) && !HAS(group, line));
+    if (tells_signal && HAS(group, signal)) {
+        buf_puts(out, group->kind == KIND(KILLED) ? " by " : " with ");
+        wording_add_signal(out, group->signal);
+    } else if (group->kind == KIND(UNKNOWN) && HAS(group, exit_code)) {
+        buf_printf(out, " with code %d", group->exit_code);
+    } else if (group->kind == KIND(UNKNOWN)) {
+        buf_puts(out, " with an error");
+    }
+}
+
+void wording_add_sentence(struct buf *out, const Group *group, const char *remark)
+{
+    if (!kind_is_external(group->kind)) {
+        wording_add_who(out, group);
+        buf_putc(out, ' ');
+    }
+    buf_puts(out, phrase_for(group->kind, is_plural(group)));
+    add_exit(out, group);
+    const char *words = HAS(group, line) ? group->line : remark;
+    if (words)
+        buf_printf(out, "%s%s", group->kind == KIND(EXCEPTION) ? " " : ": ", words);
+    else if (group->kind == KIND(EXCEPTION))
+        buf_puts(out, " an exception");
+    if (out->data[out->size - 1] != '.')
+        buf_putc(out, '.');
+}
+
+void wording_add_victims(struct buf *out, Group *const *groups, size_t count)
+{
+    bool has_begun = false;
+    for (size_t i = 0; i < count; i++) {
+        const Group *group = groups[i];
+        if (group->role != ROLE(VICTIM))
+            continue;
+        const char *noun = HAS(group, ranks) ? "rank" : "node";
+        if (has_begun)
+            buf_printf(out, ", and %u ", group->count);
+        else if (HAS(group, ranks) || HAS(group, members))
+            buf_printf(out, " %u other %s%s ", group->count, noun, group->count > 1 ? "s" : "");
+        else
+            buf_printf(out, " %u other process%s ", group->count, group->count > 1 ? "es" : "");
+        buf_printf(out, "%s%s", has_begun || group->kind == KIND(WAITING) ? "" : "then ",
+                   phrase_for(group->kind, group->count > 1));
+        has_begun = true;
+    }
+    buf_puts(out, has_begun ? "." : "");
+}
