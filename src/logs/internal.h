@@ -1,0 +1,191 @@
+/*
+ * What the reader remembers, and the parts that a line goes through:
+ *
+ *   lines.c, prefixes.c   make a clean line, and say whose it is
+ *   launchers.c           takes what a launcher says, and records endings (endings.c)
+ *   summaries.c           does the same for what it says over several lines
+ *   tracebacks.c          takes tracebacks, and records errors (errors.c)
+ *   messages.c            takes errors that are printed without a traceback
+ *   progress.c            sees all the rest
+ *   findings.c            matches endings with errors, when asked
+ */
+#pragma once
+
+#include "base/limits.h"
+#include "excerpt.h"
+#include "lines.h"
+#include "logs/reader.h"
+#include "prefixes.h"
+#include "signatures.h"
+
+enum {
+    MAX_VOICES = 3 * MAX_WORKERS,
+    MAX_ENDINGS = 3 * MAX_WORKERS,
+    MAX_HOST_BYTES = 253,
+    /* After the first few of each kind, an error keeps only the start of its line. */
+    EXCERPTS_OF_A_KIND = 8,
+    SHORT_LINE_BYTES = 200,
+    KIND_LIMIT = 64,
+    /* Others may get a step or two further before they miss a process that has failed. */
+    PROGRESS_TO_CLEAR_ANOTHER = 3,
+};
+
+/* When a line was read. */
+struct moment {
+    uint64_t position, time_ns;
+    uint64_t progress; /* how many lines of training output had been read */
+};
+
+/* How an error was printed, from the least telling to the most. */
+enum error_form { AS_MESSAGE, AS_BARE_EXCEPTION, AS_FATAL_MESSAGE, AS_TRACEBACK };
+
+/* How an exception is tied to the one printed before it. */
+enum link { NO_LINK, RAISED_FROM, RAISED_WHILE_HANDLING, FURTHER_MEMBER };
+
+struct logged_error {
+    Kind kind; /* unspecified if there is no error */
+    enum error_form form;
+    bool is_vague;
+    bool is_uncaught;  /* PyTorch's hook for uncaught exceptions printed it */
+    bool was_outlived; /* its own process is known to have gone on */
+    struct moment when;
+    char *line;
+    struct excerpt *excerpt; /* may be NULL */
+};
+
+struct traceback {
+    unsigned open_count; /* more than one where unlabelled processes print at once */
+    unsigned stray_lines;
+    bool is_mixed, is_in_group, is_after_frame, has_launcher_frame;
+    enum { IN_MAIN, IN_BACKGROUND, IN_CLEANUP } place, next_place;
+    enum link link;
+    struct excerpt *excerpt; /* may be NULL */
+};
+
+/* An entry of torchrun's summary, or a banner of an MPI launcher, as far as it has been read. */
+struct summary_entry {
+    struct process_id id;
+    char *host;
+    struct ending *ending;
+};
+
+/*
+ * The lines that have the same prefixes. Those with a rank are one process's. Those with none are
+ * an *origin's*: a task, a pod or the whole log, which may hold a launcher and many processes.
+ */
+struct voice {
+    size_t number;
+    uint64_t label;
+    struct voice *origin; /* itself, if it is one */
+    struct process_id id;
+    char *host;
+
+    struct traceback traceback;
+    struct logged_error error, survived;
+    unsigned message_lines_left; /* that may yet belong to the error */
+    enum { NO_DUMP, IN_DUMP, IN_CRASHED_THREAD } dump;
+    unsigned error_count; /* of separate errors since the last training output */
+
+    /* The rest is of origins only. */
+    struct summary_entry entry;
+    bool is_quoting;      /* the launcher is repeating a child's traceback */
+    struct voice *quoted; /* that child, or NULL if its error is known already */
+    size_t quote_indent;
+    bool has_launcher; /* one that starts several processes within a task */
+    bool may_restart;  /* torchrun has seen a failure, and has not given up */
+    bool was_stopped;  /* from outside */
+};
+
+/* What a launcher says of the end of a process. */
+struct ending {
+    struct voice *origin;
+    struct process_id id;
+    char *host, *line;
+    int exit_code, signal; /* or NO_NUMBER */
+    Kind kind;             /* unspecified, unless the launcher says more than the status does */
+    enum { BY_ITSELF, PERHAPS_BY_LAUNCHER, BY_LAUNCHER } ended;
+    bool is_of_task, is_shells;
+    struct moment when;
+};
+
+struct table {
+    struct table_slot *slots;
+    size_t count, capacity;
+};
+
+struct progress_bar {
+    int count, total, advances;
+};
+
+struct log_reader {
+    struct line_assembler streams[LOG_STREAMS];
+    struct moment now;
+    uint64_t revision;
+
+    struct voice **voices;
+    struct ending **endings;
+    size_t voice_count, ending_count;
+    struct table voice_table, ending_table;
+    unsigned excerpt_counts[KIND_LIMIT], open_excerpt_count;
+
+    struct logged_error stop;     /* the job was told to stop */
+    struct logged_error oom_kill; /* Slurm saw one, and does not say of whom */
+    struct moment last_error, last_failed_exit;
+    uint64_t restart_position; /* what came before it, the job has got over */
+    bool is_step_ending;       /* srun has begun to end the tasks */
+    struct progress_bar bar;
+};
+
+static inline bool kind_is_own(Kind kind)
+{
+    return kind != KIND(KIND_UNSPECIFIED) && kind < KIND(PEER_LOST);
+}
+
+static inline bool is_origin(const struct voice *voice)
+{
+    return voice->origin == voice;
+}
+
+/* table.c: pointers by a pair of numbers. A zeroed table is empty. */
+void *table_get(const struct table *table, uint64_t scope, uint64_t key);
+void table_put(struct table *table, uint64_t scope, uint64_t key, void *value);
+
+/* voices.c. Those that make a voice give NULL once there are too many. */
+struct voice *voice_find(const struct log_reader *reader, uint64_t label, struct process_id id);
+struct voice *voice_of(struct log_reader *reader, const struct line *line);
+struct voice *voice_within(struct log_reader *reader, struct voice *origin, struct process_id id);
+void voices_free(struct log_reader *reader);
+
+/* errors.c. error_record() takes the excerpt over, and copies `text`. */
+void error_record(struct log_reader *reader, struct voice *voice, struct logged_error error,
+                  const char *text, enum link link);
+void error_record_stop(struct log_reader *reader, struct voice *voice, Kind kind, const char *text);
+void error_change_kind(struct log_reader *reader, struct logged_error *error, Kind kind);
+bool error_is_live(const struct log_reader *reader, const struct voice *voice);
+
+/* endings.c. Gives the record of that process's end, or NULL once there are too many. */
+struct ending *ending_of(struct log_reader *reader, struct voice *origin, struct process_id id);
+/* A negative status is a signal, as Python has it. */
+void ending_set_status(struct log_reader *reader, struct ending *ending, int status);
+void ending_set_line(struct ending *ending, const char *text);
+void endings_free(struct log_reader *reader);
+
+/* Each of these says whether it took the line. */
+bool launchers_read(struct log_reader *reader, const struct line *line);
+bool summary_read(struct log_reader *reader, struct voice *origin, struct line *line);
+bool tracebacks_read(struct log_reader *reader, struct voice *voice, const struct line *line);
+bool messages_read(struct log_reader *reader, struct voice *voice, const struct line *line);
+
+/* srun.c */
+void srun_read_tasks(struct log_reader *reader, struct voice *origin, const struct line *line);
+
+/* progress.c */
+void progress_read(struct log_reader *reader, struct voice *voice, const struct line *line);
+bool progress_is_in(const struct line *line);
+
+/* launchers.c: what the parts above share. */
+bool read_status(const char *at, int *status);
+int signal_described(const char *description);
+void set_host(char **host, const char *at);
+void start_quote(struct log_reader *reader, struct voice *origin, struct process_id id,
+                 size_t indent);

@@ -1,0 +1,91 @@
+/* Sends each line to the part that understands it. internal.h lists them. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "internal.h"
+
+static void read_line(struct log_reader *reader, struct line line)
+{
+    reader->now.position++;
+    struct voice *voice = voice_find(reader, line.label, line.writer);
+    /* A summary may be all that is left of a log, with no earlier line to make its voice. */
+    if (!voice && skip_word(line.text, "  host      :"))
+        voice = voice_of(reader, &line);
+    bool was_quoting = voice && voice->is_quoting;
+    if (was_quoting && !voice->quote_indent && launchers_read(reader, &line))
+        return;
+    if (voice && is_origin(voice)) {
+        if (summary_read(reader, voice, &line))
+            return;
+        if (line.is_quoted)
+            voice = voice->quoted;
+    }
+    if (!tracebacks_read(reader, voice, &line) && !launchers_read(reader, &line) &&
+        !messages_read(reader, voice, &line))
+        progress_read(reader, voice, &line);
+}
+
+/* Two ranks' writes can share a line, and then each part is a line of its own. */
+static void on_line(void *context, char *text, size_t size)
+{
+    struct line line = {.text = text, .size = size, .writer = NOBODY};
+    text_skip_bom(&line.text, &line.size);
+    for (;;) {
+        prefixes_strip(&line);
+        const char *intruder = prefixes_find_intruder(&line);
+        if (!intruder)
+            break;
+        struct line first = line;
+        first.size = (size_t)(intruder - line.text);
+        text[intruder - text] = '\0';
+        read_line(context, first);
+        text[intruder - text] = '[';
+
+        line.text = intruder;
+        line.size -= first.size;
+        line.writer.rank = line.writer.local_rank = NO_NUMBER;
+        line.severity = 0;
+    }
+    if (line.size)
+        read_line(context, line);
+}
+
+struct log_reader *log_reader_new(void)
+{
+    struct log_reader *reader = xcalloc(1, sizeof *reader);
+    for (size_t i = 0; i < LOG_STREAMS; i++) {
+        reader->streams[i].on_line = on_line;
+        reader->streams[i].context = reader;
+    }
+    return reader;
+}
+
+void log_reader_free(struct log_reader *reader)
+{
+    if (!reader)
+        return;
+    voices_free(reader);
+    endings_free(reader);
+    excerpt_free(&reader->stop.excerpt);
+    free(reader->stop.line);
+    free(reader->oom_kill.line);
+    free(reader);
+}
+
+void log_reader_feed(struct log_reader *reader, int stream, const char *bytes, size_t size,
+                     uint64_t now)
+{
+    reader->now.time_ns = now;
+    lines_feed(&reader->streams[stream], bytes, size);
+}
+
+void log_reader_break(struct log_reader *reader, int stream, uint64_t now)
+{
+    reader->now.time_ns = now;
+    lines_break(&reader->streams[stream]);
+}
+
+uint64_t log_reader_revision(const struct log_reader *reader)
+{
+    return reader->revision;
+}

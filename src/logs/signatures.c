@@ -1,0 +1,190 @@
+/*
+ * To teach the reader a message, add a row. A phrase is matched exactly, anywhere in a line, and
+ * has seven bytes or more. The first row that matches wins, so a process's own errors come before
+ * those of a victim, whose messages often quote them.
+ */
+#include "signatures.h"
+
+#include <pthread.h>
+
+#include "phrases.h"
+
+static const struct signature signatures[] = {
+    /* Slurm, and launchers that were themselves told to stop. */
+    {"DUE TO TIME LIMIT", KIND(TIME_LIMIT), FATAL},
+    {"job killed: walltime", KIND(TIME_LIMIT), FATAL},
+    {"TERM_RUNLIMIT", KIND(TIME_LIMIT), FATAL},
+    {"DUE TO PREEMPTION", KIND(PREEMPTED), FATAL},
+    {"DUE TO JOB REQUEUE", KIND(PREEMPTED), FATAL},
+    {"TERM_PREEMPT", KIND(PREEMPTED), FATAL},
+    {" CANCELLED AT ", KIND(STOPPED_BY_LAUNCHER), FATAL},
+    {"SignalException: Process", KIND(STOPPED_BY_LAUNCHER), FATAL},
+    {"death signal, shutting down workers", KIND(STOPPED_BY_LAUNCHER), FATAL},
+    {"Main process received SIG", KIND(STOPPED_BY_LAUNCHER), FATAL},
+    {"] Received SIGTERM: ", KIND(STOPPED_BY_LAUNCHER), FATAL},
+    {"KeyboardInterrupt", KIND(STOPPED_BY_LAUNCHER), IN_EXCEPTION},
+
+    {"CUDA out of memory", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"HIP out of memory", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"XPU out of memory", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"MPS backend out of memory", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"CUDA error: out of memory", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"HIP error: out of memory", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"Cuda failure 2 'out of memory'", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"Cuda failure 'out of memory'", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"[CUDA]: out of memory", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"Failed to CUDA calloc", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"CUDA_ERROR_OUT_OF_MEMORY", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"cudaErrorMemoryAllocation", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"_STATUS_ALLOC_FAILED", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"RESOURCE_EXHAUSTED: Out of memory", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"RESOURCE_EXHAUSTED: Failed to allocate", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"RESOURCE_EXHAUSTED: Error allocating device", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"Ran out of memory in memory space", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"by allocator cpu", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"OOM when allocating tensor", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
+    {"ResourceExhaustedError: Graph execution", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"running low on memory", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"OutOfMemoryError", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION},
+
+    {"DefaultCPUAllocator: ", KIND(HOST_OUT_OF_MEMORY), ANYWHERE},
+    {"MemoryError", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"Cannot allocate memory", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"std::bad_alloc", KIND(HOST_OUT_OF_MEMORY), ANYWHERE},
+    {"is killed by signal: Killed", KIND(HOST_OUT_OF_MEMORY), ANYWHERE},
+    {"is killed by signal: Bus error", KIND(HOST_OUT_OF_MEMORY), ANYWHERE},
+    {"insufficient shared memory", KIND(HOST_OUT_OF_MEMORY), ANYWHERE},
+    {"unable to write to file </torch_", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"unable to allocate shared memory", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"while creating shared memory segment", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
+
+    /* A bad address or a failed assertion in a kernel is usually the code's fault, not the GPU's.
+     */
+    {"uncorrectable ECC error", KIND(GPU_FAULT), ANYWHERE},
+    {"uncorrectable NVLink error", KIND(GPU_FAULT), ANYWHERE},
+    {"_ECC_UNCORRECTABLE", KIND(GPU_FAULT), ANYWHERE},
+    {"_NVLINK_UNCORRECTABLE", KIND(GPU_FAULT), ANYWHERE},
+    {"fallen off the bus", KIND(GPU_FAULT), ANYWHERE},
+    {"GPU is lost", KIND(GPU_FAULT), ANYWHERE},
+    {"peer GPU memory over nvlink or a hardware error", KIND(GPU_FAULT), ANYWHERE},
+    {"CUDA error: unspecified launch failure", KIND(GPU_FAULT), ANYWHERE},
+    {"the launch timed out and was terminated", KIND(GPU_FAULT), ANYWHERE},
+    {"busy or unavailable", KIND(GPU_FAULT), IN_EXCEPTION},
+    {"system not yet initialized", KIND(GPU_FAULT), IN_EXCEPTION},
+    {"HW Exception by GPU", KIND(GPU_FAULT), FATAL},
+    {"Memory access fault by GPU", KIND(CRASH), FATAL},
+    {"CUDA error: ", KIND(EXCEPTION), ANYWHERE},
+    {"HIP error: ", KIND(EXCEPTION), ANYWHERE},
+
+    {"No space left on device", KIND(DISK), ANYWHERE},
+    {"Disk quota exceeded", KIND(DISK), ANYWHERE},
+    {"Input/output error", KIND(DISK), IN_EXCEPTION},
+    {"Read-only file system", KIND(DISK), IN_EXCEPTION},
+    {"Stale file handle", KIND(DISK), IN_EXCEPTION},
+    {"File too large", KIND(DISK), IN_EXCEPTION},
+    {"Transport endpoint is not connected: '", KIND(DISK), IN_EXCEPTION},
+    {"PytorchStreamWriter failed writing", KIND(DISK), ANYWHERE},
+    {". unexpected pos ", KIND(DISK), IN_EXCEPTION},
+
+    {"is killed by signal: Terminated", KIND(STOPPED_BY_LAUNCHER), IN_EXCEPTION},
+    {"is killed by signal: ", KIND(CRASH), IN_EXCEPTION},
+    {"Unexpected segmentation fault encountered in worker", KIND(CRASH), ANYWHERE},
+    {"Fatal Python error: Aborted", KIND(CRASH), AFTERMATH},
+    {"Fatal Python error: ", KIND(CRASH), FATAL},
+    {"Caught signal 11 (", KIND(CRASH), FATAL},
+    {"Caught signal 7 (", KIND(CRASH), FATAL},
+    {"Signal: Segmentation fault (11)", KIND(CRASH), FATAL},
+    {"*** SIGSEGV ", KIND(CRASH), FATAL},
+    {"double free or corruption", KIND(CRASH), AFTERMATH},
+    {"free(): invalid ", KIND(CRASH), AFTERMATH},
+    {"corrupted size vs. prev_size", KIND(CRASH), AFTERMATH},
+    {"stack smashing detected", KIND(CRASH), FATAL},
+    {"terminate called without an active exception", KIND(CRASH), AFTERMATH},
+
+    {"Detected mismatch between collectives", KIND(MISMATCH), ANYWHERE},
+    {"op.preamble.length <= op.nbytes", KIND(MISMATCH), ANYWHERE},
+    {"Received data size doesn't match expected size", KIND(MISMATCH), ANYWHERE},
+
+    /* These would otherwise pass for a victim's. */
+    {"address already in use", KIND(EXCEPTION), IN_EXCEPTION},
+    {"Address already in use", KIND(EXCEPTION), IN_EXCEPTION},
+    {"Duplicate GPU detected", KIND(EXCEPTION), IN_EXCEPTION},
+
+    /* JAX's words for any peer's failure. What it quotes after them may speak of a timeout. */
+    {"JAX distributed service detected fatal errors", KIND(PEER_LOST), FATAL},
+    {"Terminating process because the coordinator detected", KIND(PEER_LOST), FATAL},
+
+    {"Watchdog caught collective operation timeout", KIND(COLLECTIVE_TIMEOUT), FATAL},
+    {"due to a collective timeout", KIND(COLLECTIVE_TIMEOUT), FATAL},
+    {"due to collective timeout", KIND(COLLECTIVE_TIMEOUT), FATAL},
+    {"watchdog got stuck for", KIND(COLLECTIVE_TIMEOUT), FATAL},
+    {"Heartbeat monitor timed out", KIND(COLLECTIVE_TIMEOUT), FATAL},
+    {"for recv operation to complete", KIND(COLLECTIVE_TIMEOUT), ANYWHERE},
+    {"for send operation to complete", KIND(COLLECTIVE_TIMEOUT), ANYWHERE},
+    {"failed to pass monitoredBarrier", KIND(COLLECTIVE_TIMEOUT), ANYWHERE},
+    {"seconds waiting for clients", KIND(COLLECTIVE_TIMEOUT), ANYWHERE},
+    {"in store based barrier", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
+    {"wait timeout after", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
+    {"Socket Timeout", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
+    {"DistStoreError: Timed out", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
+    {"The client socket has timed out", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
+    {"RendezvousTimeoutError", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
+    {"Barrier timed out", KIND(COLLECTIVE_TIMEOUT), ANYWHERE},
+    {"DEADLINE_EXCEEDED: GetKeyValue", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
+    {"Exiting to ensure a consistent program state", KIND(COLLECTIVE_TIMEOUT), FATAL},
+    {"One or more tensors were submitted to be reduced", KIND(COLLECTIVE_TIMEOUT), ANYWHERE},
+
+    {"Connection closed by peer", KIND(PEER_LOST), ANYWHERE},
+    {"Application timeout caused pair closure", KIND(PEER_LOST), ANYWHERE},
+    {"Gloo connectFullMesh failed", KIND(PEER_LOST), ANYWHERE},
+    {"typically caused by a remote worker crashing", KIND(PEER_LOST), ANYWHERE},
+    {"gloo/transport/tcp/pair.cc", KIND(PEER_LOST), IN_EXCEPTION},
+    {"remote process exit", KIND(PEER_LOST), ANYWHERE},
+    {"ncclRemoteError", KIND(PEER_LOST), ANYWHERE},
+    {"Connection closed by remote peer", KIND(PEER_LOST), ANYWHERE},
+    {"Got completion from peer", KIND(PEER_LOST), ANYWHERE},
+    {"Call to recv from ", KIND(PEER_LOST), IN_EXCEPTION},
+    {"socketStartConnect: ", KIND(PEER_LOST), IN_EXCEPTION},
+    {"socketPollConnect: ", KIND(PEER_LOST), IN_EXCEPTION},
+    {"NCCL communicator was aborted", KIND(PEER_LOST), ANYWHERE},
+    {"retrieving ncclUniqueId from", KIND(PEER_LOST), IN_EXCEPTION},
+    {"\"should dump\" flag on TCPStore", KIND(PEER_LOST), ANYWHERE},
+    {"Did the remote server shutdown or crash", KIND(PEER_LOST), IN_EXCEPTION},
+    {"DistNetworkError", KIND(PEER_LOST), IN_EXCEPTION},
+    {"RuntimeError: Connection reset by peer", KIND(PEER_LOST), IN_EXCEPTION},
+    {"RuntimeError: Broken pipe", KIND(PEER_LOST), IN_EXCEPTION},
+    {"RendezvousConnectionError", KIND(PEER_LOST), IN_EXCEPTION},
+    {"RendezvousClosedError", KIND(PEER_LOST), IN_EXCEPTION},
+    {"stopped sending heartbeats", KIND(PEER_LOST), ANYWHERE},
+    {"Shutdown barrier has failed", KIND(PEER_LOST), ANYWHERE},
+    {"Horovod has been shut down", KIND(PEER_LOST), ANYWHERE},
+    {"HorovodInternalError", KIND(PEER_LOST), IN_EXCEPTION},
+    {"luster check alive failed", KIND(PEER_LOST), ANYWHERE},
+    {"Collective ops is aborted by", KIND(PEER_LOST), IN_EXCEPTION},
+    {"MPI_ERR_PROC_FAILED", KIND(PEER_LOST), ANYWHERE},
+
+    {"NCCL error", KIND(EXCEPTION), VAGUE},
+    {"NCCL Error", KIND(EXCEPTION), VAGUE},
+    {"DistBackendError", KIND(EXCEPTION), VAGUE},
+    {"Graph execution error", KIND(EXCEPTION), VAGUE},
+    {"Error in call to target '", KIND(EXCEPTION), ANYWHERE},
+    {"error: unrecognized arguments: ", KIND(EXCEPTION), ANYWHERE},
+    {"error: the following arguments are required: ", KIND(EXCEPTION), ANYWHERE},
+    {": can't open file '", KIND(EXCEPTION), ANYWHERE},
+};
+
+static struct phrase_index signature_index;
+
+static void build_index(void)
+{
+    for (size_t i = 0; i < COUNT_OF(signatures); i++)
+        phrases_add(&signature_index, signatures[i].phrase);
+}
+
+const struct signature *signature_find(const char *text, size_t size)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, build_index);
+    size_t row = phrases_find(&signature_index, text, size);
+    return row < COUNT_OF(signatures) ? &signatures[row] : NULL;
+}
