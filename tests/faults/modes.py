@@ -1,0 +1,34 @@
+"""The ways in which a job is launched."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+TORCH, JAX = str(PROGRAMS / "train_torch.py"), str(PROGRAMS / "train_jax.py")
+
+
+@dataclass(frozen=True)
+class Mode:
+    name: str
+    members: int
+    per_member: int
+    # The variable that names the framework's bin directory, where the command is found.
+    bin_variable: str
+    command: tuple
+
+    @property
+    def world_size(self):
+        return self.members * self.per_member
+
+    @property
+    def bin(self):
+        return os.environ[self.bin_variable]
+
+
+MODES = {mode.name: mode for mode in [
+    Mode("plain", 3, 1, "TORCH_BIN", ("python", TORCH)),
+    Mode("torchrun", 2, 2, "TORCH_BIN", ("torchrun", TORCH)),
+    Mode("spawn", 2, 2, "TORCH_BIN", ("python", TORCH, "--spawn")),
+    Mode("jax", 3, 1, "JAX_BIN", ("python", JAX)),
+]}

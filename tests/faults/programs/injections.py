@@ -1,0 +1,203 @@
+"""The faults that a training process brings on itself."""
+
+import atexit
+import ctypes
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+import warnings
+
+# This outlasts every case, so a verdict that waits for the sleeper never comes.
+FOREVER = 600
+
+
+def culprit(plan):
+    return plan.rank == plan.culprit
+
+
+def bystander(plan):
+    return plan.rank == (plan.culprit + 1) % plan.world_size
+
+
+def everyone(plan):
+    return True
+
+
+def bad_loss():
+    raise ValueError("loss is NaN")
+
+
+def slow_atexit():
+    atexit.register(time.sleep, FOREVER)
+    bad_loss()
+
+
+def stuck_thread():
+    threading.Thread(target=time.sleep, args=(FOREVER,)).start()
+    bad_loss()
+
+
+def destroy_in_finally():
+    import torch.distributed as dist
+    try:
+        bad_loss()
+    finally:
+        dist.destroy_process_group()
+
+
+def after_progress_bar():
+    for done in range(200):
+        sys.stderr.write(f"\r{done // 10:3}%|██        | {done}/1000 [00:01<00:07, 99.10it/s]")
+    sys.stderr.flush()
+    bad_loss()
+
+
+def long_traceback():
+    # Python folds a frame that repeats, so two functions take turns.
+    def forward(depth):
+        return call_layer(depth - 1) if depth else bad_loss()
+
+    def call_layer(depth):
+        return forward(depth)
+
+    forward(60)
+
+
+def chained():
+    try:
+        {}["labels"]
+    except KeyError as error:
+        raise RuntimeError("the batch is malformed") from error
+
+
+def bad_shapes():
+    if "jax" in sys.modules:
+        from jax.numpy import ones
+    else:
+        from torch import ones
+    ones((2, 3)) @ ones((4, 5))
+
+
+def missing_file():
+    open("no-such-shard.bin")
+
+
+# These machines have no GPU, so the next two imitate PyTorch's wording.
+def gpu_out_of_memory():
+    import torch
+    raise torch.OutOfMemoryError(
+        "CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity of 79.15 GiB "
+        "of which 1.02 GiB is free.")
+
+
+def gpu_ecc():
+    raise RuntimeError(
+        "CUDA error: uncorrectable ECC error encountered\n"
+        "CUDA kernel errors might be asynchronously reported at some other API call, so the "
+        "stacktrace below might be incorrect.\n"
+        "For debugging consider passing CUDA_LAUNCH_BLOCKING=1\n")
+
+
+def disk_full():
+    with open("/dev/full", "wb", buffering=0) as checkpoint:
+        checkpoint.write(b"weights")
+
+
+def memory_error():
+    bytearray(1 << 60)
+
+
+def allocator_refuses():
+    import torch
+    torch.empty(1 << 58)
+
+
+def segfault():
+    ctypes.string_at(0)
+
+
+def signal_self(number):
+    return lambda: os.kill(os.getpid(), number)
+
+
+def in_loader_worker(action):
+    def load():
+        from torch.utils.data import DataLoader
+        list(DataLoader(range(4), num_workers=1, collate_fn=lambda batch: action(),
+                        multiprocessing_context="fork"))
+
+    return load
+
+
+def sleep():
+    time.sleep(FOREVER)
+
+
+def handled_traceback():
+    try:
+        raise ConnectionResetError(104, "Connection reset by peer")
+    except OSError:
+        logging.exception("Could not upload the metrics; trying again later")
+    try:
+        missing_file()
+    except OSError:
+        traceback.print_exc()
+
+
+def thread_dies():
+    thread = threading.Thread(target=missing_file)
+    thread.start()
+    thread.join()
+
+
+def alarming_warnings():
+    warnings.warn("Gradient overflow: loss is NaN, so this step is skipped", RuntimeWarning)
+    logging.warning("CUDA out of memory at batch size 64; trying 32")
+    print("eval: error rate 0.12, 0 failed, timeout=30", flush=True)
+
+
+def by_culprit(action, when=3):
+    return [(when, culprit, action)]
+
+
+# Each is a list of (when, who, action), whose last action is the fault proper.
+INJECTIONS = {
+    "none": [],
+    "raise": by_culprit(bad_loss),
+    "raise-slow-atexit": by_culprit(slow_atexit),
+    "raise-stuck-thread": by_culprit(stuck_thread),
+    "raise-finally-destroy": by_culprit(destroy_in_finally),
+    "raise-after-bar": by_culprit(after_progress_bar),
+    "raise-long-traceback": by_culprit(long_traceback),
+    "raise-chained": by_culprit(chained),
+    "raise-before-init": by_culprit(missing_file, "init"),
+    "raise-after-last-step": by_culprit(bad_loss, "end"),
+    "raise-after-handled": [(1, bystander, handled_traceback), (3, culprit, bad_loss)],
+    "bad-shapes": by_culprit(bad_shapes),
+    "gpu-out-of-memory": by_culprit(gpu_out_of_memory),
+    "gpu-ecc": by_culprit(gpu_ecc),
+    "disk-full": by_culprit(disk_full),
+    "memory-error": by_culprit(memory_error),
+    "allocator-refuses": by_culprit(allocator_refuses),
+    "loader-raises": by_culprit(in_loader_worker(missing_file)),
+    "loader-killed": by_culprit(in_loader_worker(signal_self(signal.SIGKILL))),
+    "segfault": by_culprit(segfault),
+    "abort": by_culprit(os.abort),
+    "sigkill": by_culprit(signal_self(signal.SIGKILL)),
+    "sigkill-after-handled": [(1, bystander, handled_traceback),
+                              (3, culprit, signal_self(signal.SIGKILL))],
+    "silent-exit": by_culprit(lambda: os._exit(3)),
+    "exit-0-early": by_culprit(sys.exit),
+    "sleep": by_culprit(sleep),
+    "sleep-before-init": by_culprit(sleep, "init"),
+    "sigstop": by_culprit(signal_self(signal.SIGSTOP)),
+    "all-raise": [(3, everyone, bad_loss)],
+    "healthy-handled": by_culprit(handled_traceback),
+    "healthy-handled-last": [("end", everyone, handled_traceback)],
+    "healthy-thread-dies": by_culprit(thread_dies),
+    "healthy-warnings": [(3, everyone, alarming_warnings)],
+}
