@@ -66,8 +66,8 @@ class Job:
                                          self.env(index), self.folder / f"member-{index}.log")
 
     def close(self):
+        processes.kill_tagged(*(member.tag for member in self.members.values()))
         for member in self.members.values():
-            processes.kill_tagged(member.tag)
             member.process.kill()
             member.process.wait()
 

@@ -10,19 +10,19 @@ from harness import until
 TAG_VARIABLE = "FAULTS_MEMBER"
 
 
-def tagged(tag):
-    entry = f"{TAG_VARIABLE}={tag}".encode()
+def tagged(tags):
+    entries = {f"{TAG_VARIABLE}={tag}".encode() for tag in tags}
     pids = []
     for path in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if entry in (path / "environ").read_bytes().split(b"\0"):
+            if entries.intersection((path / "environ").read_bytes().split(b"\0")):
                 pids.append(int(path.name))
     return pids
 
 
-def kill_tagged(tag):
+def kill_tagged(*tags):
     def none_left():
-        pids = tagged(tag)
+        pids = tagged(tags)
         # All are stopped first, so that none lives to report the death of another.
         for number in (signal.SIGSTOP, signal.SIGKILL):
             for pid in pids:

@@ -45,7 +45,8 @@ EXCEPTION = ("exception",)
 
 FAULTS = {fault.name: fault for fault in [
     Fault("raise", ALL, EXCEPTION),
-    Fault("raise-slow-atexit", ("plain", "torchrun", "jax"), EXCEPTION, lingers=True),
+    # Under JAX the peers would wait in silence, as the culprit's heartbeat goes on.
+    Fault("raise-slow-atexit", ("plain", "torchrun"), EXCEPTION, lingers=True),
     Fault("raise-stuck-thread", ("plain", "torchrun"), EXCEPTION, lingers=True),
     Fault("raise-finally-destroy", TORCH, EXCEPTION),
     Fault("raise-after-bar", ("plain", "torchrun"), EXCEPTION),
