@@ -17,6 +17,12 @@ typedef Rollcall__V1__Process Process;
 /* Bounds on the text of one finding. */
 enum { MAX_LINE_BYTES = 500, MAX_FRAME_BYTES = 200, MAX_FRAMES = 32, MAX_OUTPUT_BYTES = 3000 };
 
+static inline bool diagnosis_is_bad(const Diagnosis *diagnosis)
+{
+    return diagnosis->state == DIAGNOSIS_STATE(FAILED) ||
+           diagnosis->state == DIAGNOSIS_STATE(STOPPED);
+}
+
 static inline bool kind_is_external(Kind kind)
 {
     return kind >= KIND(STOPPED_BY_LAUNCHER);

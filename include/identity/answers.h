@@ -25,3 +25,13 @@ const char *identity_answer_addresses(const struct identity *identity, const str
 /* `format` may be NULL, for sh. */
 const char *identity_answer_env(const struct identity *identity, const char *framework,
                                 const char *format, struct buf *out, struct error *err);
+
+enum { FIRST_FIELD_SEGMENT = 2 };
+
+/* The part of any document that those segments select. Stops at a null, leaving its path in `path`.
+ */
+json_t *answer_select_field(json_t *value, const struct target *target, struct buf *path,
+                            struct error *err);
+
+/* A scalar as one line, a list as one item a line, an object as JSON. Returns the media type. */
+const char *answer_write_value(struct buf *out, const json_t *value);

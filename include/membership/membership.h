@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "diagnosis/messages.h"
 #include "http/server.h"
 #include "identity/identity.h"
 #include "net/dns.h"
@@ -88,8 +89,11 @@ uint64_t membership_starts(const struct membership *membership);
 /* Someone waits for the roster, which counts at the barrier. Returns the starts before that. */
 uint64_t membership_begin_wait(struct membership *membership);
 
-/* The first failure in words, with any caveat about it. Adds nothing if there is none. */
-void membership_describe_failure(const struct membership *membership, struct buf *out);
+/* NULL, with the reason, if there is no roster. It lasts until the next call. */
+const Diagnosis *membership_diagnosis(struct membership *membership, struct error *err);
+
+/* The diagnosis's summary, if the job has failed or was stopped. */
+void membership_describe_failure(struct membership *membership, struct buf *out);
 
 /* The id of the job's run. */
 const char *membership_run_id(const struct membership *membership);
@@ -102,6 +106,10 @@ bool membership_take_environment(struct membership *membership, const char *text
 
 bool membership_end_work(struct membership *membership, struct exit_status status,
                          const char *detail, struct error *err);
+
+/* `body` is an Evidence. */
+bool membership_take_evidence(struct membership *membership, json_t *body, bool is_urgent,
+                              struct error *err);
 
 /* `body` is a progress body. */
 bool membership_report_progress(struct membership *membership, json_t *body, struct error *err);

@@ -8,6 +8,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* `pkill rollcall` must not reach it, or we would think that the command had been signalled too. */
+#define WITNESS_TITLE "signal-witness"
+
 struct received_signal {
     int number, code, value;
     pid_t sender;

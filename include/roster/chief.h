@@ -15,6 +15,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "roster/fate.h"
 #include "roster/placement.h"
 #include "roster/protocol.h"
 
@@ -57,7 +58,12 @@ struct rank_holder {
     bool is_wait; /* the command starts without our word */
     bool has_unsent_grant;
     bool uses_run, has_failed, has_finished;
+    bool stops_on_failure;
     unsigned traits;
+
+    struct fate fate;
+    bool keeps_output; /* it is one of the few whose evidence is kept whole */
+    bool is_survivor;  /* its command has been running since an earlier attempt */
 
     uint64_t detached_at;      /* its sidecar has restarted, and the command has not come back */
     const char *presumption;   /* why we take it to have failed, until we learn otherwise */
@@ -80,12 +86,26 @@ struct gaps {
     uint64_t longest;
 };
 
+/* The attempt's diagnosis, and when to make it again. */
+struct casefile {
+    struct kept diagnosis;
+    struct kept previous;  /* of the last attempt that is over */
+    struct kept inherited; /* a final one of an earlier chief's, which knew more than we can */
+    uint64_t revision, judged_revision;
+    uint64_t due, last_evidence_at, failed_at;
+    size_t members_with_output[2];
+    bool is_stale, is_settled, has_waiting_command;
+    bool is_closed; /* the attempt is over, and the next has not begun */
+};
+
 struct chief {
     struct roster roster;
     struct rank_holder *holders;
     struct host_list nodes; /* borrowed */
     char *coordinator, *lost_detail;
     uint64_t instance, lost_after, wake_at;
+    uint64_t now; /* of the present step */
+    bool members_are_processes;
 
     enum phase phase;
     enum next_start next_start;
@@ -99,6 +119,7 @@ struct chief {
     struct buf last_failure;        /* the first failure of the attempt before, in words */
     long returned_suspect;          /* was silent at the first failure, and has since restarted */
     struct gaps gaps;
+    struct casefile casefile;
 
     uint64_t broadcast_revision; /* goes up with each change that every member must hear at once */
     uint64_t state_revision;     /* the roster's revision when a member's state last changed */
@@ -162,7 +183,10 @@ bool chief_may_stop(const struct chief *chief);
 const char *chief_missing_text(struct chief *chief);
 const char *chief_barrier_text(struct chief *chief);
 
-/* Adds a sentence if the first failure may be only a victim of something that is no failure yet. */
+/* NULL before the first step. */
+const Diagnosis *chief_diagnosis(const struct chief *chief);
+
+/* For members of release 0.1.0: a sentence if the first failure may be only a victim's. */
 void chief_describe_caveat(struct buf *out, const struct chief *chief);
 
 SavedRoster *chief_save(const struct chief *chief, struct arena *arena);

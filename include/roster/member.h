@@ -22,7 +22,7 @@ enum channel { CHANNEL_LONG_POLL, CHANNEL_IMMEDIATE, CHANNELS };
 /* A check-in that is on its way. */
 struct in_flight {
     bool is_busy;
-    uint64_t change, command; /* the newest that it carries */
+    uint64_t change, command, evidence_revision; /* the newest that it carries */
     uint64_t sent_at, timeout;
 };
 
@@ -42,7 +42,8 @@ struct member {
 
     uint64_t heard_at, silence_at;
     enum member_state chief_fate; /* what we conclude at `silence_at` */
-    bool was_out_of_touch;
+    bool was_out_of_touch, was_refused;
+    uint64_t delivered_evidence;            /* the revision */
     uint64_t legacy_command, legacy_starts; /* the command that first saw these starts */
 };
 
@@ -82,6 +83,9 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
 /* The part of a check-in that the chief also makes of itself. */
 CheckIn *check_in_new(const struct placement *placement, const struct workload *workload,
                       uint64_t instance, uint64_t now, struct arena *arena);
+
+/* The chief's, or one that it makes in `own`. */
+const Diagnosis *member_diagnosis(const struct member *member, struct kept *own);
 
 /* In a small job every member is sent every row, and so still has them if the chief dies. */
 bool member_is_small_job(const struct member *member);

@@ -5,11 +5,12 @@
 #include "task/task.h"
 
 struct placement {
-    char *job, *job_uid, *coordinator, *host; /* each may be NULL */
+    char *job, *job_uid, *coordinator, *host, *node; /* each may be NULL */
     size_t rank, expected;
     struct endpoint chief;
     int node_rank, local_rank;
     uint64_t pod_fingerprint; /* what a restart keeps, and a replacement does not */
+    bool is_process;          /* each member is one rank of the framework, and not a node */
     bool is_embedded;         /* for the caller to set */
 };
 

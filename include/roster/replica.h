@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "diagnosis/evidence.h"
 #include "roster/protocol.h"
 
 struct replica {
@@ -13,7 +14,8 @@ struct replica {
     uint64_t starts, opened_ticket, chief_command;
     bool chief_is_embedded;
     bool has_every_row;
-    char *caveat;       /* see chief_describe_caveat() */
+    struct kept diagnosis; /* none from a chief of release 0.1.0 */
+    uint64_t diagnosis_revision;
     char *missing_text; /* NULL if the roster is complete */
     char *barrier_text; /* NULL unless it is complete and our command waits */
 };

@@ -35,7 +35,7 @@ struct exit_status {
 struct member_row {
     enum member_state state;
     struct exit_status exit_status; /* if it has finished or failed */
-    char *host;
+    char *host, *node;
     char ip[INET6_ADDRSTRLEN];
     int64_t step;         /* negative if its reports have none */
     uint64_t progress_ns; /* 0 if it has made no report */

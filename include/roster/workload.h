@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "diagnosis/evidence.h"
 #include "roster/protocol.h"
 
 struct outcome {
@@ -26,6 +27,9 @@ struct workload {
     struct outcome outcome; /* if it has finished or failed */
     Command previous_command;
     struct outcome previous_outcome;
+
+    struct kept evidence; /* of the present command, on our own clock */
+    uint64_t evidence_revision;
 
     int64_t step;
     uint64_t progress_at; /* 0 before the first report */
@@ -54,6 +58,12 @@ bool workload_would_end(const struct workload *workload, struct exit_status exit
 
 /* Keeps the end of a long detail, where a traceback names its cause. */
 void workload_end(struct workload *workload, const struct outcome *outcome);
+
+/* Returns false, and keeps nothing, if it is about another command. */
+bool workload_take_evidence(struct workload *workload, Evidence *evidence, uint64_t now);
+
+/* A copy for sending now, or NULL if there is none. */
+Evidence *workload_evidence(const struct workload *workload, uint64_t now, struct arena *arena);
 
 /* The sidecar is stopping. */
 bool workload_leave(struct workload *workload);

@@ -5,12 +5,14 @@
  */
 #pragma once
 
+#include "diagnosis/messages.h"
 #include "net/remote.h"
 #include "roster/protocol.h"
 
 struct attachment_state {
     Command command;
     json_t *variables; /* for the command; NULL until the sidecar has answered */
+    long member;       /* our line of the roster, or -1 */
     char *placement;   /* our place in the roster in words, or NULL */
     char *cannot_wait; /* why there is no barrier to wait for, if that is so */
     char *waiting_for; /* who is missing, or what is wrong with the sidecar */
@@ -34,6 +36,13 @@ const struct attachment_state *attachment_state(const struct attachment *attachm
 
 /* The command has started, whether or not it was released. */
 void attachment_note_start(struct attachment *attachment);
+
+/* Takes the place of any that has not been sent yet, and goes before any report. */
+void attachment_send_evidence(struct attachment *attachment, const Evidence *evidence,
+                              bool is_urgent);
+
+/* The last that was given, or NULL. */
+const Evidence *attachment_evidence(const struct attachment *attachment);
 
 /* Tries, for as long as it exists, to tell the sidecar how the command ended. */
 void attachment_report(struct attachment *attachment, struct exit_status status,

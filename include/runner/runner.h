@@ -25,8 +25,9 @@ struct runner_config {
     struct remote_config remote;
     struct embedded_sidecar embedded;
     enum capture capture;
-    uint64_t wait_timeout, linger;
-    bool starts_on_timeout, is_verbose;
+    const char *report; /* NULL for none, or if the embedded sidecar writes it */
+    uint64_t wait_timeout, linger, kill_after;
+    bool starts_on_timeout, stops_on_failure, is_verbose;
 };
 
 /* Returns the exit status. */

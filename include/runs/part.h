@@ -14,6 +14,7 @@ enum part_kind {
     PART_PROGRESS,
     PART_SERIES,
     PART_LEASE,
+    PART_DIAGNOSIS,
     PART_KINDS,
 };
 
@@ -27,7 +28,8 @@ struct part {
     uint64_t time_ns;  /* when a run or attempt started, or a history entry or progress was made */
     uint64_t end_ns;   /* when a run or attempt ended, or 0 */
     uint64_t lease_ns; /* of a lease */
-    const char *key;   /* an attempt's id, a series' name, a history entry's event id; else "" */
+    const char *key;   /* an attempt's id, also of a diagnosis; a series' name, a history entry's
+                          event id; else "" */
     int64_t slot;      /* its place in the state directory, which a replacement inherits */
     uint64_t revision; /* of the store, when the part was put there */
     size_t charged_bytes; /* what it counts against the limit on total state */

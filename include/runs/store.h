@@ -79,6 +79,7 @@ size_t store_count_older(const struct store *store, uint64_t start_ns, const cha
 /* The run's only part of that kind, or NULL. */
 struct part *run_part(const struct run *run, enum part_kind kind);
 struct part *run_find_part(const struct run *run, enum part_kind kind, const char *key);
+struct part *run_latest_diagnosis(const struct run *run);
 
 /*
  * Stores the message in the run that it names. It replaces its namesake, but a history entry is

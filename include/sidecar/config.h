@@ -10,7 +10,7 @@ struct config {
     const char *listen, *dns_server;
     int port_to_keep; /* if not 0, the port that an embedded sidecar had before it died */
 
-    const char *state_dir, *snapshot_on_exit, *follow;
+    const char *state_dir, *snapshot_on_exit, *report, *follow;
     long max_runs, max_state;
 
     const char *token, *token_file;

@@ -17,7 +17,7 @@ void sidecar_stop(struct sidecar *sidecar, void (*done)(void *), void *context);
 /* Where it listens. */
 const struct endpoint *sidecar_address(const struct sidecar *sidecar);
 
-/* Adds the roster's first failure in words, if there is one. */
+/* Adds the diagnosis as text, if the job has failed. */
 void sidecar_describe_failure(const struct sidecar *sidecar, struct buf *out);
 
 /* Answers whoever still waits, and writes the last snapshot. False if that could not be written. */

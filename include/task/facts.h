@@ -19,7 +19,7 @@ struct fact {
 };
 
 struct facts {
-    struct fact job, job_uid, namespace, host, role, index, is_chief, node_rank, num_nodes;
+    struct fact job, job_uid, node, namespace, host, role, index, is_chief, node_rank, num_nodes;
     struct fact rank, world_size, local_rank, nproc_per_node;
     struct fact coordinator_host, coordinator_port, peers;
     bool needs_subdomain; /* the peers' names are known, but not their DNS suffix */

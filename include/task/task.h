@@ -15,7 +15,7 @@ enum { MAX_PROCESSES = 1 << 20 };
 
 /* The flags that supply or override a fact. One that was not given is NULL or UNKNOWN. */
 struct task_overrides {
-    const char *launcher, *job, *job_uid, *namespace, *role, *subdomain;
+    const char *launcher, *job, *job_uid, *node, *namespace, *role, *subdomain;
     const char *coordinator; /* HOST[:PORT] */
     long index, node_rank, num_nodes, coordinator_port, nproc_per_node;
 };
@@ -42,7 +42,8 @@ struct task {
     const char *launcher, *job, *namespace, *host, *role;
     const char *job_uid; /* names this one execution of the job */
     const char *pod_uid;
-    int is_chief; /* 1, 0 or UNKNOWN */
+    const char *node; /* the machine */
+    int is_chief;     /* 1, 0 or UNKNOWN */
     long index, node_rank, num_nodes;
     long rank, world_size, local_rank;
     long nproc_per_node;

@@ -28,8 +28,8 @@ struct options {
     struct arena arena;
     struct config config;
     struct text_list trainers;
-    const char *url, *format, *on_timeout, *capture;
-    uint64_t timeout, wait_timeout;
+    const char *url, *format, *on_timeout, *capture, *on_failure;
+    uint64_t timeout, wait_timeout, kill_after;
     bool watch, capture_stderr, verbose, wants_help;
     struct text_list operands; /* followed by a NULL */
 };

@@ -45,6 +45,9 @@ int run_main(struct options *options)
         .wait_timeout = options->wait_timeout,
         .linger = options->config.membership.linger,
         .starts_on_timeout = text_equal(options->on_timeout, "start"),
+        .report = options->url ? options->config.report : NULL,
+        .stops_on_failure = text_equal(options->on_failure, "stop"),
+        .kill_after = options->kill_after,
         .is_verbose = options->verbose,
     });
 }

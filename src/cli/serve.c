@@ -48,10 +48,8 @@ int serve_main(struct options *options)
         AUTO_BUF struct buf failure = {0};
         sidecar_describe_failure(server.sidecar, &failure);
         if (failure.size) {
-            const char *words =
-                arena_printf(&options->arena, "first failure: %s", buf_text(&failure));
-            print_error_lines(words);
-            termination_log_write(words);
+            termination_log_write(buf_text(&failure));
+            print_error("%.*s", (int)strcspn(failure.data, "\n"), failure.data);
         }
         status = sidecar_free(server.sidecar) ? EXIT_SUCCESS : EXIT_FAILURE;
     } else {

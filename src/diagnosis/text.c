@@ -24,7 +24,12 @@ static void add_list(struct buf *out, const char *heading, char *const *items, s
 
 void diagnosis_to_text(struct buf *out, const Diagnosis *diagnosis)
 {
-    add_lines(out, "", diagnosis->summary);
+    /* A caller without a token is told who and what, and none of the words. */
+    AUTO_BUF struct buf summary = {0};
+    buf_puts(&summary, diagnosis->summary);
+    if (!summary.size && diagnosis->cause)
+        wording_add_sentence(&summary, diagnosis->cause, NULL);
+    add_lines(out, "", summary.size ? buf_text(&summary) : "No cause is known.");
     const Group *cause = diagnosis->cause;
     const Group *shown = cause ? cause : diagnosis->n_others ? diagnosis->others[0] : NULL;
     if (shown) {

@@ -5,8 +5,6 @@
 #include "http/request.h"
 #include "task/launch_env.h"
 
-enum { FIRST_FIELD_SEGMENT = 2 };
-
 static bool fail_as_no_field(const char *path, json_t *parent, struct error *err)
 {
     AUTO_BUF struct buf names = {0};
@@ -17,8 +15,7 @@ static bool fail_as_no_field(const char *path, json_t *parent, struct error *err
     return fail(err, ERR_NOT_FOUND, "%.200s: no such field%s", path, buf_text(&names));
 }
 
-/* Stops at a null, leaving its path in `path`. */
-static json_t *select_field(json_t *value, const struct target *target, struct buf *path,
+json_t *answer_select_field(json_t *value, const struct target *target, struct buf *path,
                             struct error *err)
 {
     for (size_t i = FIRST_FIELD_SEGMENT; i < target->segment_count && !json_is_null(value); i++) {
@@ -46,7 +43,7 @@ static void add_line(struct buf *out, const json_t *value)
     buf_putc(out, '\n');
 }
 
-static const char *write_value(struct buf *out, const json_t *value)
+const char *answer_write_value(struct buf *out, const json_t *value)
 {
     if (!json_is_array(value))
         add_line(out, value);
@@ -63,10 +60,10 @@ const char *identity_answer_task(const struct identity *identity, const struct t
         return NULL;
     json_auto_t *document = task_to_json(task);
     AUTO_BUF struct buf path = {0};
-    const json_t *value = select_field(document, target, &path, err);
+    const json_t *value = answer_select_field(document, target, &path, err);
     if (json_is_null(value))
         task_fail_unknown(task, buf_text(&path), err);
-    return value && !json_is_null(value) ? write_value(out, value) : NULL;
+    return value && !json_is_null(value) ? answer_write_value(out, value) : NULL;
 }
 
 const char *identity_answer_env(const struct identity *identity, const char *framework,
@@ -145,10 +142,10 @@ const char *identity_answer_addresses(const struct identity *identity, const str
 
     json_auto_t *book = identity_address_book(identity, target, err);
     AUTO_BUF struct buf path = {0};
-    const json_t *value = book ? select_field(book, target, &path, err) : NULL;
+    const json_t *value = book ? answer_select_field(book, target, &path, err) : NULL;
     if (json_is_null(value)) /* the one piece that can be missing */
         error_set(err, ERR_NOT_FOUND,
                   "%s is not known: give the parameter cells, ROLLCALL_CELLS or --cells",
                   buf_text(&path));
-    return value && !json_is_null(value) ? write_value(out, value) : NULL;
+    return value && !json_is_null(value) ? answer_write_value(out, value) : NULL;
 }

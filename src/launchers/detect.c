@@ -42,8 +42,8 @@ static bool check_names(const struct task_overrides *flags, struct error *err)
         return fail(err, ERR_MALFORMED,
                     "--subdomain: expected the name of a headless Service, got \"%.100s\"",
                     flags->subdomain);
-    return check_name("--job", flags->job, err) && check_name("--job-uid", flags->job_uid, err) &&
-           check_name("--role", flags->role, err) &&
+    return check_name("--job", flags->job, err) && check_name("--node-name", flags->node, err) &&
+           check_name("--job-uid", flags->job_uid, err) && check_name("--role", flags->role, err) &&
            check_name("--namespace", flags->namespace, err);
 }
 
@@ -83,6 +83,10 @@ static void take_place(struct detection *d)
     AUTO_FREE char *file = xstrdup(d->inputs->account_namespace);
     if (file && *text_trim(file))
         set_text(d, &f->namespace, text_trim(file), "service account");
+
+    set_text(d, &f->node, d->inputs->overrides.node, "--node-name");
+    take_text(d, &f->node, "NODE_NAME");
+    take_text(d, &f->node, "SLURMD_NODENAME");
 
     want(d, &f->host, "HOSTNAME");
     take_text(d, &f->host, "SLURMD_NODENAME");
@@ -182,6 +186,7 @@ static void publish(struct detection *d)
     const struct task_overrides *flags = &d->inputs->overrides;
     task->job_uid =
         flags->node_rank == UNKNOWN ? f->job_uid.text : arena_strdup(d->arena, flags->job_uid);
+    task->node = f->node.text;
     task->pod_uid = arena_strdup(d->arena, lookup(d, "POD_UID"));
     task->namespace = f->namespace.text;
     task->host = f->host.text;

@@ -180,7 +180,7 @@ bool messages_read(struct log_reader *reader, struct voice *voice, const struct 
 void srun_read_tasks(struct log_reader *reader, struct voice *origin, const struct line *line);
 
 /* progress.c */
-void progress_read(struct log_reader *reader, struct voice *voice, const struct line *line);
+void progress_line_read(struct log_reader *reader, struct voice *voice, const struct line *line);
 bool progress_is_in(const struct line *line);
 
 /* launchers.c: what the parts above share. */

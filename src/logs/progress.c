@@ -78,7 +78,7 @@ static void note_restart(struct log_reader *reader)
     reader->revision++;
 }
 
-void progress_read(struct log_reader *reader, struct voice *voice, const struct line *line)
+void progress_line_read(struct log_reader *reader, struct voice *voice, const struct line *line)
 {
     bool is_anything_to_survive = reader->revision > 0;
     if (!is_anything_to_survive || !shows_work(reader, line))

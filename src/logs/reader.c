@@ -22,7 +22,7 @@ static void read_line(struct log_reader *reader, struct line line)
     }
     if (!tracebacks_read(reader, voice, &line) && !launchers_read(reader, &line) &&
         !messages_read(reader, voice, &line))
-        progress_read(reader, voice, &line);
+        progress_line_read(reader, voice, &line);
 }
 
 /* Two ranks' writes can share a line, and then each part is a line of its own. */

@@ -63,6 +63,7 @@ static bool reply_to_attach(struct membership *membership, struct http_request *
     AUTO_FREE char *placement =
         xasprintf("member %zu of %zu in the job \"%s\"", membership->placement.rank,
                   membership->placement.expected, membership_run_id(membership));
+    json_put_int_if(&out, "member", !no_roster, (int64_t)membership->placement.rank);
     json_put_text(&out, "placement", no_roster ? NULL : placement);
     json_out_key(&out, "variables");
     json_out_value(&out, variables);

@@ -20,9 +20,9 @@ struct chief_server {
     struct run_recorder recorder;
     struct member_connection *connections; /* by rank */
     struct timer tick;
-    uint64_t tick_at, own_sequence;
-    uint64_t logged_attempt, logged_failure_ns;
-    bool has_logged_finish;
+    uint64_t tick_at, own_sequence, own_evidence_revision;
+    uint64_t logged_attempt;
+    bool has_logged_finish, has_logged_verdict;
 };
 
 /* All that is kept of a check-in while its reply is held. */
@@ -36,20 +36,17 @@ struct held_check_in {
 static void log_changes(struct chief_server *server)
 {
     const struct chief *chief = &server->chief;
-    const struct failure *first = &chief->roster.first_failure;
+    const Diagnosis *diagnosis = chief_diagnosis(chief);
     bool has_finished = chief->phase == PHASE_FINISHED;
-    if (first->rank != NO_RANK && first->time_ns != server->logged_failure_ns) {
-        AUTO_BUF struct buf text = {0};
-        failure_describe(&text, first);
-        /* A `run` says it in its last words. */
-        log_line(chief->holders[0].is_embedded ? "info" : "warn", "first failure: %s",
-                 buf_text(&text));
-    }
+    bool has_verdict = diagnosis_is_bad(diagnosis) && diagnosis->is_final;
+    /* A `run` says it in its last words. */
+    if (has_verdict && !server->has_logged_verdict)
+        log_line(chief->holders[0].is_embedded ? "info" : "warn", "%s", diagnosis->summary);
     if (chief->roster.expected > 1 && chief->begun_attempt != server->logged_attempt)
         log_info("all %zu members are here", chief->roster.expected);
     if (chief->roster.expected > 1 && has_finished && !server->has_logged_finish)
         log_info("all %zu members have finished", chief->roster.expected);
-    server->logged_failure_ns = first->time_ns;
+    server->has_logged_verdict = has_verdict;
     server->logged_attempt = chief->begun_attempt;
     server->has_logged_finish = has_finished;
 }
@@ -72,8 +69,8 @@ static void step(struct chief_server *server, struct chief_event event)
     bool is_granted = workload_take_grant(&membership->workload, &grant);
     if (is_granted || actions.review_replies || server->chief.roster.revision != revision)
         membership_on_change(membership);
-    else /* Our own exit may be waiting for acknowledgements. */
-        hold_queue_review(&membership->local_holds);
+    else
+        membership_on_acknowledgement(membership);
 }
 
 static void on_tick(void *server)
@@ -107,6 +104,10 @@ bool chief_server_check_self_in(struct chief_server *server, struct error *err)
     CheckIn *check_in = check_in_new(&membership->placement, &membership->workload,
                                      server->chief.instance, membership_now(membership), &arena);
     check_in->sequence = ++server->own_sequence;
+    if (server->own_evidence_revision != membership->workload.evidence_revision)
+        check_in->evidence =
+            workload_evidence(&membership->workload, membership_now(membership), &arena);
+    server->own_evidence_revision = membership->workload.evidence_revision;
     json_auto_t *progress = progress_queue_take(&membership->progress);
     apply(server, check_in, "127.0.0.1", progress);
     return run_recorder_flush(&server->recorder, err);
@@ -190,6 +191,8 @@ static void keep(struct chief_server *server, struct http_request *request, cons
     kept->state = got->state;
     kept->chief = got->chief;
     kept->broadcast_revision = got->broadcast_revision;
+    kept->protocol = got->protocol;
+    kept->diagnosis_revision = got->diagnosis_revision;
     kept->hold_ns = got->hold_ns;
     SET_IF(kept, rows_revision, HAS(got, rows_revision), got->rows_revision);
     kept->run_revisions = held->run_revisions;

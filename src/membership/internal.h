@@ -21,7 +21,8 @@ struct membership {
     struct error why_none;  /* if there is neither */
     uint64_t revision_base; /* so that no revision repeats after a change of placement */
     uint64_t replicas_made;
-    bool is_dormant; /* see saved_state_restore() */
+    struct kept own_verdict; /* see member_diagnosis() */
+    bool is_dormant;         /* see saved_state_restore() */
     struct timer orphan_check;
 
     struct hold_queue check_ins, attachments, local_holds;
@@ -47,6 +48,9 @@ void membership_announce(struct membership *membership);
 
 /* The roster has changed, and waiters should look again. */
 void membership_on_change(struct membership *membership);
+
+/* A member has checked in with nothing new, which our own exit or stop may be waiting for. */
+void membership_on_acknowledgement(struct membership *membership);
 
 /* Detects the task again. Unless `must_be_stored`, a disk that fails does not stop that. */
 bool membership_adopt_environment(struct membership *membership, const char *text, size_t size,

@@ -171,13 +171,18 @@ static bool may_stop(const struct membership *membership)
     return membership_view(membership).chief_error || membership_is_settled(membership);
 }
 
-void membership_on_change(struct membership *membership)
+void membership_on_acknowledgement(struct membership *membership)
 {
     hold_queue_review(&membership->local_holds);
-    hold_queue_review(&membership->attachments);
-    membership->parts.on_change(membership->parts.context);
     if (membership->stop_deadline.due && may_stop(membership))
         timer_start(&membership->stop_deadline, 0);
+}
+
+void membership_on_change(struct membership *membership)
+{
+    hold_queue_review(&membership->attachments);
+    membership->parts.on_change(membership->parts.context);
+    membership_on_acknowledgement(membership);
 }
 
 void membership_stop(struct membership *membership, void (*done)(void *), void *context)
@@ -190,6 +195,10 @@ void membership_stop(struct membership *membership, void (*done)(void *), void *
     size_t present = membership->server
                          ? chief_server_chief(membership->server)->roster.counts[MEMBER_PRESENT]
                          : 0;
+    /* A frozen member must not keep a failed chief from exiting for long. */
+    if (membership->parts.config->is_embedded && membership->workload.state == MEMBER_FAILED &&
+        patience > CHIEF_PATIENCE)
+        patience = CHIEF_PATIENCE;
     if (present)
         log_info("staying up to --linger for the %zu members that are still present", present);
     timer_start(&membership->stop_deadline, may_stop(membership) ? 0 : patience);
@@ -212,6 +221,7 @@ void membership_free(struct membership *membership)
     timer_free(&membership->orphan_check);
     progress_queue_free(&membership->progress);
     workload_free(&membership->workload);
+    kept_set(&membership->own_verdict, NULL);
     free(membership);
 }
 

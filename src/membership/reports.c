@@ -50,6 +50,7 @@ bool membership_end_work(struct membership *membership, struct exit_status statu
         return true;
     struct outcome outcome = {status, (char *)detail, membership_now(membership)};
     struct workload ended = *workload;
+    ended.evidence = (struct kept){0};
     ended.outcome.detail = ended.previous_outcome.detail = NULL;
     workload_end(&ended, &outcome);
     saved_state_set_outcome(membership, &ended);
@@ -62,6 +63,21 @@ bool membership_end_work(struct membership *membership, struct exit_status statu
     workload_end(workload, &outcome);
     membership_wake(membership);
     membership_announce(membership);
+    return true;
+}
+
+bool membership_take_evidence(struct membership *membership, json_t *body, bool is_urgent,
+                              struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    Evidence *evidence = protocol_read(OUR_TYPE(evidence), body, &arena, err);
+    if (!evidence)
+        return false;
+    if (!workload_take_evidence(&membership->workload, evidence, membership_now(membership)))
+        return fail(err, ERR_CONFLICT, "command: no such command is attached to this sidecar");
+    /* Otherwise it goes with a member's next check-in. */
+    if (is_urgent || membership->server)
+        membership_announce(membership);
     return true;
 }
 

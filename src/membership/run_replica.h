@@ -9,11 +9,11 @@
 #include "roster/protocol.h"
 #include "runs/store.h"
 
-/* The record alone; with its attempts, history and progress; and with each metric's series too. */
+/* The record alone; with its attempts, history and progress; and with everything else too. */
 enum run_detail {
     RUN_RECORD = PART_RUN + 1,
     RUN_SUMMARY = PART_PROGRESS + 1,
-    RUN_WHOLE = PART_SERIES + 1,
+    RUN_WHOLE = PART_KINDS,
 };
 
 struct run_replica {

@@ -94,20 +94,20 @@ bool membership_is_complete(const struct membership *membership, struct buf *why
     return false;
 }
 
-void membership_describe_failure(const struct membership *membership, struct buf *out)
+const Diagnosis *membership_diagnosis(struct membership *membership, struct error *err)
+{
+    if (!membership_roster(membership, err))
+        return NULL;
+    return chief_of(membership) ? chief_diagnosis(chief_of(membership))
+                                : member_diagnosis(member_of(membership), &membership->own_verdict);
+}
+
+void membership_describe_failure(struct membership *membership, struct buf *out)
 {
     struct error ignored;
-    const struct roster *roster = membership_roster(membership, &ignored);
-    if (!roster || roster->first_failure.rank == NO_RANK)
-        return;
-    failure_describe(out, &roster->first_failure);
-    AUTO_BUF struct buf caveat = {0};
-    if (chief_of(membership))
-        chief_describe_caveat(&caveat, chief_of(membership));
-    else if (member_of(membership)->replica.caveat)
-        buf_puts(&caveat, member_of(membership)->replica.caveat);
-    if (caveat.size)
-        buf_printf(out, "\n%s", buf_text(&caveat));
+    const Diagnosis *diagnosis = membership_diagnosis(membership, &ignored);
+    if (diagnosis && diagnosis_is_bad(diagnosis))
+        buf_puts(out, diagnosis->summary);
 }
 
 bool membership_is_settled(const struct membership *membership)

@@ -13,8 +13,6 @@
 #include "base/clock.h"
 #include "process/child.h"
 
-/* `pkill rollcall` must not reach it, or we would think that the command had been signalled too. */
-#define TITLE "signal-witness"
 /* `run` may get to a signal this much later than its witness did. */
 #define LONGEST_LEAD (2 * SECOND)
 
@@ -84,9 +82,9 @@ static void watch(int socket)
 static void take_title(char *arguments_end)
 {
     char *start = program_invocation_name;
-    prctl(PR_SET_NAME, TITLE);
+    prctl(PR_SET_NAME, WITNESS_TITLE);
     memset(start, 0, (size_t)(arguments_end - start));
-    snprintf(start, (size_t)(arguments_end - start), TITLE);
+    snprintf(start, (size_t)(arguments_end - start), WITNESS_TITLE);
 }
 
 void witness_start(struct witness *witness, char *arguments_end)

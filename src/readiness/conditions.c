@@ -173,7 +173,7 @@ static const struct part *newest_record(const struct store *store)
 
 static bool running_holds(const struct checks *checks, struct buf *why)
 {
-    const struct membership *membership = checks->sources->membership;
+    struct membership *membership = checks->sources->membership;
     const struct part *newest = newest_record(checks->sources->store);
     const struct part *copy = newest_record(membership_replica_store(membership));
     if (copy && (!newest || copy->time_ns >= newest->time_ns)) {

@@ -31,8 +31,10 @@ static unsigned traits_of(const struct chief *chief, size_t rank)
         [TRAIT_WAITING] = is_waiting,
         [TRAIT_ACCEPTED] = is_waiting && holder->ticket && holder->ticket == chief->offered_ticket,
         [TRAIT_READY] = is_ready,
-        [TRAIT_REJOINABLE] = is_waiting ? holder->has_failed
-                                        : is_ready || is_finished || (is_present && is_under_way),
+        [TRAIT_REJOINABLE] = is_waiting
+                                 ? holder->has_failed
+                                 : is_ready || is_finished ||
+                                       (is_present && is_under_way && !holder->stops_on_failure),
         [TRAIT_UNANSWERED] = rank && !holder->is_wait &&
                              (holder->stage == STAGE_RELEASED ||
                               (state == MEMBER_LOST && holder->presumed_unanswered)),
@@ -89,12 +91,15 @@ static void remember_how_attempt_ended(struct chief *chief)
 static void begin_attempt(struct chief *chief, uint64_t attempt, uint64_t now)
 {
     struct roster *roster = &chief->roster;
-    if (attempt != roster->attempt)
+    if (attempt != roster->attempt) {
+        casefile_close(chief);
         remember_how_attempt_ended(chief);
+    }
     blame_clear(chief);
     for (size_t rank = 0; rank < roster->expected; rank++)
         chief->holders[rank].starts++;
     chief->begun_attempt = roster->attempt = attempt;
+    casefile_reopen(chief);
     chief->attempt_began_at = now;
     chief->phase = PHASE_RUNNING;
     chief->next_start = NEXT_IS_NEW;
@@ -170,6 +175,7 @@ void barrier_settle(struct chief *chief, uint64_t now)
 
     chief->has_commands |= tally[TRAIT_RUNNING] > 0;
     if (tally[TRAIT_DONE] == chief->roster.expected) {
+        casefile_close(chief);
         chief->phase = tally[TRAIT_WAITING] ? PHASE_GATHERING : PHASE_FINISHED;
         chief->broadcast_revision++;
     }

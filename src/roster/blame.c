@@ -85,6 +85,7 @@ void blame_presume(struct chief *chief, size_t rank, enum member_state state, co
         holder->presumed_unanswered = holder->stage == STAGE_RELEASED;
     }
     holder->detached_at = 0;
+    chief->casefile.last_evidence_at = chief->now;
     if (holder_is_running(holder))
         holder->stage = STAGE_ENDED;
     chief->roster.members[rank].exit_status = (struct exit_status){NO_CODE, 0};
@@ -98,6 +99,8 @@ void blame_confirm(struct chief *chief, size_t rank)
     struct rank_holder *holder = &chief->holders[rank];
     struct failure failure = presumed_failure(chief, rank);
     holder->presumption = NULL;
+    casefile_note_end(chief, rank, failure.exit_status, failure.detail,
+                      holder->stage != STAGE_WAITING || holder->is_wait, failure.time_ns);
     blame_mark_failed(holder);
     blame_record(chief, failure);
     if (chief->roster.first_failure.rank == (long)rank)

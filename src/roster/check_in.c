@@ -55,6 +55,8 @@ static void record_outcome(struct arrival *a, struct exit_status status, char *d
         holder->has_failed = false;
         holder->has_finished = true;
     }
+    casefile_note_end(a->chief, a->rank, status, detail,
+                      holder->stage != STAGE_WAITING || holder->is_wait, before(a->now, ago));
     holder->stage = STAGE_ENDED;
     a->member->exit_status = status;
     barrier_set_state(a->chief, a->rank, status.exit_code ? MEMBER_FAILED : MEMBER_FINISHED);
@@ -154,6 +156,7 @@ static void take_rank(struct arrival *a, const char *ip)
     holder->starts = 0;
     holder->is_embedded = a->check_in->is_embedded;
     replace_text(&a->member->host, a->check_in->host);
+    replace_text(&a->member->node, a->check_in->node);
     snprintf(a->member->ip, sizeof a->member->ip, "%s", ip);
     a->member->revision = ++a->chief->roster.revision;
 }
@@ -215,6 +218,7 @@ static void take_command(struct arrival *a)
     }
     holder->is_wait = command->is_wait;
     holder->line = command->line;
+    holder->stops_on_failure = command->stops_on_failure;
     holder->uses_run |= !command->is_wait;
     if (command->ticket && (command->has_started || command->ticket == a->chief->inherited_ticket))
         holder->counted_command = command->id;
@@ -335,6 +339,8 @@ void check_in_apply(struct chief *chief, const struct chief_event *event, uint64
     holder->local_rank = check_in->local_rank;
     holder->pid = check_in->pid;
     take_progress(&a, event->brings_progress);
+    if (check_in->evidence)
+        casefile_take_evidence(chief, a.rank, check_in->evidence, now);
     if (is_accounted_for)
         take_work(&a);
     else if (a.member->state != a.state)

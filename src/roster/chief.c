@@ -17,6 +17,8 @@ void chief_init(struct chief *chief, const struct placement *placement, uint64_t
                             .lost_detail = buf_take(&lost_detail),
                             .instance = instance,
                             .lost_after = lost_after,
+                            .members_are_processes = placement->is_process,
+                            .casefile.is_stale = true,
                             .certain_failure.rank = NO_RANK,
                             .returned_suspect = NO_RANK,
                             .broadcast_revision = 1};
@@ -26,6 +28,7 @@ void chief_init(struct chief *chief, const struct placement *placement, uint64_t
 
 void chief_free(struct chief *chief)
 {
+    casefile_free(chief);
     roster_free(&chief->roster);
     failure_clear(&chief->certain_failure);
     buf_free(&chief->missing_text);
@@ -41,6 +44,7 @@ void chief_take_names(struct chief *chief, const struct placement *placement,
 {
     replace_text(&chief->coordinator, placement->coordinator);
     chief->nodes = nodes;
+    chief->members_are_processes = placement->is_process;
     chief->missing_text.size = chief->barrier_text.size = 0;
 }
 
@@ -150,6 +154,7 @@ static void watch(struct chief *chief, size_t rank, uint64_t now)
 struct chief_actions chief_step(struct chief *chief, const struct chief_event *event, uint64_t now)
 {
     uint64_t broadcast = chief->broadcast_revision, state = chief->state_revision;
+    chief->now = now;
     if (chief->wake_at && now > chief->wake_at + longest_sleep(chief))
         forgive_silence(chief, now);
 
@@ -173,6 +178,10 @@ struct chief_actions chief_step(struct chief *chief, const struct chief_event *e
         break;
     }
     barrier_settle(chief, now);
+    casefile_update(chief, chief->broadcast_revision != broadcast || !chief_diagnosis(chief),
+                    event->type == CHIEF_STOP);
+    if (chief->casefile.due)
+        wake_by(chief, chief->casefile.due, now);
 
     bool has_broadcast = chief->broadcast_revision != broadcast;
     bool has_changed = chief->state_revision != state;
@@ -186,7 +195,7 @@ bool chief_may_stop(const struct chief *chief)
 {
     /* A launcher may be waiting for our exit to end the others, which then hang for want of us. */
     if (chief->holders[0].is_embedded && chief->roster.members[0].state == MEMBER_FAILED)
-        return blame_suspect(chief) == NO_RANK;
+        return chief_diagnosis(chief)->is_final && chief_has_informed_all(chief);
     /* Any command that waits is waiting for our successor. */
     if (chief->holders[0].is_embedded && chief->tally[TRAIT_DONE] == chief->roster.expected)
         return true;

@@ -25,6 +25,16 @@ static bool has_finished_before_others(const struct chief *chief)
            roster_is_complete(&chief->roster);
 }
 
+static bool was_stopped(const Diagnosis *diagnosis)
+{
+    return diagnosis->state == DIAGNOSIS_STATE(STOPPED);
+}
+
+static int attempt_status_after(const Diagnosis *diagnosis)
+{
+    return was_stopped(diagnosis) ? ATTEMPT_STATUS(ABORTED) : ATTEMPT_STATUS(ERRORED);
+}
+
 static const char *still_running(const void *context, size_t rank)
 {
     const struct chief *chief = context;
@@ -35,8 +45,10 @@ static int wanted_status(struct chief *chief, bool is_last, struct buf *detail)
 {
     const struct roster *roster = &chief->roster;
     if (roster->first_failure.rank != NO_RANK) {
-        failure_describe(detail, &roster->first_failure);
-        return is_last ? RUN_STATUS(ERRORED) : RUN_STATUS(RESTARTING);
+        buf_puts(detail, chief_diagnosis(chief)->summary);
+        if (!is_last)
+            return RUN_STATUS(RESTARTING);
+        return was_stopped(chief_diagnosis(chief)) ? RUN_STATUS(ABORTED) : RUN_STATUS(ERRORED);
     }
     if (chief->phase == PHASE_FINISHED ||
         (chief->holders[0].is_embedded && chief->tally[TRAIT_DONE] == roster->expected))
@@ -131,6 +143,19 @@ static Worker **list_workers(struct update *update, Resources *resources)
     return workers;
 }
 
+static char *next_attempt_id(struct update *update, uint64_t attempt)
+{
+    size_t number = update->run->parts[PART_ATTEMPT].count;
+    /* A chief without a disk has no record of the attempts before it. */
+    if (number < attempt)
+        number = attempt - 1;
+    char *id;
+    do
+        id = arena_printf(&update->arena, "attempt-%zu", ++number);
+    while (run_find_part(update->run, PART_ATTEMPT, id));
+    return id;
+}
+
 static bool begin_attempt(struct update *update)
 {
     size_t count = update->chief->roster.expected;
@@ -142,12 +167,7 @@ static bool begin_attempt(struct update *update)
     struct attempt_plan plan = {.worker_count = count,
                                 .resources_per_worker =
                                     message_new(ATTEMPT_SUBTYPE(train_resources), &update->arena)};
-    /* A chief without a disk has no record of the attempts before it. */
-    if (number < update->chief->begun_attempt)
-        number = update->chief->begun_attempt - 1;
-    do
-        plan.id = arena_printf(&update->arena, "attempt-%zu", ++number);
-    while (run_find_part(update->run, PART_ATTEMPT, plan.id));
+    plan.id = next_attempt_id(update, update->chief->begun_attempt);
     struct status_change running = {.status = ATTEMPT_STATUS(RUNNING),
                                     .workers = list_workers(update, plan.resources_per_worker),
                                     .worker_count = count};
@@ -156,10 +176,43 @@ static bool begin_attempt(struct update *update)
                                  update->now, update->err);
 }
 
+static bool put_diagnosis(struct update *update, const Diagnosis *diagnosis, const char *attempt_id)
+{
+    Diagnosis stored = *diagnosis;
+    stored.run_id = update->run->id;
+    stored.attempt_id = (char *)attempt_id;
+    return update->run->parts[PART_ATTEMPT].count >= MAX_ATTEMPTS ||
+           store_put(update->store, &stored, update->err);
+}
+
+/* A failure at the barrier is kept under the attempt that would have begun. */
+static bool update_diagnosis(struct update *update)
+{
+    const struct chief *chief = update->chief;
+    const Diagnosis *diagnosis = chief_diagnosis(chief);
+    const struct part *attempt = chief->begun_attempt ? last_attempt(update->run) : NULL;
+    bool is_closed = chief->casefile.is_closed;
+    if (attempt &&
+        (is_closed ? chief->casefile.previous.message != NULL
+                   : diagnosis->state != DIAGNOSIS_STATE(STARTING)) &&
+        !put_diagnosis(update, is_closed ? chief->casefile.previous.message : diagnosis,
+                       attempt->key))
+        return false;
+    return (attempt && !is_closed) || chief->roster.first_failure.rank == NO_RANK ||
+           put_diagnosis(update, diagnosis,
+                         next_attempt_id(update, chief->roster.attempt + is_closed));
+}
+
 /* One check-in can end an attempt and begin the next, with no update between. */
 static bool end_earlier_attempt(struct update *update, bool is_ours)
 {
     struct buf *failure = &update->chief->last_failure;
+    const Diagnosis *previous = update->chief->casefile.previous.message;
+    const struct part *attempt = last_attempt(update->run);
+    if (is_ours && previous && attempt && !put_diagnosis(update, previous, attempt->key))
+        return false;
+    if (failure->size && previous && diagnosis_is_bad(previous))
+        return end_attempt(update, attempt_status_after(previous), previous->summary);
     if (failure->size)
         return end_attempt(update, ATTEMPT_STATUS(ERRORED), buf_text(failure));
     return is_ours ? end_attempt(update, ATTEMPT_STATUS(FINISHED), NULL)
@@ -182,11 +235,11 @@ static bool update_attempt(struct update *update, uint64_t recorded_attempt, con
     /* Silence alone ends no attempt, since the work may be going on. */
     bool has_failed = chief->roster.first_failure.rank != NO_RANK &&
                       (is_gathering || chief->roster.counts[MEMBER_FAILED]);
-    /* A member that is found lost may turn out to have failed before the one that was blamed. */
-    if (has_failed && is_ours && attempt->status == ATTEMPT_STATUS(ERRORED))
-        return revise_attempt(update, ATTEMPT_STATUS(ERRORED), detail);
+    /* The verdict may change as more evidence comes. */
+    if (has_failed && is_ours && part_has_ended(attempt) && !chief->casefile.is_closed)
+        return revise_attempt(update, attempt_status_after(chief_diagnosis(chief)), detail);
     if (has_failed)
-        return end_attempt(update, ATTEMPT_STATUS(ERRORED), detail);
+        return end_attempt(update, attempt_status_after(chief_diagnosis(chief)), detail);
     if (!is_ours)
         return true;
     return chief->phase == PHASE_RUNNING ? revise_attempt(update, ATTEMPT_STATUS(RUNNING), NULL)
@@ -242,7 +295,8 @@ bool job_run_update(struct store *store, struct chief *chief, uint64_t recorded_
         chief->begun_attempt == recorded_attempt)
         return true;
     bool succeeded = open_run(&update, id) && update_attempt(&update, recorded_attempt, detail) &&
-                     update_status(&update, status, detail) && note_gaps(&update);
+                     update_status(&update, status, detail) && update_diagnosis(&update) &&
+                     note_gaps(&update);
     arena_free(&update.arena);
     return succeeded;
 }
@@ -253,7 +307,18 @@ bool job_run_abandon(struct store *store, const char *id, const char *why, uint6
     struct run *run = store_find(store, id);
     const struct part *record = run ? run_part(run, PART_RUN) : NULL;
     struct status_change change = {.status = RUN_STATUS(ABORTED), .detail = why};
-    return !record || part_has_ended(record) || run_change_status(store, run, &change, now, err);
+    if (!record || part_has_ended(record))
+        return true;
+    AUTO_ARENA struct arena arena = {0};
+    Diagnosis *last =
+        run_latest_diagnosis(run) ? part_unpack(run_latest_diagnosis(run), &arena) : NULL;
+    if (last && !last->is_final && !last->cause) {
+        last->state = DIAGNOSIS_STATE(STOPPED);
+        last->summary = (char *)why;
+        last->is_final = true;
+    }
+    return (!last || store_put(store, last, err)) &&
+           run_change_status(store, run, &change, now, err);
 }
 
 bool job_run_report_progress(struct store *store, const struct roster *roster,

@@ -59,6 +59,7 @@ CheckIn *check_in_new(const struct placement *placement, const struct workload *
     SET_TEXT(check_in, job, placement->job);
     SET_TEXT(check_in, coordinator, placement->job ? NULL : placement->coordinator);
     SET_TEXT(check_in, host, placement->host);
+    SET_TEXT(check_in, node, placement->node);
     SET(check_in, rank, (uint32_t)placement->rank);
     SET(check_in, node_rank, placement->node_rank);
     check_in->expected = (uint32_t)placement->expected;
@@ -82,6 +83,8 @@ static Recollection *recollect(const struct member *member, struct arena *arena)
     memory->opened_ticket = replica->opened_ticket;
     memory->chief_state = (unsigned)state;
     memory->chief_command = member->was_out_of_touch ? 0 : replica->chief_command;
+    memory->diagnosis =
+        replica->roster.first_failure.rank == NO_RANK ? NULL : replica->diagnosis.message;
     return memory;
 }
 
@@ -93,6 +96,9 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
         check_in_new(member->placement, member->workload, member->instance, now, arena);
     SET_TEXT(check_in, job_uid, replica->roster.job_uid);
     SET_IF(check_in, rows_revision, is_watching(member, now), replica->rows_revision);
+    check_in->diagnosis_revision = replica->diagnosis_revision;
+    if (member->error || member->delivered_evidence != member->workload->evidence_revision)
+        check_in->evidence = workload_evidence(member->workload, now, arena);
     check_in->sequence = ++member->sequence;
     check_in->chief = replica->chief_instance;
     check_in->broadcast_revision = replica->broadcast_revision;
@@ -107,11 +113,13 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
         check_in->first_failure = failure_to_message(&replica->roster.first_failure, arena);
         check_in->recollection = recollect(member, arena);
     }
-    member->channels[channel] = (struct in_flight){.is_busy = true,
-                                                   .change = member->change,
-                                                   .command = member->workload->command.id,
-                                                   .sent_at = now,
-                                                   .timeout = ANSWER_TIME + check_in->hold_ns};
+    member->channels[channel] =
+        (struct in_flight){.is_busy = true,
+                           .change = member->change,
+                           .command = member->workload->command.id,
+                           .evidence_revision = member->workload->evidence_revision,
+                           .sent_at = now,
+                           .timeout = ANSWER_TIME + check_in->hold_ns};
     return check_in;
 }
 
@@ -150,6 +158,8 @@ static void on_reply(struct member *member, const struct member_event *event, ui
     const struct in_flight *sent = &member->channels[event->channel];
     if (sent->change > member->delivered_change)
         member->delivered_change = sent->change;
+    if (sent->evidence_revision > member->delivered_evidence)
+        member->delivered_evidence = sent->evidence_revision;
     replica_take(&member->replica, event->reply);
     await_chief(member, MEMBER_LOST, now);
 
@@ -183,7 +193,8 @@ static uint64_t pause_after(struct member *member, const struct member_event *ev
 
 static void on_trouble(struct member *member, const struct member_event *event, uint64_t now)
 {
-    if (event->type == MEMBER_REFUSAL) {
+    member->was_refused = event->type == MEMBER_REFUSAL;
+    if (member->was_refused) {
         member->silence_at = 0;
         replica_exclude_self(&member->replica);
     } else if (event->type == MEMBER_HANG_UP && !member->error) {

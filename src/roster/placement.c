@@ -32,6 +32,7 @@ static bool find_rank(struct placement *placement, const struct task *task, stru
     if (count > MAX_HOSTS)
         return fail(err, ERR_NOT_FOUND, "it may have %d members, and the job has %ld", MAX_HOSTS,
                     count);
+    placement->is_process = is_process;
     placement->rank = (size_t)rank;
     placement->expected = (size_t)count;
     return true;
@@ -62,6 +63,7 @@ static void take_names(struct placement *placement, const struct task *task)
     placement->job = xstrdup(task->job);
     placement->job_uid = xstrdup(task->job_uid);
     placement->host = xstrdup(task->host);
+    placement->node = xstrdup(task->node);
     placement->node_rank = (int)task->node_rank;
     placement->local_rank = task->local_rank == UNKNOWN ? 0 : (int)task->local_rank;
     if (task->coordinator_port != UNKNOWN) {
@@ -91,6 +93,7 @@ void placement_free(struct placement *placement)
     free(placement->job_uid);
     free(placement->coordinator);
     free(placement->host);
+    free(placement->node);
     *placement = (struct placement){0};
 }
 

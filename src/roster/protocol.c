@@ -71,6 +71,7 @@ CheckIn *check_in_read(json_t *json, struct arena *arena, struct error *err)
     if (!check_in || !check_fields(check_in, json, err))
         return NULL;
     SET_TEXT(check_in, host, text_within(check_in->host, MAX_ID_BYTES));
+    SET_TEXT(check_in, node, text_within(check_in->node, MAX_ID_BYTES));
     SET_TEXT(check_in, detail, text_within(check_in->detail, MAX_DETAIL_BYTES));
     Outcome *previous = check_in->previous;
     if (previous && previous->command)
@@ -87,6 +88,7 @@ Row *row_to_message(const struct roster *roster, size_t rank, struct arena *aren
     row->rank = (uint32_t)rank;
     row->state = (unsigned)member->state;
     SET_TEXT(row, host, member->host);
+    SET_TEXT(row, node, member->node);
     SET_TEXT(row, ip, *member->ip ? member->ip : NULL);
     if (state_has_ended(member->state))
         SET_EXIT_STATUS(row, member->exit_status);
@@ -101,6 +103,7 @@ void row_from_message(struct roster *roster, const Row *row)
         return;
     struct member_row *member = &roster->members[row->rank];
     replace_text(&member->host, text_within(row->host, MAX_ID_BYTES));
+    replace_text(&member->node, text_within(row->node, MAX_ID_BYTES));
     snprintf(member->ip, sizeof member->ip, "%s", HAS(row, ip) ? row->ip : "");
     member->state = (enum member_state)row->state;
     member->exit_status = EXIT_STATUS_OF(row);

@@ -64,6 +64,10 @@ static void inherit_failure(struct chief *chief, const struct failure *failure)
             allow_rejoin(chief, rank);
         else if (!holder->uses_run)
             chief->next_start = NEXT_IS_NEW;
+        if (!chief->roster.members[rank].host)
+            replace_text(&chief->roster.members[rank].host, failure->host);
+        casefile_note_end(chief, rank, failure->exit_status, failure->detail, true,
+                          failure->time_ns);
         blame_record(chief, *failure);
     }
 }
@@ -104,6 +108,8 @@ void recovery_take_recollection(struct chief *chief, const CheckIn *check_in)
     bool is_about_us = failure.rank == 0 && memory && own->uses_run && !chief_has_failed;
     if (failure.rank != NO_RANK && !is_about_us)
         inherit_failure(chief, &failure);
+    if (memory && chief->phase == PHASE_GATHERING)
+        casefile_inherit(chief, memory->diagnosis);
 }
 
 static SavedHolder *save_holder(const struct rank_holder *holder, size_t rank, struct arena *arena)
@@ -140,6 +146,8 @@ SavedRoster *chief_save(const struct chief *chief, struct arena *arena)
     saved->next_start = chief->next_start;
     saved->has_commands = chief->has_commands;
     saved->opened_ticket = chief->opened_ticket;
+    saved->diagnosis =
+        chief->certain_failure.rank == NO_RANK ? NULL : chief->casefile.diagnosis.message;
     saved->first_failure = failure_to_message(&chief->certain_failure, arena);
     saved->members = arena_array(arena, roster->expected, sizeof *saved->members);
     saved->holders = arena_array(arena, roster->expected, sizeof *saved->holders);
@@ -216,12 +224,20 @@ bool chief_restore(struct chief *chief, const SavedRoster *saved, uint64_t now)
     failure_keep_earlier(&chief->certain_failure, &first);
     roster_note_failure(roster, &first);
 
+    chief->now = now;
     restore_rows(chief, saved, now);
     for (size_t i = 0; i < saved->n_holders; i++)
         if (saved->holders[i]->rank < roster->expected)
             restore_holder(chief, saved->holders[i], now);
-    for (size_t rank = 0; rank < roster->expected; rank++)
+    for (size_t rank = 0; rank < roster->expected; rank++) {
+        const struct member_row *row = &roster->members[rank];
+        bool is_first = (long)rank == first.rank;
+        if (is_first || (state_has_ended(row->state) && !chief->holders[rank].presumption))
+            casefile_note_end(chief, rank, is_first ? first.exit_status : row->exit_status,
+                              is_first ? first.detail : NULL, true, is_first ? first.time_ns : now);
         barrier_recount(chief, rank);
+    }
+    casefile_inherit(chief, saved->diagnosis);
     chief->wake_at = now;
     chief_note_gap(chief, 0, 0);
     return true;

@@ -16,7 +16,7 @@ void replica_free(struct replica *replica)
     roster_free(&replica->roster);
     free(replica->missing_text);
     free(replica->barrier_text);
-    free(replica->caveat);
+    kept_set(&replica->diagnosis, NULL);
 }
 
 static void meet_new_chief(struct replica *replica, uint64_t instance)
@@ -50,8 +50,6 @@ static void take_broadcast(struct replica *replica, const CheckInReply *reply)
     replica->chief_is_embedded = reply->is_embedded;
     if (text_within(reply->job_uid, MAX_ID_BYTES))
         replace_text(&roster->job_uid, reply->job_uid);
-    if (roster->attempt != reply->attempt)
-        replace_text(&replica->caveat, NULL);
     roster->attempt = reply->attempt;
     struct failure first = failure_from_message(reply->first_failure, roster->expected);
     roster_clear_failure(roster);
@@ -76,8 +74,10 @@ void replica_take(struct replica *replica, const CheckInReply *reply)
         take_counts(replica, reply);
     if (reply->broadcast_revision > replica->broadcast_revision)
         take_broadcast(replica, reply);
-    if (HAS(reply, caveat))
-        replace_text(&replica->caveat, text_within(reply->caveat, 2 * MAX_DETAIL_BYTES));
+    if (reply->diagnosis && reply->diagnosis_revision > replica->diagnosis_revision) {
+        kept_set(&replica->diagnosis, reply->diagnosis);
+        replica->diagnosis_revision = reply->diagnosis_revision;
+    }
 
     if (has_every_row ? reply->revision >= replica->rows_revision : is_newest)
         for (size_t i = 0; i < reply->n_members; i++)

@@ -120,6 +120,30 @@ static void add_broadcast(CheckInReply *reply, const struct chief *chief, size_t
     reply->chief_command = holder_is_running(own) || own->has_failed ? own->counted_command : 0;
 }
 
+static Group *without_output(const Group *group, struct arena *arena)
+{
+    Group *brief = arena_alloc(arena, sizeof *brief);
+    *brief = *group;
+    SET_TEXT(brief, output, NULL);
+    brief->n_stack = 0;
+    return brief;
+}
+
+/* In a large job, only those that watch the roster are sent the victims' output. */
+static Diagnosis *diagnosis_for(const struct chief *chief, const CheckIn *check_in,
+                                struct arena *arena)
+{
+    Diagnosis *whole = chief->casefile.diagnosis.message;
+    if (HAS(check_in, rows_revision))
+        return whole;
+    Diagnosis *brief = arena_alloc(arena, sizeof *brief);
+    *brief = *whole;
+    brief->others = arena_array(arena, whole->n_others, sizeof *brief->others);
+    for (size_t i = 0; i < whole->n_others; i++)
+        brief->others[i] = without_output(whole->others[i], arena);
+    return brief;
+}
+
 CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct arena *arena)
 {
     const struct roster *roster = &chief->roster;
@@ -131,7 +155,8 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
     reply->counts = counts_of(roster, arena);
     if (!roster_is_complete(roster))
         SET_TEXT(reply, missing, chief_missing_text(chief));
-    if ((enum member_state)check_in->state == MEMBER_FAILED && !check_in->hold_ns) {
+    if ((enum member_state)check_in->state == MEMBER_FAILED && !check_in->hold_ns &&
+        !check_in->protocol) {
         AUTO_BUF struct buf caveat = {0};
         chief_describe_caveat(&caveat, chief);
         SET_TEXT(reply, caveat, arena_strdup(arena, buf_text(&caveat)));
@@ -146,6 +171,10 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
         add_rows(reply, roster, 1, 0, arena);
     }
 
+    reply->diagnosis_revision = chief->casefile.revision;
+    if (check_in->protocol && (check_in->chief != chief->instance ||
+                               check_in->diagnosis_revision != chief->casefile.revision))
+        reply->diagnosis = diagnosis_for(chief, check_in, arena);
     if (holder->stage != STAGE_NONE && !holder->is_legacy) {
         reply->grant = arena_alloc(arena, sizeof *reply->grant);
         *reply->grant = chief_grant(chief, check_in->rank);

@@ -17,8 +17,10 @@ void roster_init(struct roster *roster, const char *job, size_t expected)
 
 void roster_free(struct roster *roster)
 {
-    for (size_t rank = 0; rank < roster->expected; rank++)
+    for (size_t rank = 0; rank < roster->expected; rank++) {
         free(roster->members[rank].host);
+        free(roster->members[rank].node);
+    }
     roster_clear_failure(roster);
     free(roster->members);
     free(roster->job);

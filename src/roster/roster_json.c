@@ -15,6 +15,7 @@ static void member_to_json(struct buf *out, const struct roster *roster, size_t 
     json_out_open(out, '{');
     json_put_uint(out, "rank", rank);
     json_put_text(out, "host", member->host);
+    json_put_text(out, "node", member->node);
     json_put_text(out, "ip", *member->ip ? member->ip : NULL);
     json_put_text(out, "state", member_state_names[member->state]);
     put_exit_status(out, has_ended ? member->exit_status : (struct exit_status){NO_CODE, 0});

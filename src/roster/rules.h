@@ -45,6 +45,25 @@ bool blame_may_have_vanished(const struct chief *chief, size_t rank);
 /* A member that dropped before the first failure and is not lost yet, or NO_RANK. */
 long blame_suspect(const struct chief *chief);
 
+/* casefile.c */
+
+void casefile_take_evidence(struct chief *chief, size_t rank, const Evidence *given, uint64_t now);
+
+/* An attempt keeps a rank's first failure, whatever the rank does next. */
+void casefile_note_end(struct chief *chief, size_t rank, struct exit_status status,
+                       const char *detail, bool has_started, uint64_t time_ns);
+
+/* Makes the verdict again if it is due, or sets when it will be. */
+void casefile_update(struct chief *chief, bool is_urgent, bool is_last);
+
+/* The attempt is over; the next has begun. */
+void casefile_close(struct chief *chief);
+void casefile_reopen(struct chief *chief);
+
+/* Takes NULL too. */
+void casefile_inherit(struct chief *chief, const Diagnosis *diagnosis);
+void casefile_free(struct chief *chief);
+
 /* check_in.c */
 
 void check_in_apply(struct chief *chief, const struct chief_event *event, uint64_t now);

@@ -15,12 +15,15 @@ void workload_init(struct workload *workload)
 
 void workload_free(struct workload *workload)
 {
+    kept_set(&workload->evidence, NULL);
     free(workload->outcome.detail);
     free(workload->previous_outcome.detail);
 }
 
 static void set_command(struct workload *workload, Command command)
 {
+    if (command.id != workload->command.id)
+        kept_set(&workload->evidence, NULL);
     workload->command = command;
     workload->grant = no_grant;
     workload->grant.command = command.id;
@@ -126,6 +129,27 @@ void workload_end(struct workload *workload, const struct outcome *outcome)
     workload->outcome.exit_status = outcome->exit_status;
     workload->outcome.time_ns = outcome->time_ns;
     replace_text(&workload->outcome.detail, last_part(outcome->detail));
+}
+
+bool workload_take_evidence(struct workload *workload, Evidence *evidence, uint64_t now)
+{
+    if (!evidence->command || evidence->command != workload->command.id)
+        return false;
+    evidence_trim(evidence);
+    evidence_take_time(evidence, now);
+    kept_set(&workload->evidence, evidence);
+    workload->evidence_revision++;
+    return true;
+}
+
+Evidence *workload_evidence(const struct workload *workload, uint64_t now, struct arena *arena)
+{
+    if (!workload->evidence.message)
+        return NULL;
+    Evidence *evidence = arena_alloc(arena, sizeof *evidence);
+    *evidence = *(const Evidence *)workload->evidence.message;
+    evidence->sent_ns = now;
+    return evidence;
 }
 
 bool workload_leave(struct workload *workload)

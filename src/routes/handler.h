@@ -15,8 +15,8 @@
     }
 
 extern const struct route_table probe_routes, task_routes, workload_routes, address_routes,
-    roster_routes, run_routes, attempt_routes, progress_routes, snapshot_routes, metric_routes,
-    openapi_routes, page_routes;
+    roster_routes, diagnosis_routes, run_routes, attempt_routes, progress_routes, snapshot_routes,
+    metric_routes, openapi_routes, page_routes;
 
 static inline struct route_context *context_of(const struct http_request *request)
 {

@@ -1,4 +1,5 @@
 /* /metrics. Every label's values come from a fixed list, or from a bounded choice of runs. */
+#include <ctype.h>
 #include <dirent.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -156,6 +157,34 @@ static void add_roster(struct exposition *out, const struct membership *membersh
                       "The rank with the lowest step.");
 }
 
+static void add_enum_sample(struct exposition *out, const char *label,
+                            const ProtobufCEnumDescriptor *type, int value, bool is_set)
+{
+    AUTO_FREE char *name = xstrdup(enum_name(type, value));
+    for (char *c = name; c && *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    if (name)
+        metric_sample(out, is_set, label, name, NULL);
+}
+
+static void add_diagnosis(struct exposition *out, struct membership *membership)
+{
+    struct error ignored;
+    const Diagnosis *diagnosis = membership_diagnosis(membership, &ignored);
+    if (!diagnosis)
+        return;
+    metric_family(out, "diagnosis_state", "1 for the job's present state.");
+    for (int state = DIAGNOSIS_STATE(STARTING); state <= DIAGNOSIS_STATE(FINISHED); state++)
+        add_enum_sample(out, "state", OUR_TYPE(diagnosis__state), state,
+                        state == (int)diagnosis->state);
+    metric_family(out, "diagnosis_cause", "1 for the kind of the cause, while there is one.");
+    if (diagnosis->cause)
+        add_enum_sample(out, "kind", OUR_TYPE(kind), (int)diagnosis->cause->kind, true);
+    metric_family(out, "diagnosis_cause_rank", "The rank that is the cause, while there is one.");
+    if (diagnosis->cause && HAS(diagnosis->cause, rank))
+        metric_sample(out, diagnosis->cause->rank, NULL);
+}
+
 static void add_storage(struct exposition *out, const struct route_context *context)
 {
     struct follow_counts followed = {0};
@@ -237,6 +266,7 @@ static bool get_metrics(struct http_request *request, UNUSED struct error *err)
     add_statuses(&out, runs, count);
     add_progress(&out, runs, count);
     add_roster(&out, context->membership);
+    add_diagnosis(&out, context->membership);
     add_storage(&out, context);
     add_requests(&out, http_server_stats(context->server));
     add_process(&out, context->started_ns);

@@ -31,7 +31,7 @@ static bool is_settled(struct http_request *request)
 
 static bool reply_to_exit(struct http_request *request)
 {
-    const struct membership *membership = context_of(request)->membership;
+    struct membership *membership = context_of(request)->membership;
     struct error ignored;
     const struct roster *roster = membership_roster(membership, &ignored);
     AUTO_BUF struct buf explanation = {0};
@@ -69,6 +69,15 @@ static bool post_exit(struct http_request *request, struct error *err)
            reply_to_exit(request);
 }
 
+static bool post_evidence(struct http_request *request, struct error *err)
+{
+    json_auto_t *body = http_json_body(request, err);
+    return body &&
+           membership_take_evidence(context_of(request)->membership, body,
+                                    http_query(request, "urgent"), err) &&
+           http_reply(request, 204, NULL, &(struct buf){0});
+}
+
 static bool post_attach(struct http_request *request, struct error *err)
 {
     return membership_serve_attach(context_of(request)->membership, request, err);
@@ -76,6 +85,7 @@ static bool post_attach(struct http_request *request, struct error *err)
 
 static const struct route routes[] = {
     WRITE("POST", "/v1/task/exit", "", post_exit),
+    WRITE("POST", "/v1/task/evidence", "urgent", post_evidence),
     WRITE("POST", "/v1/task/attach", "", post_attach),
 };
 

@@ -7,6 +7,7 @@
 #include "base/json_in.h"
 #include "base/json_out.h"
 #include "base/text.h"
+#include "diagnosis/evidence.h"
 #include "task/environment.h"
 
 #define ATTACH_PATH "/v1/task/attach"
@@ -24,6 +25,8 @@ struct attachment {
     bool is_attached;
     bool grants; /* the sidecar is later than release 0.1.0 */
     char *report;
+    struct kept evidence;
+    bool is_evidence_unsent, is_evidence_urgent, is_sending_evidence;
     void (*on_change)(void *context);
     void *context;
 };
@@ -68,10 +71,40 @@ static void on_errand_done(void *context, const struct client_answer *answer)
     attachment->on_change(attachment->context);
 }
 
+static void on_evidence_sent(void *context, const struct client_answer *answer)
+{
+    struct attachment *attachment = context;
+    attachment->is_sending_evidence = false;
+    if (answer->reason && !is_refusal(answer)) {
+        attachment->is_evidence_unsent = true;
+        timer_start(&attachment->retry, RETRY_PAUSE);
+    } else {
+        run_errand(attachment);
+    }
+}
+
+static void send_evidence(struct attachment *attachment)
+{
+    Evidence *evidence = attachment->evidence.message;
+    evidence->sent_ns = clock_wall();
+    AUTO_BUF struct buf body = {0};
+    protocol_write(&body, evidence);
+    struct client_request request = {
+        .path = attachment->is_evidence_urgent ? "/v1/task/evidence?urgent=1" : "/v1/task/evidence",
+        .body = buf_text(&body),
+        .timeout = ANSWER_TIME};
+    attachment->is_evidence_unsent = attachment->is_evidence_urgent = false;
+    attachment->is_sending_evidence = true;
+    remote_send(attachment->remote, attachment->errands, request, on_evidence_sent, attachment);
+}
+
 /* A sidecar that has restarted may know its rank only from our environment, so this waits for that.
  */
 static void run_errand(struct attachment *attachment)
 {
+    if (attachment->is_attached && attachment->grants && attachment->is_evidence_unsent &&
+        !client_is_busy(attachment->errands))
+        send_evidence(attachment);
     const struct attachment_state *state = &attachment->state;
     bool must_ask = !attachment->grants && !state->is_released && !state->cannot_wait &&
                     !state->command.has_started;
@@ -105,9 +138,12 @@ static void take_first_reply(struct attachment *attachment, json_t *reply)
 {
     struct attachment_state *state = &attachment->state;
     attachment->is_attached = true;
+    attachment->is_evidence_unsent = attachment->evidence.message;
     if (state->was_attached)
         return;
     state->was_attached = true;
+    int64_t member;
+    state->member = json_in_int(json_in_get(reply, "member"), 0, INT32_MAX, &member) ? member : -1;
     state->variables = json_incref(json_in_get(reply, "variables"));
     replace_text(&state->placement, json_in_text(json_in_get(reply, "placement")));
     replace_text(&state->cannot_wait, json_in_text(json_in_get(reply, "cannot_wait")));
@@ -180,7 +216,7 @@ struct attachment *attachment_new(struct remote *remote, Command command, int pi
 {
     struct attachment *attachment = xmalloc(sizeof *attachment);
     *attachment = (struct attachment){
-        .state.command = command,
+        .state = {.command = command, .member = -1},
         .remote = remote,
         .tie = client_new(remote->resolver, remote->at.host, remote->at.port),
         .errands = client_new(remote->resolver, remote->at.host, remote->at.port),
@@ -207,6 +243,7 @@ void attachment_free(struct attachment *attachment)
     free(attachment->state.cannot_wait);
     free(attachment->state.waiting_for);
     free(attachment->report);
+    kept_set(&attachment->evidence, NULL);
     free(attachment);
 }
 
@@ -224,6 +261,20 @@ void attachment_note_start(struct attachment *attachment)
     state->command.has_started = true;
 }
 
+void attachment_send_evidence(struct attachment *attachment, const Evidence *evidence,
+                              bool is_urgent)
+{
+    kept_set(&attachment->evidence, evidence);
+    attachment->is_evidence_unsent = true;
+    attachment->is_evidence_urgent |= is_urgent;
+    run_errand(attachment);
+}
+
+const Evidence *attachment_evidence(const struct attachment *attachment)
+{
+    return attachment->evidence.message;
+}
+
 void attachment_report(struct attachment *attachment, struct exit_status status, const char *detail)
 {
     struct buf body = {0};
@@ -233,7 +284,8 @@ void attachment_report(struct attachment *attachment, struct exit_status status,
     json_put_text(&body, "detail", detail);
     buf_putc(&body, '}');
     attachment->report = buf_take(&body);
-    client_disconnect(attachment->errands);
+    if (!attachment->is_sending_evidence)
+        client_disconnect(attachment->errands);
     /* No sidecar needs to hear of a command that none knows of. */
     attachment->state.is_reported =
         !attachment->state.was_attached && !attachment->state.command.ticket;

@@ -10,16 +10,18 @@
 #include "base/json_in.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "collector.h"
+#include "diagnosis_watch.h"
+#include "last_words.h"
 #include "loop/loop.h"
-#include "process/termination_log.h"
-#include "runner/attachment.h"
+#include "process/cgroup.h"
+#include "storage/report.h"
 
 #define LEAST_REPORT_TIME (3 * SECOND)
+#define SIGNAL_DELAY (100 * MILLISECOND)
 #define HURRIED_REPORT_TIME (500 * MILLISECOND)
 /* A healthy job's ranks arrive within this time, and its log is spared the reminder. */
 #define REMINDER_INTERVAL (5 * SECOND)
-
-enum { TAIL_BYTES = 3000 };
 
 struct helper {
     const struct runner_config *config;
@@ -33,10 +35,14 @@ struct helper {
     struct remote remote;
     struct attachment *attachment;
 
-    struct timer reminder, deadline;
+    struct collector *collector;
+    struct diagnosis_watch *watch;
+    struct report *report;
+
+    struct timer reminder, report_delay, deadline;
     char *last_reminder;
-    struct buf detail;
-    bool has_reported, is_stopping;
+    enum { FOLLOWING, ENDING, REPORTING, AWAITING_VERDICT, LINGERING } stage;
+    bool has_stopped_command;
 };
 
 static void wake_runner(const struct helper *helper)
@@ -99,31 +105,13 @@ static void follow_barrier(struct helper *helper, const struct attachment_state 
                         helper->whereabouts);
         shared->is_attached = true;
     }
-    shared->may_start = state->is_released || state->cannot_wait;
+    if (state->is_released || state->cannot_wait) {
+        shared->oom_kills_before = cgroup_read_memory().oom_kills;
+        shared->may_start = true;
+    }
     if (helper->config->is_verbose)
         remind(helper);
     wake_runner(helper);
-}
-
-static void write_last_words(struct helper *helper, const struct attachment_state *state,
-                             struct buf *out)
-{
-    const char *first = json_in_text(json_object_get(state->exit_reply, "explanation"));
-    const char *chief_error = json_in_text(json_object_get(state->exit_reply, "chief_error"));
-    int code = helper->shared->exit_code;
-    if (first)
-        buf_printf(out, "first failure: %s", first);
-    else if (code && *helper->shared->why_not_started)
-        buf_printf(out, "exit code %d: %s", code, helper->shared->why_not_started);
-    else if (code)
-        buf_printf(out, "the command ended with exit code %d", code);
-    if (code && chief_error && !first && !strstr(buf_text(out), chief_error))
-        buf_printf(out, "\nanother rank may have failed first: %s", chief_error);
-    if (out->size)
-        termination_log_write(buf_text(out));
-    if (state->was_attached && !state->exit_reply)
-        buf_printf(out, "\ncould not report how the command ended: %s",
-                   state->waiting_for ? state->waiting_for : "no answer");
 }
 
 static void leave_loop(void *context)
@@ -132,16 +120,18 @@ static void leave_loop(void *context)
     event_base_loopbreak(helper->loop);
 }
 
-static void finish_reporting(void *context)
+static void say_last_words(void *context)
 {
     struct helper *helper = context;
-    if (helper->is_stopping) {
+    if (helper->stage == LINGERING) {
         leave_loop(helper);
         return;
     }
-    helper->is_stopping = true;
+    helper->stage = LINGERING;
     AUTO_BUF struct buf words = {0};
-    write_last_words(helper, attachment_state(helper->attachment), &words);
+    last_words_write(&words, helper->shared, attachment_state(helper->attachment),
+                     diagnosis_watch_latest(helper->watch),
+                     attachment_evidence(helper->attachment));
     snprintf(helper->shared->last_words, sizeof helper->shared->last_words, "%s", buf_text(&words));
     helper->shared->has_last_words = true;
     wake_runner(helper);
@@ -153,39 +143,90 @@ static void finish_reporting(void *context)
         leave_loop(helper);
 }
 
+/* A rank that has failed waits for the verdict, since its log is where people will look for it. */
+static bool has_last_words(const struct helper *helper)
+{
+    const Diagnosis *diagnosis = diagnosis_watch_latest(helper->watch);
+    if (!diagnosis)
+        return diagnosis_watch_is_refused(helper->watch);
+    return !helper->shared->exit_code || diagnosis->state == DIAGNOSIS_STATE(STOPPED) ||
+           (diagnosis_is_bad(diagnosis) && diagnosis->is_final);
+}
+
+static void on_diagnosis(void *context)
+{
+    struct helper *helper = context;
+    const Diagnosis *diagnosis = diagnosis_watch_latest(helper->watch);
+    long member = attachment_state(helper->attachment)->member;
+    if (member >= 0)
+        report_offer(helper->report, diagnosis, (size_t)member);
+    if (helper->stage == AWAITING_VERDICT && has_last_words(helper))
+        say_last_words(helper);
+    if (helper->stage != FOLLOWING || !diagnosis || helper->has_stopped_command)
+        return;
+    bool has_failed =
+        diagnosis_is_bad(diagnosis) && diagnosis->is_final && !helper->shared->outside_signal;
+    if (helper->shared->stopped_ns || (has_failed && helper->config->stops_on_failure)) {
+        helper->has_stopped_command = true;
+        collector_stop_command(helper->collector, helper->config->kill_after);
+    }
+}
+
 static void on_attachment_change(void *context)
 {
     struct helper *helper = context;
     const struct attachment_state *state = attachment_state(helper->attachment);
-    if (!helper->has_reported)
+    if (helper->stage == FOLLOWING)
         follow_barrier(helper, state);
-    else if (state->is_reported && !helper->is_stopping)
-        finish_reporting(helper);
+    if (helper->stage != REPORTING || !state->is_reported)
+        return;
+    if (!state->exit_reply) {
+        say_last_words(helper);
+        return;
+    }
+    helper->stage = AWAITING_VERDICT;
+    if (!helper->shared->is_hurried)
+        timer_start(&helper->deadline, LONGEST_VERDICT);
+    diagnosis_watch_restart(helper->watch);
 }
 
-static void add_tail(const struct output_ring *ring, struct buf *out)
+static void on_evidence(void *context, const Evidence *evidence, bool is_urgent)
 {
-    uint64_t position = ring->written > TAIL_BYTES ? ring->written - TAIL_BYTES : 0;
-    bool was_cut = position;
-    AUTO_BUF struct buf tail = {0};
-    output_ring_read(ring, &position, TAIL_BYTES, &tail);
-    const char *newline = was_cut && tail.size ? memchr(tail.data, '\n', tail.size - 1) : NULL;
-    size_t start = newline ? (size_t)(newline + 1 - tail.data) : 0;
-    buf_add_utf8(out, buf_text(&tail) + start, tail.size - start);
+    const struct helper *helper = context;
+    attachment_send_evidence(helper->attachment, evidence, is_urgent);
 }
 
-static void report(struct helper *helper)
+static void report(void *context)
+{
+    struct helper *helper = context;
+    struct shared *shared = helper->shared;
+    /* The command's children may outlive it, and we were asked to end them all. */
+    if (census_is_ending(collector_census(helper->collector)) && !shared->is_hurried) {
+        timer_start(&helper->report_delay, SIGNAL_DELAY);
+        return;
+    }
+    helper->stage = REPORTING;
+    collector_finish(helper->collector);
+    AUTO_BUF struct buf detail = {0};
+    buf_puts(&detail, shared->why_not_started);
+    collector_add_tail(helper->collector, &detail);
+    attachment_report(helper->attachment, (struct exit_status){shared->exit_code, shared->signal},
+                      shared->exit_code && detail.size ? buf_text(&detail) : NULL);
+    uint64_t linger = helper->config->linger;
+    timer_start_by(&helper->deadline, linger > LEAST_REPORT_TIME ? linger : LEAST_REPORT_TIME);
+    on_attachment_change(helper);
+}
+
+static void note_end(struct helper *helper)
 {
     struct shared *shared = helper->shared;
-    helper->has_reported = shared->has_seen_end = true;
+    helper->stage = ENDING;
+    shared->has_seen_end = true;
     wake_runner(helper);
-    buf_puts(&helper->detail, shared->why_not_started);
-    add_tail(&shared->rings[STREAM_STDERR], &helper->detail);
-    attachment_report(helper->attachment, (struct exit_status){shared->exit_code, shared->signal},
-                      shared->exit_code && helper->detail.size ? buf_text(&helper->detail) : NULL);
-    uint64_t linger = helper->config->linger;
-    timer_start(&helper->deadline, linger > LEAST_REPORT_TIME ? linger : LEAST_REPORT_TIME);
-    on_attachment_change(helper);
+    /* A scheduler that signals every process may have reached the command before the runner. */
+    bool may_be_signalled =
+        (shared->signal == SIGTERM || shared->signal == SIGINT) && !shared->outside_signal;
+    timer_start(&helper->report_delay, may_be_signalled ? SIGNAL_DELAY : 0);
 }
 
 static void on_runner_event(evutil_socket_t fd, UNUSED short what, void *context)
@@ -193,12 +234,16 @@ static void on_runner_event(evutil_socket_t fd, UNUSED short what, void *context
     struct helper *helper = context;
     const struct shared *shared = helper->shared;
     eventfd_read(fd, &(eventfd_t){0});
-    if (shared->command_pid)
+    bool has_just_started = shared->command_pid && !collector_census(helper->collector);
+    collector_poll(helper->collector);
+    if (has_just_started && helper->stage == FOLLOWING) {
         attachment_note_start(helper->attachment);
-    if (shared->has_ended && !helper->has_reported)
-        report(helper);
+        diagnosis_watch_restart(helper->watch);
+    }
+    if (shared->has_ended && helper->stage == FOLLOWING)
+        note_end(helper);
     if (shared->is_hurried)
-        timer_start_by(&helper->deadline, helper->is_stopping ? 0 : HURRIED_REPORT_TIME);
+        timer_start_by(&helper->deadline, helper->stage == LINGERING ? 0 : HURRIED_REPORT_TIME);
 }
 
 static bool find_sidecar(struct helper *helper, struct error *err)
@@ -226,17 +271,24 @@ static bool find_sidecar(struct helper *helper, struct error *err)
 static void serve_runner(struct helper *helper)
 {
     struct shared *shared = helper->shared;
-    if (!shared->has_variables)
+    if (!shared->has_variables) {
+        shared->oom_kills_before = cgroup_read_memory().oom_kills;
         publish_variables(helper, NULL);
+    }
     Command command = ROLLCALL__V1__COMMAND__INIT;
     command.id = shared->command_id;
     command.ticket = shared->ticket;
+    command.stops_on_failure = helper->config->stops_on_failure;
     for (char *const *word = helper->config->words; *word; word++)
         command.line = command.line * 31 + text_hash(*word, strlen(*word));
     command.has_started = shared->command_pid || shared->may_start;
     helper->attachment =
         attachment_new(&helper->remote, command, shared->runner_pid, on_attachment_change, helper);
-    timer_init(&helper->deadline, helper->loop, finish_reporting, helper);
+    timer_init(&helper->deadline, helper->loop, say_last_words, helper);
+    timer_init(&helper->report_delay, helper->loop, report, helper);
+    helper->collector = collector_new(helper->loop, shared, on_evidence, helper);
+    helper->watch = diagnosis_watch_new(&helper->remote, on_diagnosis, helper);
+    helper->report = report_new(helper->loop, helper->config->report);
     timer_init(&helper->reminder, helper->loop, remind, helper);
     timer_start(&helper->reminder, REMINDER_INTERVAL);
     struct event *runner = must(event_new(helper->loop, helper->channel.helper_event,
@@ -248,6 +300,10 @@ static void serve_runner(struct helper *helper)
     event_free(runner);
     timer_free(&helper->deadline);
     timer_free(&helper->reminder);
+    timer_free(&helper->report_delay);
+    report_free(helper->report);
+    diagnosis_watch_free(helper->watch);
+    collector_free(helper->collector);
     attachment_free(helper->attachment);
 }
 
@@ -273,7 +329,6 @@ int helper_main(const struct runner_config *config, struct shared_channel channe
     if (helper.sidecar)
         config->embedded.free(helper.sidecar);
     event_base_free(helper.loop);
-    buf_free(&helper.detail);
     free(helper.last_reminder);
     arena_free(&helper.arena);
     return has_started ? EXIT_SUCCESS : error_exit_status(&err);

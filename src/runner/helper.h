@@ -8,6 +8,9 @@
 #include "runner/runner.h"
 #include "shared.h"
 
+/* How long a rank that has failed waits for the diagnosis to be final. */
+#define LONGEST_VERDICT (4 * SECOND)
+
 /* Returns the helper's exit status, which is not 0 only if it could not start. */
 int helper_main(const struct runner_config *config, struct shared_channel channel,
                 struct inheritance *inheritance);

@@ -28,6 +28,8 @@
 /* With no time to wait, a barrier that is ready to open still gets its chance. */
 #define LEAST_WAIT (500 * MILLISECOND)
 
+#define REPEATED_SIGNAL_TIME (5 * SECOND)
+
 enum { EXIT_BY_SIGNAL = 128, MOST_HELPERS = 10 };
 
 enum state { ATTACHING, WAITING, RUNNING, REPORTING, LINGERING, DONE };
@@ -88,6 +90,9 @@ static void end(struct runner *runner, int code, int signal, const char *why)
     signal_relay_stop(&runner->relay);
     if (runner->output)
         output_copy_finish(runner->output);
+    /* A command that we stopped has not succeeded, however gracefully it went. */
+    if (shared->stopped_ns && !code && !signal)
+        code = EXIT_BY_SIGNAL + SIGTERM;
     runner->status = shared->exit_code = signal ? EXIT_BY_SIGNAL + signal : code;
     shared->signal = signal;
     snprintf(shared->why_not_started, sizeof shared->why_not_started, "%s", why ? why : "");
@@ -215,6 +220,18 @@ static bool asks_to_end(int number)
                            number == SIGQUIT || number == SIGXCPU);
 }
 
+/* A launcher that has to say it twice began with the first. */
+static void note_outside_signal(struct runner *runner, int number)
+{
+    struct shared *shared = runner->shared;
+    uint64_t now = clock_wall();
+    if (shared->outside_signal && now < shared->outside_signal_ns + REPEATED_SIGNAL_TIME)
+        return;
+    shared->outside_signal = number;
+    shared->outside_signal_ns = now;
+    wake_helper(runner);
+}
+
 static void on_signal(struct runner *runner, const struct received_signal *signal)
 {
     int number = signal->number;
@@ -224,6 +241,8 @@ static void on_signal(struct runner *runner, const struct received_signal *signa
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
         runner->stop_signal = number == SIGCONT ? 0 : number;
 
+    if (asks_to_end(number) && !runner->shared->stopped_ns)
+        note_outside_signal(runner, number);
     if (runner->state == RUNNING) {
         signal_relay_add(&runner->relay, signal);
     } else if (asks_to_end(number) && runner->state <= WAITING) {
@@ -251,7 +270,8 @@ static void advance_report(struct runner *runner, bool is_overdue, uint64_t now)
     const struct shared *shared = runner->shared;
     if (is_overdue && shared->has_seen_end && !runner->is_helper_working) {
         runner->is_helper_working = true;
-        runner->deadline = now + runner->config->linger + HELPER_PATIENCE;
+        runner->deadline = now + runner->config->linger + LONGEST_VERDICT + HELPER_PATIENCE +
+                           (shared->stopped_ns ? runner->config->kill_after : 0);
     } else if (is_overdue && !shared->has_last_words) {
         abandon_helper(runner);
     }

@@ -14,6 +14,8 @@ struct shared {
     uint64_t command_id;
     pid_t runner_pid;
     _Atomic pid_t command_pid; /* 0 until it has started */
+    atomic_int outside_signal; /* the last that asked us to end */
+    _Atomic uint64_t outside_signal_ns;
     atomic_bool has_ended;
     int exit_code, signal;
     char why_not_started[2 * KIB]; /* if it ended without starting */
@@ -21,7 +23,9 @@ struct shared {
 
     /* The helper's. */
     _Atomic uint64_t ticket;
-    atomic_int port; /* the embedded sidecar's */
+    uint64_t oom_kills_before;
+    _Atomic uint64_t stopped_ns; /* when it began to end the command, or 0 */
+    atomic_int port;             /* the embedded sidecar's */
     atomic_bool has_variables;
     char variables[SHARED_TEXT_BYTES]; /* NAME=VALUE strings, and then an empty one */
     atomic_bool is_attached, may_start;

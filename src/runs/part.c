@@ -40,6 +40,7 @@ static const struct {
     [PART_PROGRESS] = {OUR_TYPE(progress), offsetof(Progress, run_id)},
     [PART_SERIES] = {OUR_TYPE(metric_series), offsetof(MetricSeries, run_id)},
     [PART_LEASE] = {OUR_TYPE(supervision), offsetof(Lease, run_id)},
+    [PART_DIAGNOSIS] = {OUR_TYPE(diagnosis), offsetof(Diagnosis, run_id)},
 };
 
 const MessageType *part_type(enum part_kind kind)
@@ -156,6 +157,9 @@ static bool describe(void *message, struct part *part, struct error *err)
                fail(err, ERR_TOO_LARGE, "metrics: a run may have %d at most", MAX_METRICS);
     case PART_SERIES:
         return describe_series(message, part, err);
+    case PART_DIAGNOSIS:
+        part->key = ((Diagnosis *)message)->attempt_id;
+        return !*part->key || check_id("attempt_id", part->key, err);
     default:
         part->lease_ns = ((Lease *)message)->lease_ns;
         return true;

@@ -183,6 +183,12 @@ struct part *run_find_part(const struct run *run, enum part_kind kind, const cha
     return index < list->count ? list->items[index] : NULL;
 }
 
+struct part *run_latest_diagnosis(const struct run *run)
+{
+    const struct part_list *list = &run->parts[PART_DIAGNOSIS];
+    return list->count ? list->items[list->count - 1] : NULL;
+}
+
 static struct run *find_or_add(struct store *store, const char *id, uint64_t start_ns)
 {
     struct run *run = store_find(store, id);
@@ -212,6 +218,8 @@ static bool check_quota(const struct store *store, const struct run *run, const 
     size_t count = run->parts[part->kind].count;
     if (is_new && part->kind == PART_ATTEMPT && count >= MAX_ATTEMPTS)
         return fail(err, ERR_NO_ROOM, "a run may have %d attempts at most", MAX_ATTEMPTS);
+    if (is_new && part->kind == PART_DIAGNOSIS && count > MAX_ATTEMPTS)
+        return fail(err, ERR_NO_ROOM, "a run may have %d diagnoses at most", MAX_ATTEMPTS + 1);
     if (is_new && part->kind == PART_SERIES && count >= MAX_METRICS)
         return fail(err, ERR_TOO_LARGE, "metrics: a run may have %d at most", MAX_METRICS);
     /* What an import replaces or evicts is still held until it commits. */

@@ -5,12 +5,14 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "diagnosis/text.h"
 #include "listen.h"
 #include "net/socket.h"
 #include "readiness/readiness.h"
 #include "routes/routes.h"
 #include "storage/follow.h"
 #include "storage/lease_timer.h"
+#include "storage/report.h"
 #include "storage/snapshot_file.h"
 
 struct sidecar {
@@ -21,6 +23,7 @@ struct sidecar {
     struct store store;
     struct resolver *resolver;
     struct endpoint listen;
+    struct report *report;
     bool has_files; /* it uses --state-dir, --follow and --snapshot-on-exit */
 };
 
@@ -31,6 +34,21 @@ static void wake_waiters(void *context)
         http_server_review_polls(sidecar->parts.server);
     if (sidecar->parts.readiness)
         readiness_review(sidecar->parts.readiness);
+}
+
+static void offer_report(struct sidecar *sidecar)
+{
+    struct membership *membership = sidecar->parts.membership;
+    struct error ignored;
+    if (sidecar->report && membership)
+        report_offer(sidecar->report, membership_diagnosis(membership, &ignored),
+                     membership_placement(membership)->rank);
+}
+
+static void on_roster_change(void *context)
+{
+    wake_waiters(context);
+    offer_report(context);
 }
 
 static void on_disk_recovery(void *context)
@@ -91,7 +109,7 @@ static void join_roster(struct sidecar *sidecar)
         .state_dir = parts->state_dir,
         .server = parts->server,
         .shared_port = has_private_port ? 0 : sidecar->listen.port,
-        .on_change = wake_waiters,
+        .on_change = on_roster_change,
         .context = sidecar,
     });
 }
@@ -121,7 +139,9 @@ static bool start(struct sidecar *sidecar, struct error *err)
                          listen_as_embedded(&sidecar->listen, config, parts->identity, has_token);
     if ((sidecar->has_files && !open_storage(sidecar, err)) || !open_server(sidecar, err))
         return false;
+    sidecar->report = report_new(sidecar->loop, config->report);
     join_roster(sidecar);
+    offer_report(sidecar);
     parts->readiness = readiness_new(sidecar->resolver,
                                      (struct readiness_sources){parts->identity, parts->membership,
                                                                 parts->store, parts->state_dir});
@@ -165,7 +185,10 @@ const struct endpoint *sidecar_address(const struct sidecar *sidecar)
 
 void sidecar_describe_failure(const struct sidecar *sidecar, struct buf *out)
 {
-    membership_describe_failure(sidecar->parts.membership, out);
+    struct error ignored;
+    const Diagnosis *diagnosis = membership_diagnosis(sidecar->parts.membership, &ignored);
+    if (diagnosis && diagnosis_is_bad(diagnosis) && (diagnosis->cause || diagnosis->n_others))
+        diagnosis_to_text(out, diagnosis);
 }
 
 static bool write_last_snapshot(const struct sidecar *sidecar)
@@ -204,6 +227,7 @@ bool sidecar_free(struct sidecar *sidecar)
         membership_free(parts->membership);
         readiness_free(parts->readiness);
     }
+    report_free(sidecar->report);
     state_dir_close(parts->state_dir);
     lease_timer_free(parts->leases);
     resolver_free(sidecar->resolver);

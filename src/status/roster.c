@@ -140,9 +140,9 @@ static void write_members(struct buf *out, const json_t *roster, uint64_t now)
     table_write_section(out, &table);
 }
 
-void status_write_roster(struct buf *out, const json_t *roster, uint64_t now)
+void status_write_roster(struct buf *out, const json_t *roster, bool with_failure, uint64_t now)
 {
-    if (json_in_get(roster, "first_failure"))
+    if (with_failure && json_in_get(roster, "first_failure"))
         write_failure(out, json_in_get(roster, "first_failure"), now);
 
     size_t count = uint_at(roster, "expected"), here = 0;

@@ -10,6 +10,8 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "codec/codec.h"
+#include "diagnosis/text.h"
 #include "views.h"
 
 #define PATIENCE (10 * SECOND)
@@ -19,7 +21,7 @@
 #define ERASE_LINE "\033[K"
 #define FRAME_END "\033[J\033[?7h"
 
-enum { TASK, ADDRESSES, ROSTER, RUNS, RUN, HISTORY, DOCUMENTS };
+enum { DIAGNOSIS, TASK, ADDRESSES, ROSTER, RUNS, RUN, HISTORY, DOCUMENTS };
 
 struct document {
     char *path; /* NULL if it is not wanted */
@@ -41,8 +43,11 @@ static void choose_documents(struct document *documents, const char *run_id)
         percent_encode(&id, run_id, "");
         documents[RUN].path = xasprintf("/v1/runs/%s", buf_text(&id));
         documents[HISTORY].path = xasprintf("/v1/runs/%s/history", buf_text(&id));
+        documents[DIAGNOSIS] = (struct document){
+            .path = xasprintf("/v1/runs/%s/diagnosis", buf_text(&id)), .is_optional = true};
         return;
     }
+    documents[DIAGNOSIS] = (struct document){.path = xstrdup("/v1/diagnosis"), .is_optional = true};
     documents[TASK] = (struct document){.path = xstrdup("/v1/task"), .is_optional = true};
     documents[ADDRESSES] = (struct document){.path = xstrdup("/v1/addresses"), .is_optional = true};
     documents[ROSTER] = (struct document){.path = xstrdup("/v1/roster"), .is_optional = true};
@@ -91,15 +96,32 @@ static void write_refusal(struct buf *out, const char *heading, const char *reas
     buf_putc(out, '\n');
 }
 
+/* A job that is well needs no words, and a sidecar of release 0.1.0 has none. */
+static bool write_diagnosis(struct buf *out, json_t *json)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct error ignored;
+    struct decoder decoder = {.arena = &arena, .skips_unknown = true};
+    Diagnosis *diagnosis =
+        json ? codec_from_json(&decoder, OUR_TYPE(diagnosis), STYLE_RECORD, json, &ignored) : NULL;
+    if (!diagnosis || diagnosis->state < DIAGNOSIS_STATE(SLOW) ||
+        diagnosis->state > DIAGNOSIS_STATE(STOPPED))
+        return false;
+    diagnosis_to_text(out, diagnosis);
+    buf_putc(out, '\n');
+    return true;
+}
+
 static void write_view(struct buf *out, const struct document *documents)
 {
     uint64_t now = clock_wall();
+    bool has_diagnosis = write_diagnosis(out, documents[DIAGNOSIS].json);
     if (documents[TASK].refusal)
         write_refusal(out, "The task is not known", documents[TASK].refusal);
     if (documents[TASK].json || documents[ADDRESSES].json)
         status_write_task(out, documents[TASK].json, documents[ADDRESSES].json);
     if (documents[ROSTER].json)
-        status_write_roster(out, documents[ROSTER].json, now);
+        status_write_roster(out, documents[ROSTER].json, !has_diagnosis, now);
     if (documents[RUNS].json)
         status_write_runs(out, documents[RUNS].json, now);
     if (documents[RUN].json)

@@ -148,7 +148,11 @@ enum database_fault database_open(const char *path, struct database **opened, st
         return fault;
 
     AUTO_FREE char *creation = xasprintf(schema, APPLICATION_ID, DATABASE_FORMAT_VERSION);
-    if ((!version && !execute(database, creation)) || !execute(database, settings))
+    /* Format 2 only adds a kind of part, which a release that knows format 1 would take for damage.
+     */
+    AUTO_FREE char *upgrade = xasprintf("PRAGMA user_version = %d", DATABASE_FORMAT_VERSION);
+    if ((version < DATABASE_FORMAT_VERSION && !execute(database, version ? upgrade : creation)) ||
+        !execute(database, settings))
         return fault_of(database, err);
     for (size_t i = 0; i < STATEMENTS; i++) {
         database->statements[i] = prepare(database, statement_text[i]);

@@ -5,7 +5,7 @@
 
 #include "runs/store.h"
 
-enum { DATABASE_FORMAT_VERSION = 1 };
+enum { DATABASE_FORMAT_VERSION = 2 };
 
 enum database_fault {
     FAULT_NONE,

@@ -5,8 +5,8 @@
 
 static const char *const patterns[] = {
     /* The pod, and the address book */
-    "HOSTNAME", "KUBERNETES_SERVICE_HOST", "POD_NAMESPACE", "POD_UID", "MILES_K8S_NAMESPACE",
-    "MILES_K8S_RELEASE",
+    "HOSTNAME", "KUBERNETES_SERVICE_HOST", "POD_NAMESPACE", "POD_UID", "NODE_NAME",
+    "MILES_K8S_NAMESPACE", "MILES_K8S_RELEASE",
     /* the-algorithm-ml */
     "SPEC_TYPE", "TASK_TYPE", "JOB_NAME", "MY_POD_NAME", "MACHINES_CONFIG", "HAS_READERS",
     "DATASET_JOURNALING_DIR",

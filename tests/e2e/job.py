@@ -12,6 +12,7 @@ class Job:
         self.directory, self.size, self.name, self.flags = directory, size, name, flags
         self.port = free_port()
         self.started = []
+        self.variables = {}
 
     def launch(self, *flags, **options):
         # So that a `run` says at once whom it waits for.
@@ -24,7 +25,7 @@ class Job:
         return {"HOSTNAME": host or f"{self.name}-{rank}", "ROLLCALL_JOB": self.name,
                 "ROLLCALL_CHIEF": f"127.0.0.1:{self.port}", "ROLLCALL_LINGER": "0",
                 "JOB_COMPLETION_INDEX": str(rank), "ROLLCALL_NUM_NODES": str(self.size),
-                "ROLLCALL_SUBDOMAIN": "pods"}
+                "ROLLCALL_SUBDOMAIN": "pods", **self.variables}
 
     def sidecar(self, rank, *flags, host=None, **options):
         options.setdefault("port", 0 if rank else self.port)

@@ -58,8 +58,8 @@ def test_a_failure_ends_the_attempt_and_a_return_begins_the_next(new_job):
     one.post("/v1/task/exit", {"code": 1, "detail": "NCCL timeout"})
     run = chief.get("/v1/runs/bert").json
     assert run["status"] == "RESTARTING" and attempts_of(run) == ["ERRORED"]
-    assert run["status_detail"] == run["attempts"][0]["status_detail"] == (
-        "Rank 2 (bert-2) was killed by signal 9 (Killed), exit code 137: password=hunter2")
+    assert run["status_detail"] == run["attempts"][0]["status_detail"]
+    assert run["status_detail"].startswith("Node 2 (bert-2) was killed by SIGKILL: password=")
     first = roster_of(one)["first_failure"]
     assert (first["rank"], first["host"], first["exit_code"]) == (2, "bert-2", 137)
     assert chief.metric("rollcall_roster_first_failure_rank") == 2
@@ -80,19 +80,21 @@ def test_a_killed_member_is_the_cause_though_a_victim_reports_first(new_job):
     connections = chief.metric("rollcall_http_connections")
     two.kill()
     until(lambda: chief.metric("rollcall_http_connections") < connections)
-    assert "ank 2" in one.post("/v1/task/exit", {"code": 1}).json["explanation"]
-    until(lambda: states_of(one) == {0: "present", 1: "failed", 2: "lost"})
+    timeout = "RuntimeError: Timed out waiting 5000ms for recv operation to complete"
+    chief.post("/v1/task/exit", {"code": 1, "detail": timeout})
+    assert "Node 2" in one.post("/v1/task/exit", {"code": 1, "detail": timeout}).json["explanation"]
+    until(lambda: states_of(one) == {0: "failed", 1: "failed", 2: "lost"})
     first = roster_of(one)["first_failure"]
     assert (first["rank"], first["exit_code"]) == (2, None)
     run = chief.get("/v1/runs/bert").json
     assert run["status_detail"] == run["attempts"][0]["status_detail"]
-    assert run["status_detail"].startswith("Rank 2 (bert-2) failed: lost")
+    assert run["status_detail"].startswith("Node 2 (bert-2) vanished: lost")
 
 
 def test_a_stopped_member_is_lost_and_comes_back(new_job):
     chief, member = new_job(2, flags=SOON_LOST).sidecars()
     member.process.send_signal(signal.SIGSTOP)
-    assert "Rank 1" in await_run(chief, "RESTARTING")["status_detail"]
+    assert "Node 1" in await_run(chief, "RESTARTING")["status_detail"]
     assert states_of(chief)[1] == "lost" and "rank 1 (bert-1) lost" in why(chief)
     member.process.send_signal(signal.SIGCONT)
     assert attempts_of(await_run(chief, "RUNNING")) == ["RUNNING"]
@@ -176,7 +178,7 @@ def test_members_remember_a_failure_for_the_next_chief(new_job):
     chief.kill()
     until(lambda: states_of(one)[0] == "lost")
     assert roster_of(one)["first_failure"]["rank"] == 2 and not roster_of(one)["chief_reachable"]
-    assert "Rank 2" in await_run(job.sidecar(0), "RESTARTING")["status_detail"]
+    assert "Node 2" in await_run(job.sidecar(0), "RESTARTING")["status_detail"]
 
 
 def test_a_chief_that_vanishes_is_a_failure_and_its_successor_relearns(new_job):
@@ -256,7 +258,7 @@ def test_how_the_run_ends_when_the_chief_stops(new_job, tmp_path):
         return last_run(tmp_path / name)
 
     assert ending("a", lambda member: member.post("/v1/task/exit", {"code": 2})) == (
-        "ERRORED", "Rank 1 (a-1) exited with code 2.")
+        "ERRORED", "Node 1 (a-1) exited with code 2.")
     assert ending("b", lambda member: member.stop()) == (
         "ABORTED", "Run aborted: rank 1 (b-1) left with no outcome reported.")
     assert ending("c", lambda member: None) == (

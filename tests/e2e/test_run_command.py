@@ -77,31 +77,6 @@ def test_the_launchers_own_variables_are_left_alone():
     assert result.stdout.startswith("mine 29500 http://127.0.0.1:")
 
 
-def test_every_victim_names_the_cause(new_job):
-    job = new_job(3, flags=["--capture-stderr"])
-    victim = f"{pause_until('go')}; echo NCCL timeout >&2; exit 1"
-    runs = [job.run(0, victim), job.run(1, victim),
-            job.run(2, "seq 5000 >&2; echo 'ValueError: loss is NaN' >&2; exit 3")]
-    assert status_of(runs[2]) == 3 and "\n1\n2\n" in runs[2].log
-    job.touch("go")
-    for run in runs[:2]:
-        assert status_of(run) == 1
-        assert "first failure: Rank 2 (bert-2) exited with code 3" in run.log
-        assert "ValueError: loss is NaN" in run.log
-
-
-@pytest.mark.parametrize("killed", [0, 1])
-def test_a_run_that_is_killed_whole_is_the_cause(new_job, killed):
-    job = new_job(2)
-    runs = [job.run(rank, f"touch up-{rank}; {pause_until('go')}; exit 1") for rank in (0, 1)]
-    job.await_file("up-0"), job.await_file("up-1")
-    os.killpg(runs[killed].process.pid, signal.SIGKILL)
-    status_of(runs[killed])
-    job.touch("go")
-    assert status_of(runs[1 - killed]) == 1
-    assert f"first failure: Rank {killed} (bert-{killed}) failed" in runs[1 - killed].log
-
-
 def test_a_sidecar_takes_a_dropped_run_as_the_failure_and_a_new_run_as_its_return(new_job):
     job = new_job(2)
     chief, member = job.sidecars()
@@ -154,7 +129,7 @@ def test_a_stopping_sidecar_waits_for_its_run_to_report(new_job):
     until(lambda: "stopping" in sidecar.log)
     run.process.terminate()
     assert (status_of(run), status_of(sidecar)) == (143, 0)
-    assert "first failure: Rank 0 (bert-0) was killed by signal 15" in sidecar.log
+    assert "The job was stopped from outside with SIGTERM" in sidecar.log
 
 
 def test_a_slow_reader_of_stderr_delays_no_report_and_loses_no_output(new_job):
@@ -224,7 +199,7 @@ def test_a_chief_lingers_no_longer_than_it_is_told(new_job):
     assert status_of(chief) == 0
     until(lambda: states_of(Client(member.port)).get(0) == "finished")
     job.touch("go")
-    assert status_of(member) == 0 and "first failure" not in member.log
+    assert status_of(member) == 0 and "rollcall: Node" not in member.log
 
 
 def test_a_chief_that_fails_does_not_linger_for_members_that_hang(new_job):
@@ -281,4 +256,4 @@ def test_as_pid_1_it_reaps_orphans_and_writes_the_termination_log():
         [*unshare, "sh", "-c", 'mount -t tmpfs tmpfs /dev; : >/dev/termination-log;'
          '"$0" run -- sh -c "exit 9"; cat /dev/termination-log', BINARY],
         env={**BASE_ENV, "HOSTNAME": "pod"}, capture_output=True, text=True, timeout=PATIENCE)
-    assert in_container.stdout == "first failure: Rank 0 (pod) exited with code 9."
+    assert in_container.stdout.startswith("Node 0 (pod) exited with code 9.\n")

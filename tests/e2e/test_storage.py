@@ -153,9 +153,9 @@ def test_a_second_process_and_a_newer_format_are_refused_untouched(start, state)
     assert "in use by another" in refusal()
     first.stop()
     database = sqlite3.connect(state / "state.db")
-    database.execute("PRAGMA user_version = 2")
+    database.execute("PRAGMA user_version = 3")
     database.close()
-    assert "format 2" in refusal()
+    assert "format 3" in refusal()
 
 
 @pytest.mark.parametrize("damage", [

@@ -12,12 +12,14 @@ TRAINER = "/spec/template/spec/containers/0"
 # A trainer that runs until the test gives it an exit code.
 OBEDIENT = job_patch((f"{TRAINER}/args", [
     "sh", "-c", 'echo training; until [ -s /tmp/code ]; do sleep 0.2; done; '
-    'echo "told to stop" >&2; exit "$(cat /tmp/code)"']))
+    'cat /tmp/words >&2; exit "$(cat /tmp/code)"']))
+PEER_LOST = "RuntimeError: Connection closed by peer [10.0.0.1]:4242"
 
 
-def end_training(pod, code):
+def end_training(pod, code, words=""):
     # The container may end before the exec has returned.
-    pod.exec("trainer", "sh", "-c", f"echo {code} >/tmp/code", check=False)
+    pod.exec("trainer", "sh", "-c", f"echo '{words}' >/tmp/words; echo {code} >/tmp/code",
+             check=False)
 
 
 def start_training(namespace):
@@ -44,18 +46,19 @@ def test_a_late_pod_is_named_and_then_the_job_completes(namespace, example, wait
         assert pod.sidecar_pid() is None
 
 
-def test_describing_the_chief_names_the_pod_that_failed_first(namespace):
+def test_describing_the_chief_names_the_cause_and_its_machine(namespace):
     chief, culprit, bystander = start_training(namespace)
-    end_training(culprit, 42)
+    # A victim may well be the first to exit.
+    end_training(bystander, 1, PEER_LOST)
     eventually(lambda: chief.json("/v1/roster")["first_failure"])
-    # As when a collective breaks under them.
-    end_training(bystander, 1)
-    end_training(chief, 1)
+    end_training(culprit, 1, "ValueError: loss is NaN")
+    eventually(lambda: chief.json("/v1/diagnosis")["cause"])
+    end_training(chief, 1, PEER_LOST)
 
     namespace.await_job("train", "Failed")
     described = namespace.kubectl("describe", "pod", chief.name)
-    assert re.search(r"Message:.*\bRank 1\b.*train-1.*\b42\b", described), described
-    assert "told to stop" in described.partition("Message:")[2]
+    assert re.search(r"Message: +Node 1 \(train-1, on node \S+\) raised ValueError: loss is NaN",
+                     described), described
 
 
 @pytest.mark.parametrize("rank", [0, 1])

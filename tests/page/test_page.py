@@ -21,7 +21,7 @@ def test_every_file_is_served_to_anyone_under_the_policy(start):
     sidecar = start("--token", "secret")
     for file in (ROOT / "src/page").iterdir():
         answer = sidecar.get(f"/page/{file.name}")
-        if file.name == "types.js":
+        if file.name in ("types.js", "files.c"):
             assert file.name in answer.refusal(404)
             continue
         assert answer.body == file.read_bytes(), file.name

@@ -41,4 +41,4 @@ if sys.argv[2:] == [str(rank)]:
     sys.exit(7)
 if sys.argv[2:]:
     report("failure", until(lambda: sidecar.get("/v1/roster").json["first_failure"]))
-    sys.exit(1)
+    sys.exit("RuntimeError: Connection closed by peer [127.0.0.1]:4242")

@@ -94,7 +94,7 @@ def test_two_jobs_at_once_on_the_same_nodes(srun):
         assert job.finish() == 0, job.log
 
 
-def test_every_victim_names_the_rank_that_failed_first(srun):
+def test_every_victim_names_the_rank_that_failed(srun):
     job = srun(THREE_BY_TWO, task_args=["3"])
     job.check_started_on(THREE_BY_TWO_HOSTS)
     assert job.finish() == 7, job.log
@@ -103,7 +103,7 @@ def test_every_victim_names_the_rank_that_failed_first(srun):
             for rank, failure in job.reports("failure").items()} == {
         victim: (3, "gpu02", 7) for victim in (0, 1, 2, 4, 5)}
     for rank in range(6):
-        assert f"{rank}: rollcall: first failure: Rank 3 (gpu02) exited with code 7." in job.log
+        assert f"{rank}: rollcall: Rank 3 (gpu02) exited with code 7." in job.log
 
 
 def test_scancel_signals_the_command_as_often_as_it_would_alone(tmp_path):

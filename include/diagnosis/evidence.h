@@ -1,0 +1,27 @@
+/* Keeping evidence that came from another process. */
+#pragma once
+
+#include "diagnosis/messages.h"
+
+enum { MAX_FINDINGS = 256, MAX_PROCESSES_LISTED = 256, MAX_FINDINGS_WITH_OUTPUT = 8 };
+
+/* A message with an arena of its own. A zeroed one holds none. */
+struct kept {
+    void *message;
+    struct arena arena;
+};
+
+/* Replaces what it held with a copy of `message`, which may be NULL, or a part of what it held. */
+void kept_set(struct kept *kept, const void *message);
+
+/* Either may be NULL. */
+bool messages_equal(const void *a, const void *b);
+
+/* Cuts it down to our bounds, and clears the fields that are not a member's to fill in. */
+void evidence_trim(Evidence *evidence);
+
+/* Leaves each finding only its signature: who, what kind, when, and one line. */
+void evidence_drop_output(Evidence *evidence);
+
+/* Moves its times from the sender's clock to ours, by taking it to have been sent just now. */
+void evidence_take_time(Evidence *evidence, uint64_t now);

@@ -1,0 +1,22 @@
+/* A thread for calls that can block, such as reading /proc or syncing a file. One job at a time. */
+#pragma once
+
+#include <event2/event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct worker;
+
+/* Its thread starts with its first job. */
+struct worker *worker_new(struct event_base *loop);
+
+/* Calls `work` on the thread, and then `done` on the loop. Only while it is not busy. */
+void worker_start(struct worker *worker, void (*work)(void *), void (*done)(void *), void *job);
+
+bool worker_is_busy(const struct worker *worker);
+
+/* Waits that long for the job under way, and calls its `done`. Returns whether it is now idle. */
+bool worker_finish(struct worker *worker, uint64_t patience);
+
+/* Returns false if a job is still under way. The worker and that job's memory are then left be. */
+bool worker_free(struct worker *worker);

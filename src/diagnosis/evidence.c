@@ -1,0 +1,114 @@
+#include "diagnosis/evidence.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/limits.h"
+
+static uint8_t *pack(const void *message, size_t *size)
+{
+    uint8_t *bytes = xmalloc(protobuf_c_message_get_packed_size(message) + 1);
+    *size = protobuf_c_message_pack(message, bytes);
+    return bytes;
+}
+
+void kept_set(struct kept *kept, const void *message)
+{
+    struct kept copy = {0};
+    if (message) {
+        size_t size;
+        AUTO_FREE uint8_t *bytes = pack(message, &size);
+        copy.message = message_unpack(((const ProtobufCMessage *)message)->descriptor, bytes, size,
+                                      &copy.arena);
+    }
+    arena_free(&kept->arena);
+    *kept = copy;
+}
+
+bool messages_equal(const void *a, const void *b)
+{
+    if (!a || !b)
+        return a == b;
+    size_t a_size, b_size;
+    AUTO_FREE uint8_t *a_bytes = pack(a, &a_size), *b_bytes = pack(b, &b_size);
+    return a_size == b_size && memcmp(a_bytes, b_bytes, a_size) == 0;
+}
+
+static void cut_text(char *text, size_t most)
+{
+    if (!text || strnlen(text, most + 1) <= most)
+        return;
+    while (most && (text[most] & 0xC0) == 0x80)
+        most--;
+    text[most] = '\0';
+}
+
+static size_t at_most(size_t count, size_t most)
+{
+    return count < most ? count : most;
+}
+
+static void drop_output(Finding *finding)
+{
+    SET_TEXT(finding, output, NULL);
+    finding->n_stack = 0;
+}
+
+static void trim_finding(Finding *finding)
+{
+    cut_text(finding->line, MAX_LINE_BYTES);
+    cut_text(finding->output, MAX_OUTPUT_BYTES);
+    cut_text(finding->host, MAX_ID_BYTES);
+    finding->n_stack = at_most(finding->n_stack, MAX_FRAMES);
+    for (size_t i = 0; i < finding->n_stack; i++)
+        cut_text(finding->stack[i], MAX_FRAME_BYTES);
+    if (!finding->kind)
+        finding->kind = KIND(UNKNOWN);
+}
+
+void evidence_trim(Evidence *evidence)
+{
+    evidence->n_findings = at_most(evidence->n_findings, MAX_FINDINGS);
+    evidence->n_processes = at_most(evidence->n_processes, MAX_PROCESSES_LISTED);
+    /* Errors of a rank's own come first for the room that there is. */
+    size_t with_output = 0;
+    for (int victims = 0; victims < 2; victims++) {
+        for (size_t i = 0; i < evidence->n_findings; i++) {
+            Finding *finding = evidence->findings[i];
+            trim_finding(finding);
+            if ((finding->kind >= KIND(PEER_LOST) || finding->was_survived) == victims &&
+                with_output++ >= MAX_FINDINGS_WITH_OUTPUT)
+                drop_output(finding);
+        }
+    }
+    cut_text(evidence->last_output, MAX_OUTPUT_BYTES);
+    SET_TEXT(evidence, host, NULL);
+    SET_TEXT(evidence, node, NULL);
+    SET_TEXT(evidence, source, NULL);
+    SET_TEXT(evidence, remark, NULL);
+}
+
+void evidence_drop_output(Evidence *evidence)
+{
+    for (size_t i = 0; i < evidence->n_findings; i++)
+        drop_output(evidence->findings[i]);
+    SET_TEXT(evidence, last_output, NULL);
+}
+
+static void move(uint64_t *time_ns, uint64_t sent_ns, uint64_t now)
+{
+    uint64_t ago = sent_ns > *time_ns ? sent_ns - *time_ns : 0;
+    if (*time_ns)
+        *time_ns = ago < now ? now - ago : 1;
+}
+
+void evidence_take_time(Evidence *evidence, uint64_t now)
+{
+    for (size_t i = 0; i < evidence->n_findings; i++)
+        move(&evidence->findings[i]->time_ns, evidence->sent_ns, now);
+    for (size_t i = 0; i < evidence->n_processes; i++)
+        move(&evidence->processes[i]->gone_ns, evidence->sent_ns, now);
+    move(&evidence->outside_signal_ns, evidence->sent_ns, now);
+    move(&evidence->stopped_ns, evidence->sent_ns, now);
+    evidence->sent_ns = now;
+}

@@ -1,0 +1,93 @@
+/*
+ * The diagnosis on a member. It is the chief's, until the chief has gone or where the chief is of
+ * release 0.1.0. The member then makes its own from the little that it can see, and every rank that
+ * it cannot see keeps it from blaming anyone's silence.
+ */
+#include "diagnosis/verdict.h"
+#include "roster/fate.h"
+#include "roster/member.h"
+
+static Evidence *own_evidence(const struct member *member, struct arena *arena, struct fate *fate)
+{
+    const struct workload *workload = member->workload;
+    kept_set(&fate->evidence, workload->evidence.message);
+    if (state_has_ended(workload->state))
+        fate_end(fate, workload->outcome.exit_status, workload->outcome.detail,
+                 !workload->command.id || workload->command.is_wait ||
+                     workload->command.has_started,
+                 workload->outcome.time_ns);
+    Evidence *evidence = fate_to_evidence(fate, &member->replica.roster, member->placement->rank,
+                                          member->placement->is_process, arena);
+    SET_TEXT(evidence, host, member->placement->host);
+    SET_TEXT(evidence, node, member->placement->node);
+    if (!fate->has_ended)
+        evidence->status =
+            workload_is_waiting(workload) ? EVIDENCE_STATUS(AT_BARRIER) : EVIDENCE_STATUS(ALIVE);
+    return evidence;
+}
+
+/* `fate` is the first failure's, or else one that has not ended. */
+static Evidence *evidence_of_other(const struct member *member, size_t rank,
+                                   const struct fate *fate, struct arena *arena)
+{
+    const struct roster *roster = &member->replica.roster;
+    const struct member_row *row = &roster->members[rank];
+    Evidence *evidence = fate_to_evidence(fate, roster, rank, member->placement->is_process, arena);
+    if (fate->has_ended)
+        return evidence;
+    evidence->status = EVIDENCE_STATUS(UNSEEN);
+    if (row->state == MEMBER_FINISHED) {
+        evidence->status = EVIDENCE_STATUS(ENDED);
+        SET(evidence, exit_code, 0);
+    } else if (!rank && !member->replica.chief_instance && !member->was_refused) {
+        evidence->status = EVIDENCE_STATUS(NOT_READY);
+        SET_TEXT(evidence, remark, member->error);
+    }
+    return evidence;
+}
+
+static void make_own_verdict(const struct member *member, struct kept *verdict)
+{
+    const struct roster *roster = &member->replica.roster;
+    const struct failure *first = &roster->first_failure;
+    AUTO_ARENA struct arena arena = {0};
+    struct fate own = {0}, failed = {0}, open = {0};
+    if (first->rank != NO_RANK)
+        fate_end(&failed, first->exit_status, first->detail, true, first->time_ns);
+    Evidence **members = arena_array(&arena, roster->expected, sizeof *members);
+    for (size_t rank = 0; rank < roster->expected; rank++)
+        members[rank] =
+            rank == member->placement->rank
+                ? own_evidence(member, &arena, &own)
+                : evidence_of_other(member, rank, (long)rank == first->rank ? &failed : &open,
+                                    &arena);
+
+    const char *missing = member->error ? member->error : member->replica.missing_text;
+    struct inquiry inquiry = {.job = roster->job,
+                              .attempt = roster->attempt,
+                              .members = members,
+                              .member_count = roster->expected,
+                              .waiting_for = roster->attempt ? NULL : missing};
+    Diagnosis *diagnosis = diagnose(&inquiry, &arena);
+    /* Nobody is going to tell us more, unless the chief is only out of touch. */
+    diagnosis->is_final |= diagnosis_is_bad(diagnosis) &&
+                           (!member->error || roster->members[0].state != MEMBER_PRESENT);
+    SET(diagnosis, reporter, (uint32_t)member->placement->rank);
+    kept_set(verdict, diagnosis);
+    fate_clear(&own);
+    fate_clear(&failed);
+}
+
+const Diagnosis *member_diagnosis(const struct member *member, struct kept *own)
+{
+    const Diagnosis *chiefs = member->replica.diagnosis.message;
+    bool has_chief_gone =
+        member->error && member->replica.roster.members[0].state != MEMBER_PRESENT;
+    if (chiefs && (!has_chief_gone || (diagnosis_is_bad(chiefs) && chiefs->cause)))
+        return chiefs;
+    make_own_verdict(member, own);
+    const Diagnosis *ours = own->message;
+    bool knows_more =
+        !chiefs || (diagnosis_is_bad(ours) && (ours->cause || !diagnosis_is_bad(chiefs)));
+    return knows_more ? ours : chiefs;
+}

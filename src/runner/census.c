@@ -1,0 +1,325 @@
+#include "census.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "diagnosis/evidence.h"
+#include "loop/timer.h"
+#include "loop/worker.h"
+#include "process/cgroup.h"
+#include "process/tree.h"
+
+/* Known processes are looked at often. All of /proc is searched for new ones less and less often.
+ */
+#define LOOK_INTERVAL SECOND
+#define LONGEST_SEARCH_INTERVAL (30 * SECOND)
+#define ENDING_INTERVAL (100 * MILLISECOND)
+
+enum { NONE = -1, NOTABLE_MEMORY_PERCENT = 85 };
+
+/* One process of the tree. */
+struct entry {
+    struct process_status status;
+    long rank, local_rank; /* as its environment has them */
+    bool is_under_torchrun;
+    pid_t worker; /* the training process that it is, or belongs to; 0 if none */
+};
+
+/* The worker's, while it is busy. */
+struct survey {
+    pid_t runner, command;
+    uint64_t command_start;
+    bool searches, is_ending;
+    int signal; /* for all that a search finds; 0 for none */
+    struct entry *entries;
+    size_t count;
+    struct cgroup_memory memory;
+};
+
+struct census {
+    struct worker *worker;
+    struct timer look;
+    struct survey survey;
+    uint64_t began_at, search_at;
+    uint64_t kill_at; /* 0 unless the tree is being ended */
+    bool must_terminate, has_ended_all;
+
+    Process processes[MAX_PROCESSES_LISTED];
+    size_t process_count;
+    bool is_command_suspended;
+    struct cgroup_memory memory;
+    uint64_t oom_kills_before;
+
+    void (*on_change)(void *context, bool is_urgent);
+    void *context;
+};
+
+/* On the worker */
+
+static long number_of(const struct buf *variables, const char *name)
+{
+    const char *text = process_variable(variables, name);
+    uint64_t number;
+    return text && text_to_uint(text, INT32_MAX, &number) ? (long)number : NONE;
+}
+
+/* A launcher's worker is the first to be given its ranks. What it starts only inherits them. */
+static struct entry identify(struct process_status status, const struct entry *earlier,
+                             size_t count)
+{
+    AUTO_BUF struct buf variables = {0};
+    process_read_environment(status.pid, &variables);
+    struct entry entry = {status, number_of(&variables, "RANK"),
+                          number_of(&variables, "LOCAL_RANK"),
+                          process_variable(&variables, "TORCHELASTIC_RUN_ID"), 0};
+    for (const struct entry *parent = earlier; parent < earlier + count; parent++) {
+        if (parent->status.pid != status.parent)
+            continue;
+        bool is_new =
+            entry.rank != parent->rank || entry.is_under_torchrun != parent->is_under_torchrun;
+        entry.worker = is_new && entry.rank != NONE ? status.pid : parent->worker;
+    }
+    return entry;
+}
+
+static void search(struct survey *survey)
+{
+    size_t count;
+    AUTO_FREE struct process_status *tree =
+        process_list_tree(survey->runner, survey->command_start, &count);
+    for (size_t i = 0; survey->signal && i < count; i++) {
+        kill(tree[i].pid, survey->signal);
+        kill(tree[i].pid, SIGCONT);
+    }
+    struct entry *entries = xcalloc(count, sizeof *entries);
+    for (size_t i = 0; i < count; i++) {
+        /* One that is being ended is not read further, since that could block the SIGKILL. */
+        entries[i] =
+            survey->is_ending ? (struct entry){.status = tree[i]} : identify(tree[i], entries, i);
+        for (size_t old = 0; old < survey->count && !entries[i].worker; old++)
+            if (survey->entries[old].status.pid == tree[i].pid && survey->entries[old].worker)
+                entries[i] = (struct entry){
+                    tree[i], survey->entries[old].rank, survey->entries[old].local_rank,
+                    survey->entries[old].is_under_torchrun, survey->entries[old].worker};
+    }
+    free(survey->entries);
+    survey->entries = entries;
+    survey->count = count;
+}
+
+static void look_again(struct survey *survey)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < survey->count; i++) {
+        struct entry entry = survey->entries[i];
+        uint64_t start_time = entry.status.start_time;
+        if (process_read_status(entry.status.pid, &entry.status) &&
+            entry.status.start_time == start_time)
+            survey->entries[kept++] = entry;
+    }
+    survey->count = kept;
+}
+
+static void take_survey(void *context)
+{
+    struct survey *survey = &((struct census *)context)->survey;
+    if (survey->searches)
+        search(survey);
+    else
+        look_again(survey);
+    survey->memory = cgroup_read_memory();
+}
+
+/* On the loop */
+
+static Process *listed(struct census *census, const struct entry *entry)
+{
+    Process *free_place = census->process_count < MAX_PROCESSES_LISTED
+                              ? &census->processes[census->process_count]
+                              : NULL;
+    for (Process *process = census->processes; process < census->processes + census->process_count;
+         process++) {
+        if (process->pid == (uint32_t)entry->status.pid)
+            return NULL;
+        /* A launcher that restarts its workers gives the same ranks again. */
+        if (process->rank == entry->rank)
+            free_place = process;
+    }
+    census->process_count += free_place == census->processes + census->process_count;
+    return free_place;
+}
+
+static bool list_new_workers(struct census *census)
+{
+    bool has_changed = false;
+    for (const struct entry *entry = census->survey.entries;
+         entry < census->survey.entries + census->survey.count; entry++) {
+        Process *process = entry->worker == entry->status.pid ? listed(census, entry) : NULL;
+        if (!process)
+            continue;
+        *process = (Process)ROLLCALL__V1__PROCESS__INIT;
+        process->pid = (uint32_t)entry->status.pid;
+        SET(process, rank, (uint32_t)entry->rank);
+        if (entry->local_rank != NONE)
+            SET(process, local_rank, (uint32_t)entry->local_rank);
+        has_changed = true;
+    }
+    return has_changed;
+}
+
+static bool update_states(struct census *census)
+{
+    const struct entry *begin = census->survey.entries, *end = begin + census->survey.count;
+    bool has_changed = false, is_any_suspended = false;
+    for (const struct entry *entry = begin; entry < end; entry++)
+        is_any_suspended |= entry->status.is_stopped;
+    for (Process *process = census->processes; process < census->processes + census->process_count;
+         process++) {
+        bool is_alive = false, is_suspended = false;
+        for (const struct entry *entry = begin; entry < end; entry++) {
+            is_alive |= process->pid == (uint32_t)entry->status.pid;
+            is_suspended |= process->pid == (uint32_t)entry->worker && entry->status.is_stopped;
+        }
+        has_changed |= is_alive ? process->is_suspended != is_suspended : !process->gone_ns;
+        if (is_alive)
+            process->is_suspended = is_suspended;
+        else if (!process->gone_ns)
+            process->gone_ns = clock_wall();
+    }
+    has_changed |= begin < end && census->is_command_suspended != is_any_suspended;
+    census->is_command_suspended = begin < end ? is_any_suspended : census->is_command_suspended;
+    return has_changed;
+}
+
+/* Far from its limit, how much it uses is not worth sending. */
+static uint64_t notable_percent(const struct cgroup_memory *memory)
+{
+    uint64_t percent = memory->limit >= 100 ? memory->used / (memory->limit / 100) : 0;
+    return percent >= NOTABLE_MEMORY_PERCENT ? percent : 0;
+}
+
+static void on_survey(void *context)
+{
+    struct census *census = context;
+    const struct survey *survey = &census->survey;
+    /* What we do to the tree ourselves is no evidence. */
+    bool has_new = !census->kill_at && list_new_workers(census);
+    bool has_changed = !census->kill_at && update_states(census);
+    has_changed |= notable_percent(&survey->memory) != notable_percent(&census->memory) ||
+                   survey->memory.oom_kills != census->memory.oom_kills;
+    census->memory = survey->memory;
+    if (survey->is_ending && !survey->count) {
+        census->kill_at = 0;
+        census->has_ended_all = has_changed = true;
+    } else {
+        timer_start_by(&census->look, census->kill_at     ? ENDING_INTERVAL
+                                      : census->search_at ? LOOK_INTERVAL
+                                                          : 0);
+    }
+    if (has_new || has_changed)
+        census->on_change(census->context, has_changed);
+}
+
+static void look(void *context)
+{
+    struct census *census = context;
+    if (worker_is_busy(census->worker) || census->has_ended_all)
+        return;
+    uint64_t now = clock_steady(), age = now - census->began_at;
+    struct survey *survey = &census->survey;
+    survey->is_ending = census->kill_at;
+    survey->searches = now >= census->search_at || survey->is_ending;
+    survey->signal = census->must_terminate                        ? SIGTERM
+                     : survey->is_ending && now >= census->kill_at ? SIGKILL
+                                                                   : 0;
+    census->must_terminate = false;
+    if (survey->searches)
+        census->search_at =
+            now + (age / 4 < LONGEST_SEARCH_INTERVAL ? age / 4 : LONGEST_SEARCH_INTERVAL);
+    worker_start(census->worker, take_survey, on_survey, census);
+}
+
+struct census *census_new(struct event_base *loop, pid_t runner, pid_t command,
+                          uint64_t oom_kills_before,
+                          void (*on_change)(void *context, bool is_urgent), void *context)
+{
+    struct census *census = xcalloc(1, sizeof *census);
+    struct process_status status = {.start_time = UINT64_MAX};
+    process_read_status(command, &status);
+    census->survey =
+        (struct survey){.runner = runner, .command = command, .command_start = status.start_time};
+    census->worker = worker_new(loop);
+    census->began_at = census->search_at = clock_steady();
+    census->oom_kills_before = census->memory.oom_kills = oom_kills_before;
+    census->on_change = on_change;
+    census->context = context;
+    timer_init(&census->look, loop, look, census);
+    timer_start(&census->look, LOOK_INTERVAL);
+    return census;
+}
+
+static void ignore_change(UNUSED void *context, UNUSED bool is_urgent)
+{
+}
+
+void census_free(struct census *census)
+{
+    if (!census)
+        return;
+    census->on_change = ignore_change;
+    worker_finish(census->worker, ENDING_INTERVAL);
+    timer_free(&census->look);
+    if (!worker_free(census->worker))
+        return;
+    free(census->survey.entries);
+    free(census);
+}
+
+void census_refresh(struct census *census)
+{
+    census->search_at = 0;
+    timer_start(&census->look, 0);
+}
+
+void census_describe(const struct census *census, Evidence *evidence, struct arena *arena)
+{
+    evidence->processes =
+        arena_array(arena, census->process_count + 1, sizeof *evidence->processes);
+    for (size_t i = 0; i < census->process_count; i++)
+        *(evidence->processes[evidence->n_processes++] = message_new(OUR_TYPE(process), arena)) =
+            census->processes[i];
+    if (!census->process_count) {
+        Process *command = evidence->processes[evidence->n_processes++] =
+            message_new(OUR_TYPE(process), arena);
+        command->pid = (uint32_t)census->survey.command;
+        command->is_suspended = census->is_command_suspended;
+    }
+    if (census->memory.oom_kills > census->oom_kills_before)
+        evidence->oom_kills = census->memory.oom_kills - census->oom_kills_before;
+    if (notable_percent(&census->memory)) {
+        evidence->memory_bytes = census->memory.used;
+        evidence->memory_limit_bytes = census->memory.limit;
+    }
+}
+
+void census_note_end(struct census *census)
+{
+    census->memory.oom_kills = cgroup_read_memory().oom_kills;
+    for (size_t i = 0; i < census->process_count; i++)
+        if (!census->processes[i].gone_ns)
+            census->processes[i].gone_ns = clock_wall();
+}
+
+void census_end_all(struct census *census, uint64_t kill_after)
+{
+    census->kill_at = clock_steady() + kill_after;
+    census->must_terminate = true;
+    census_refresh(census);
+}
+
+bool census_is_ending(const struct census *census)
+{
+    return census && census->kill_at;
+}

@@ -1,0 +1,85 @@
+#include "storage/report.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "codec/codec.h"
+#include "diagnosis/evidence.h"
+#include "loop/worker.h"
+
+#define LAST_WRITE_TIME (2 * SECOND)
+
+struct report {
+    const char *path;
+    struct worker *worker;
+    struct kept latest;
+    bool is_behind, has_warned;
+
+    /* The worker's, while it is busy. */
+    struct buf text;
+    bool was_written;
+    struct error problem;
+};
+
+struct report *report_new(struct event_base *loop, const char *path)
+{
+    if (!path)
+        return NULL;
+    struct report *report = xcalloc(1, sizeof *report);
+    report->path = path;
+    report->worker = worker_new(loop);
+    return report;
+}
+
+static void write_text(void *context)
+{
+    struct report *report = context;
+    report->was_written =
+        file_replace(report->path, report->text.data, report->text.size, 0600, &report->problem);
+}
+
+static void on_written(void *context);
+
+static void catch_up(struct report *report)
+{
+    if (!report->is_behind || worker_is_busy(report->worker))
+        return;
+    report->is_behind = false;
+    report->text.size = 0;
+    codec_to_json(&report->text, report->latest.message, STYLE_RECORD);
+    buf_putc(&report->text, '\n');
+    worker_start(report->worker, write_text, on_written, report);
+}
+
+static void on_written(void *context)
+{
+    struct report *report = context;
+    if (!report->was_written && !report->has_warned)
+        log_warn("--report: %s", report->problem.detail);
+    report->has_warned = !report->was_written;
+    catch_up(report);
+}
+
+void report_offer(struct report *report, const Diagnosis *diagnosis, size_t member)
+{
+    if (!report || !diagnosis || diagnosis->reporter != member || (member && !diagnosis->cause) ||
+        messages_equal(diagnosis, report->latest.message))
+        return;
+    kept_set(&report->latest, diagnosis);
+    report->is_behind = true;
+    catch_up(report);
+}
+
+void report_free(struct report *report)
+{
+    if (!report)
+        return;
+    worker_finish(report->worker, LAST_WRITE_TIME);
+    if (!worker_free(report->worker))
+        return;
+    kept_set(&report->latest, NULL);
+    buf_free(&report->text);
+    free(report);
+}
