@@ -76,6 +76,7 @@ $(BUILD)/gen/%.pb-c.c: $(wildcard api/*/*.proto api/*/*/*.proto) | $(BUILD)/flag
 
 # The compiler does not list the files that the assembler embeds.
 $(BUILD)/src/page/files.o: $(wildcard src/page/*)
+$(BUILD)/src/observer/archive.o: $(wildcard src/observer/*.py)
 $(BUILD)/src/routes/openapi.o: api/openapi.json
 
 # Rewritten only when a flag changes, which then rebuilds everything.

@@ -8,7 +8,7 @@ TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rollcall
 
 PYTEST_PACKAGES := $(BUILD_PACKAGES) curl python3-pytest python3-pytest-xdist python3-protobuf
 TEST_PACKAGES := $(PYTEST_PACKAGES) libcmocka-dev slurm-client prometheus
-LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy flake8 shellcheck
+LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck
 
 SANITIZED := $(BUILD)/asan
 SANITIZE := -O1 -g -Werror -fno-omit-frame-pointer -fsanitize=address,undefined \
@@ -53,7 +53,8 @@ lint: ## Install what is missing, and run the compiler and every linter with war
 	@.make/need $(LINT_PACKAGES)
 	.make/layers.sh
 	clang-format --dry-run --Werror $(C_FILES)
-	$(PYTHON) -m flake8 tests
+	$(PYTHON) -m flake8 src tests
+	$(PYTHON) -m mypy --disallow-untyped-defs --cache-dir $(BUILD)/mypy src/observer
 	shellcheck $(SHELL_FILES)
 	@$(SUBMAKE) BUILD=$(BUILD)/lint CFLAGS="-O2 -Werror" all tidy
 

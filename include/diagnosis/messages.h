@@ -6,7 +6,10 @@
 typedef Rollcall__V1__Evidence Evidence;
 typedef Rollcall__V1__Finding Finding;
 typedef Rollcall__V1__Group Group;
+typedef Rollcall__V1__GroupCount GroupCount;
 typedef Rollcall__V1__Kind Kind;
+typedef Rollcall__V1__Observation Observation;
+typedef Rollcall__V1__Sample Sample;
 typedef Rollcall__V1__Process Process;
 
 #define KIND(name) ROLLCALL__V1__KIND__##name
@@ -21,6 +24,14 @@ static inline bool diagnosis_is_bad(const Diagnosis *diagnosis)
 {
     return diagnosis->state == DIAGNOSIS_STATE(FAILED) ||
            diagnosis->state == DIAGNOSIS_STATE(STOPPED);
+}
+
+/* The member with the slow rank, or -1. */
+static inline long diagnosis_straggler(const Diagnosis *diagnosis)
+{
+    bool is_named = diagnosis->state == DIAGNOSIS_STATE(SLOW) && diagnosis->cause &&
+                    HAS(diagnosis->cause, member);
+    return is_named ? (long)diagnosis->cause->member : -1;
 }
 
 static inline bool kind_is_external(Kind kind)

@@ -14,6 +14,8 @@ struct inquiry {
     size_t member_count;
     const char *waiting_for;   /* if the job has yet to start, why; else NULL */
     const Diagnosis *previous; /* of the attempt before, or NULL */
+    const Diagnosis *latest;   /* of this attempt, or NULL */
+    const Diagnosis *stall;    /* of a stall that lasted until about now, or NULL */
     bool is_settled;           /* no more evidence is to be waited for */
 };
 

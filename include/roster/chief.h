@@ -91,6 +91,8 @@ struct casefile {
     struct kept diagnosis;
     struct kept previous;  /* of the last attempt that is over */
     struct kept inherited; /* a final one of an earlier chief's, which knew more than we can */
+    struct kept stall;     /* the verdict on a stall that goes on, or has only just ended */
+    uint64_t stall_ended_at;
     uint64_t revision, judged_revision;
     uint64_t due, last_evidence_at, failed_at;
     size_t members_with_output[2];

@@ -58,6 +58,7 @@ struct roster {
     size_t counts[MEMBER_STATES];
     uint64_t attempt; /* how many have begun */
     struct failure first_failure;
+    long straggler; /* the member that the diagnosis calls slow, or NO_RANK */
     uint64_t revision;
 };
 

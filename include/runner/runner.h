@@ -27,7 +27,8 @@ struct runner_config {
     enum capture capture;
     const char *report; /* NULL for none, or if the embedded sidecar writes it */
     uint64_t wait_timeout, linger, kill_after;
-    bool starts_on_timeout, stops_on_failure, is_verbose;
+    uint64_t stall_after, stop_stalled_after; /* the second is 0 for never */
+    bool starts_on_timeout, stops_on_failure, is_verbose, has_observer;
 };
 
 /* Returns the exit status. */

@@ -12,7 +12,9 @@ struct metric_report {
 /* A negative number is one that was not given. */
 struct progress_report {
     int64_t step, total_steps;
-    int64_t slowest_rank, slowest_step; /* with a rank, the run is at that step instead */
+    int64_t slowest_rank;
+    bool has_lowest_step; /* among the members; the run is then at that step instead */
+    int64_t lowest_step;
     double percent, seconds_left;
     struct metric_report *metrics;
     size_t metric_count;

@@ -29,8 +29,8 @@ struct options {
     struct config config;
     struct text_list trainers;
     const char *url, *format, *on_timeout, *capture, *on_failure;
-    uint64_t timeout, wait_timeout, kill_after;
-    bool watch, capture_stderr, verbose, wants_help;
+    uint64_t timeout, wait_timeout, kill_after, stall_after, stop_stalled_after;
+    bool watch, capture_stderr, observer, verbose, wants_help;
     struct text_list operands; /* followed by a NULL */
 };
 

@@ -48,6 +48,9 @@ int run_main(struct options *options)
         .report = options->url ? options->config.report : NULL,
         .stops_on_failure = text_equal(options->on_failure, "stop"),
         .kill_after = options->kill_after,
+        .stall_after = options->stall_after,
+        .stop_stalled_after = options->stop_stalled_after,
+        .has_observer = options->observer,
         .is_verbose = options->verbose,
     });
 }

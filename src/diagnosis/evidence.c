@@ -5,6 +5,8 @@
 
 #include "base/limits.h"
 
+enum { MAX_GPUS = 64, MAX_PROCESS_GROUPS = 64, MAX_VERSIONS = 16, MAX_WORD_BYTES = 100 };
+
 static uint8_t *pack(const void *message, size_t *size)
 {
     uint8_t *bytes = xmalloc(protobuf_c_message_get_packed_size(message) + 1);
@@ -54,14 +56,35 @@ static void drop_output(Finding *finding)
     finding->n_stack = 0;
 }
 
+static void trim_stack(char **stack, size_t *count)
+{
+    *count = at_most(*count, MAX_FRAMES);
+    for (size_t i = 0; i < *count; i++)
+        cut_text(stack[i], MAX_FRAME_BYTES);
+}
+
+static void trim_process(Process *process)
+{
+    process->n_gpu_ids = at_most(process->n_gpu_ids, MAX_GPUS);
+    process->waiting_percent = (uint32_t)at_most(process->waiting_percent, 100);
+    Sample *sample = process->sample;
+    if (!sample)
+        return;
+    trim_stack(sample->stack, &sample->n_stack);
+    cut_text(sample->exception, MAX_LINE_BYTES);
+    sample->n_groups = at_most(sample->n_groups, MAX_PROCESS_GROUPS);
+    for (size_t i = 0; i < sample->n_groups; i++) {
+        cut_text(sample->groups[i]->name, MAX_WORD_BYTES);
+        cut_text(sample->groups[i]->operation, MAX_WORD_BYTES);
+    }
+}
+
 static void trim_finding(Finding *finding)
 {
     cut_text(finding->line, MAX_LINE_BYTES);
     cut_text(finding->output, MAX_OUTPUT_BYTES);
     cut_text(finding->host, MAX_ID_BYTES);
-    finding->n_stack = at_most(finding->n_stack, MAX_FRAMES);
-    for (size_t i = 0; i < finding->n_stack; i++)
-        cut_text(finding->stack[i], MAX_FRAME_BYTES);
+    trim_stack(finding->stack, &finding->n_stack);
     if (!finding->kind)
         finding->kind = KIND(UNKNOWN);
 }
@@ -70,6 +93,13 @@ void evidence_trim(Evidence *evidence)
 {
     evidence->n_findings = at_most(evidence->n_findings, MAX_FINDINGS);
     evidence->n_processes = at_most(evidence->n_processes, MAX_PROCESSES_LISTED);
+    for (size_t i = 0; i < evidence->n_processes; i++)
+        trim_process(evidence->processes[i]);
+    evidence->n_versions = at_most(evidence->n_versions, MAX_VERSIONS);
+    for (size_t i = 0; i < evidence->n_versions; i++) {
+        cut_text(evidence->versions[i]->name, MAX_WORD_BYTES);
+        cut_text(evidence->versions[i]->version, MAX_WORD_BYTES);
+    }
     /* Errors of a rank's own come first for the room that there is. */
     size_t with_output = 0;
     for (int victims = 0; victims < 2; victims++) {
@@ -106,8 +136,10 @@ void evidence_take_time(Evidence *evidence, uint64_t now)
 {
     for (size_t i = 0; i < evidence->n_findings; i++)
         move(&evidence->findings[i]->time_ns, evidence->sent_ns, now);
-    for (size_t i = 0; i < evidence->n_processes; i++)
+    for (size_t i = 0; i < evidence->n_processes; i++) {
         move(&evidence->processes[i]->gone_ns, evidence->sent_ns, now);
+        move(&evidence->processes[i]->still_since_ns, evidence->sent_ns, now);
+    }
     move(&evidence->outside_signal_ns, evidence->sent_ns, now);
     move(&evidence->stopped_ns, evidence->sent_ns, now);
     evidence->sent_ns = now;

@@ -106,6 +106,10 @@ static void quote(Group *group, struct selection selection)
     if (speaker->finding) {
         group->stack = speaker->finding->stack;
         group->n_stack = speaker->finding->n_stack;
+    } else if (speaker->standing == STANDING_SILENT && speaker->process &&
+               speaker->process->sample) {
+        group->stack = speaker->process->sample->stack;
+        group->n_stack = speaker->process->sample->n_stack;
     }
 }
 
@@ -128,6 +132,18 @@ Group *group_of(struct selection selection, Kind kind, struct arena *arena)
     for (size_t i = 0; i < selection.count; i++)
         selection.items[i]->is_grouped = true;
     return group;
+}
+
+bool group_has_rank(const Group *group, long rank)
+{
+    for (const char *at = TEXT_OR_NULL(group, ranks); at && isdigit((unsigned char)*at);) {
+        char *end;
+        long first = strtol(at, &end, 10), last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+        if (rank >= first && rank <= last)
+            return true;
+        at = end + (*end == ',');
+    }
+    return false;
 }
 
 static const char *past_number(const char *text)

@@ -113,8 +113,9 @@ static void identify(const struct expansion *e, struct subject *subject, const F
     subject->process = process;
     if (process) {
         subject->rank = NUMBER_OR_NOT_KNOWN(process, rank);
-        subject->local_rank = NUMBER_OR_NOT_KNOWN(process, local_rank);
         subject->pid = process->pid;
+        if (e->has_ranked_processes)
+            subject->local_rank = NUMBER_OR_NOT_KNOWN(process, local_rank);
     }
     if (finding && HAS(finding, rank))
         subject->rank = finding->rank;
@@ -185,7 +186,8 @@ static void add_silent_process(struct expansion *e, const Process *process)
     /* A launcher lists all that failed or that it ended, so one that it leaves out had succeeded.
      */
     bool has_left = process->gone_ns && !is_after_interruption(e, process->gone_ns) &&
-                    member_has_failed(e->member) && has_launchers_word(e->member);
+                    member_has_failed(e->member) && has_launchers_word(e->member) &&
+                    !process->is_only_observed;
     struct subject *subject = add(e, STANDING_SILENT,
                                   process->is_suspended ? KIND(SUSPENDED)
                                   : has_left            ? KIND(EXITED_EARLY)
@@ -328,6 +330,11 @@ static void expand(struct expansion *e)
     for (size_t i = 0; i < member->n_processes; i++)
         e->has_ranked_processes |=
             HAS(member->processes[i], rank) || HAS(member->processes[i], local_rank);
+    /* A command that is one process ends as that process does, whoever told us its rank. */
+    if (member->n_processes == 1 && member->processes[0]->is_only_observed)
+        e->has_ranked_processes = false;
+    else if (member->n_processes > 1)
+        e->has_ranked_processes = true;
 
     if (member->status == EVIDENCE_STATUS(UNSEEN))
         add_whole_member(e, STANDING_UNSEEN, KIND(KIND_UNSPECIFIED));

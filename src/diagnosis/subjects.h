@@ -26,6 +26,7 @@ struct subject {
     long rank, local_rank, pid, exit_code, signal; /* each may be NOT_KNOWN */
     uint64_t time_ns;                              /* 0 if it is not known */
     const char *line;                              /* may be NULL */
+    const char *mark;                              /* for a rule to note something while it runs */
     bool is_grouped;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "groups.h"
+#include "stall.h"
 #include "wording.h"
 
 /* Two errors this close may have happened in either order. */
@@ -243,6 +244,9 @@ static bool blame_only_silent(struct hearing *h, struct selection silent)
             ? "Every rank on the other nodes failed for want of a peer, and several on this one "
               "have no error."
             : "Every other rank failed for want of a peer, and this one has no error.");
+    if (subject->member->has_no_counts)
+        group_add_evidence(group, h->arena,
+                           "No observer reported from it, so there are no counts and no stack.");
     if (HAS(subject->member, source))
         group_add_evidence(group, h->arena, "Its log is %s.", subject->member->source);
     return true;
@@ -284,9 +288,28 @@ static bool blame_earlier_attempt(struct hearing *h, const struct subject *first
     return true;
 }
 
+/* A stall ends in timeouts, or in our stopping the job, and neither says more than it did. */
+static bool blame_stall(struct hearing *h)
+{
+    const Diagnosis *stall = h->inquiry->stall;
+    if (!stall || !stall->cause)
+        return false;
+    Group *group = h->diagnosis->cause = arena_alloc(h->arena, sizeof *group);
+    *group = *stall->cause;
+    group_add_evidence(group, h->arena,
+                       "That was seen while the job was stalled, before it failed.");
+    for (struct subject *subject = h->subjects.items;
+         subject < h->subjects.items + h->subjects.count; subject++)
+        subject->is_grouped |= group_has_rank(group, subject->rank) ||
+                               (HAS(group, pid) && subject->pid == group->pid &&
+                                subject->member->member == group->member);
+    return true;
+}
+
 static void find_cause(struct hearing *h)
 {
-    if (blame_outside(h) || blame_own_error(h, STANDING_FATAL))
+    if (blame_outside(h) || blame_own_error(h, STANDING_FATAL) || blame_stall(h) ||
+        h->inquiry->stall)
         return;
     const struct subject *victim = all(h, STANDING_VICTIM).first;
     if (blame_silent_kind(h, KIND(SUSPENDED),
@@ -367,12 +390,19 @@ static void explain_failure(struct hearing *h, struct buf *summary)
     diagnosis->is_final = h->inquiry->is_settled;
     find_cause(h);
     group_others(h);
+    const Diagnosis *stall = h->inquiry->stall;
+    if (!diagnosis->cause && stall) {
+        buf_puts(summary, "The job stalled and then failed, and the evidence singles out no rank.");
+        return;
+    }
     if (!diagnosis->cause) {
         summarize_undecided(h, summary);
         return;
     }
     wording_add_sentence(summary, diagnosis->cause, h->remark);
     wording_add_victims(summary, diagnosis->others, diagnosis->n_others);
+    if (stall && diagnosis->state == DIAGNOSIS_STATE(STOPPED))
+        buf_printf(summary, " Before that: %s", stall->summary);
 }
 
 /* An error that was printed is no failure while the job goes on. */
@@ -397,9 +427,30 @@ static size_t count_members(const struct inquiry *inquiry, unsigned statuses)
     return count;
 }
 
-static void describe_health(const struct inquiry *inquiry, Diagnosis *diagnosis,
-                            struct buf *summary)
+static bool has_no_counts(const struct subject *subject, UNUSED const struct subject *like)
 {
+    return subject->member->has_no_counts && subject_is_unwatched(subject, NULL);
+}
+
+static void describe_running(struct hearing *h, struct buf *summary)
+{
+    if (find_stall(h->subjects, h->diagnosis, summary, h->arena) ||
+        find_straggler(h->subjects, h->inquiry->latest, h->diagnosis, summary, h->arena))
+        return;
+    h->diagnosis->state = DIAGNOSIS_STATE(RUNNING);
+    buf_puts(summary, "The job is running.");
+    struct selection unwatched = select_subjects(h->subjects, has_no_counts, NULL, h->arena);
+    if (!unwatched.count)
+        return;
+    buf_putc(summary, ' ');
+    wording_add_who(summary, group_of(unwatched, KIND(HANG), h->arena));
+    buf_puts(summary, " gave no counts of collectives, so a hang there cannot be seen.");
+}
+
+static void describe_health(struct hearing *h, struct buf *summary)
+{
+    const struct inquiry *inquiry = h->inquiry;
+    Diagnosis *diagnosis = h->diagnosis;
     size_t logs = count_members(inquiry, 1U << EVIDENCE_STATUS(LOGGED));
     size_t ended = count_members(inquiry, 1U << EVIDENCE_STATUS(ENDED));
     size_t departed = count_members(inquiry, 1U << EVIDENCE_STATUS(DEPARTED));
@@ -409,8 +460,7 @@ static void describe_health(const struct inquiry *inquiry, Diagnosis *diagnosis,
         diagnosis->state = DIAGNOSIS_STATE(STARTING);
         buf_printf(summary, "Waiting for the roster: %s.", inquiry->waiting_for);
     } else if (!diagnosis->is_final) {
-        diagnosis->state = DIAGNOSIS_STATE(RUNNING);
-        buf_puts(summary, "The job is running.");
+        describe_running(h, summary);
     } else if (departed) {
         diagnosis->state = DIAGNOSIS_STATE(STOPPED);
         buf_puts(summary, "The job was stopped, with no outcome reported.");
@@ -433,7 +483,7 @@ Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena)
     if (has_gone_wrong(&h))
         explain_failure(&h, &summary);
     else
-        describe_health(inquiry, diagnosis, &summary);
+        describe_health(&h, &summary);
     diagnosis->summary = arena_strdup(arena, buf_text(&summary));
     return diagnosis;
 }

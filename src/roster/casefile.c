@@ -10,6 +10,8 @@
 #define QUIET_AFTER_ERROR SECOND
 #define QUIET_AFTER_SILENCE (1700 * MILLISECOND)
 #define LONGEST_DELIBERATION (10 * SECOND)
+/* Between a waiter's timeout and its exit, a stall can seem to have ended. */
+#define STALL_MEMORY (5 * SECOND)
 /* A verdict costs time in proportion to the job, so a large one gathers changes for this long. */
 #define VERDICT_DELAY (100 * MILLISECOND)
 
@@ -48,6 +50,19 @@ static bool have_same_findings(const Evidence *a, const Evidence *b)
     return true;
 }
 
+static bool have_same_workers(const Evidence *a, const Evidence *b)
+{
+    if (!a || a->n_processes != b->n_processes || a->n_versions != b->n_versions)
+        return false;
+    for (size_t i = 0; i < a->n_processes; i++) {
+        const Process *was = a->processes[i], *is = b->processes[i];
+        if (was->pid != is->pid || HAS(was, rank) != HAS(is, rank) || was->rank != is->rank ||
+            was->n_gpu_ids != is->n_gpu_ids)
+            return false;
+    }
+    return true;
+}
+
 void casefile_take_evidence(struct chief *chief, size_t rank, const Evidence *given, uint64_t now)
 {
     struct rank_holder *holder = &chief->holders[rank];
@@ -61,6 +76,9 @@ void casefile_take_evidence(struct chief *chief, size_t rank, const Evidence *gi
     limit_output(chief, holder, copy.message);
     if (!have_same_findings(fate->evidence.message, copy.message))
         note_evidence(chief, now);
+    /* The run's record lists the workers, and is written again when the state has changed. */
+    if (!have_same_workers(fate->evidence.message, copy.message))
+        chief->state_revision = ++chief->roster.revision;
     chief->casefile.is_stale = true;
     kept_set(&fate->evidence, copy.message);
     kept_set(&copy, NULL);
@@ -152,6 +170,8 @@ static Diagnosis *make_verdict(struct chief *chief, bool is_settled, bool is_ove
                               .member_count = roster->expected,
                               .waiting_for = is_starting ? chief_barrier_text(chief) : NULL,
                               .previous = casefile->previous.message,
+                              .latest = casefile->diagnosis.message,
+                              .stall = casefile->stall.message,
                               .is_settled = is_settled};
     Diagnosis *diagnosis = diagnose(&inquiry, arena);
     SET(diagnosis, reporter, 0);
@@ -185,17 +205,38 @@ static void publish(struct chief *chief, const Diagnosis *diagnosis)
     if (messages_equal(old, diagnosis))
         return;
     /* The rest, such as a count of victims, can wait for each member's next reply. */
-    bool is_urgent = !old || old->state != diagnosis->state || old->is_final != diagnosis->is_final;
+    bool is_urgent =
+        !old || old->state != diagnosis->state || old->is_final != diagnosis->is_final ||
+        (diagnosis->state == DIAGNOSIS_STATE(STALLED) && !old->cause != !diagnosis->cause);
+    chief->roster.straggler = diagnosis_straggler(diagnosis);
     chief->broadcast_revision += is_urgent;
     chief->state_revision = ++chief->roster.revision;
     casefile->revision++;
     kept_set(&casefile->diagnosis, diagnosis);
 }
 
+/* The first name is kept: once its waiters start to time out, a stall says less. */
+static void remember_stall(struct casefile *casefile, const Diagnosis *diagnosis, uint64_t now)
+{
+    const Diagnosis *known = casefile->stall.message;
+    if (diagnosis->state == DIAGNOSIS_STATE(STALLED)) {
+        if (!known || !known->cause || casefile->stall_ended_at)
+            kept_set(&casefile->stall, diagnosis);
+        casefile->stall_ended_at = 0;
+    } else if (known && !casefile->stall_ended_at && !diagnosis_is_bad(diagnosis)) {
+        casefile->stall_ended_at = now;
+    }
+}
+
 static void judge(struct chief *chief, bool is_last)
 {
     struct casefile *casefile = &chief->casefile;
     AUTO_ARENA struct arena arena = {0};
+    if (casefile->stall_ended_at && !casefile->failed_at &&
+        chief->now > casefile->stall_ended_at + STALL_MEMORY) {
+        kept_set(&casefile->stall, NULL);
+        casefile->stall_ended_at = 0;
+    }
     Diagnosis *diagnosis = make_verdict(chief, is_last, false, &arena);
     casefile->due = 0;
     if (!diagnosis_is_bad(diagnosis)) {
@@ -208,6 +249,7 @@ static void judge(struct chief *chief, bool is_last)
         diagnosis->is_final = casefile->is_settled;
     }
     publish(chief, diagnosis);
+    remember_stall(casefile, casefile->diagnosis.message, chief->now);
     casefile->is_stale = false;
     casefile->judged_revision = chief->state_revision;
 }
@@ -247,6 +289,7 @@ void casefile_reopen(struct chief *chief)
         holder->keeps_output = false;
     }
     kept_set(&casefile->inherited, NULL);
+    kept_set(&casefile->stall, NULL);
     memset(casefile->members_with_output, 0, sizeof casefile->members_with_output);
     casefile->is_closed = casefile->is_settled = false;
     casefile->failed_at = 0;
@@ -269,6 +312,7 @@ void casefile_free(struct chief *chief)
     kept_set(&chief->casefile.diagnosis, NULL);
     kept_set(&chief->casefile.previous, NULL);
     kept_set(&chief->casefile.inherited, NULL);
+    kept_set(&chief->casefile.stall, NULL);
 }
 
 const Diagnosis *chief_diagnosis(const struct chief *chief)

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "runs/history.h"
 #include "runs/lifecycle.h"
+#include "workers.h"
 
 struct update {
     struct store *store;
@@ -117,30 +118,11 @@ static bool revise_attempt(struct update *update, int status, const char *detail
     SET_TEXT(record, status_detail, detail);
     if (is_live)
         SET_IF(record, end_time_ns, false, 0);
-    for (size_t rank = 0; is_live && rank < record->n_workers; rank++) {
-        SET(record->workers[rank], status, WORKER_STATUS(ALIVE));
-        /* Sidecars can complete the roster before a `run` has attached to each. */
-        if (rank < update->chief->roster.expected && update->chief->holders[rank].pid)
-            record->workers[rank]->pid = update->chief->holders[rank].pid;
-    }
+    if (status != ATTEMPT_STATUS(PENDING))
+        workers_revise(record, update->chief, &update->arena);
+    for (size_t i = 0; i < record->n_workers; i++)
+        SET(record->workers[i], status, is_live ? WORKER_STATUS(ALIVE) : WORKER_STATUS(DEAD));
     return history_put_record(update->store, record, update->now, NULL, update->err);
-}
-
-static Worker **list_workers(struct update *update, Resources *resources)
-{
-    const struct roster *roster = &update->chief->roster;
-    Worker **workers = arena_array(&update->arena, roster->expected, sizeof *workers);
-    for (size_t rank = 0; rank < roster->expected; rank++) {
-        const struct rank_holder *holder = &update->chief->holders[rank];
-        Worker *worker = workers[rank] = message_new(ATTEMPT_SUBTYPE(train_worker), &update->arena);
-        worker->world_rank = (int32_t)rank;
-        worker->node_rank = holder->node_rank;
-        worker->local_rank = holder->local_rank;
-        worker->pid = holder->pid;
-        worker->node_ip = roster->members[rank].ip;
-        worker->resources = resources;
-    }
-    return workers;
 }
 
 static char *next_attempt_id(struct update *update, uint64_t attempt)
@@ -168,9 +150,10 @@ static bool begin_attempt(struct update *update)
                                 .resources_per_worker =
                                     message_new(ATTEMPT_SUBTYPE(train_resources), &update->arena)};
     plan.id = next_attempt_id(update, update->chief->begun_attempt);
-    struct status_change running = {.status = ATTEMPT_STATUS(RUNNING),
-                                    .workers = list_workers(update, plan.resources_per_worker),
-                                    .worker_count = count};
+    struct status_change running = {
+        .status = ATTEMPT_STATUS(RUNNING),
+        .workers = workers_of_members(update->chief, plan.resources_per_worker, &update->arena),
+        .worker_count = count};
     return attempt_create(update->store, update->run, &plan, update->now, update->err) &&
            attempt_change_status(update->store, update->run, last_attempt(update->run), &running,
                                  update->now, update->err);
@@ -238,6 +221,10 @@ static bool update_attempt(struct update *update, uint64_t recorded_attempt, con
     /* The verdict may change as more evidence comes. */
     if (has_failed && is_ours && part_has_ended(attempt) && !chief->casefile.is_closed)
         return revise_attempt(update, attempt_status_after(chief_diagnosis(chief)), detail);
+    /* The last evidence may be the first to tell of the workers. */
+    if (is_ours && !part_has_ended(attempt) && (has_failed || chief->phase != PHASE_RUNNING) &&
+        !chief->casefile.is_closed && !revise_attempt(update, attempt->status, NULL))
+        return false;
     if (has_failed)
         return end_attempt(update, attempt_status_after(chief_diagnosis(chief)), detail);
     if (!is_ours)
@@ -268,6 +255,13 @@ static bool note_gaps(struct update *update)
                               update->err);
 }
 
+static bool update_versions(struct update *update)
+{
+    RunRecord *record = part_unpack(run_part(update->run, PART_RUN), &update->arena);
+    return !workers_revise_versions(record, update->chief, &update->arena) ||
+           history_put_record(update->store, record, update->now, NULL, update->err);
+}
+
 static bool update_status(struct update *update, int status, const char *detail)
 {
     const struct part *current = run_part(update->run, PART_RUN);
@@ -294,7 +288,8 @@ bool job_run_update(struct store *store, struct chief *chief, uint64_t recorded_
     if (record && part_has_ended(record) && record->status == status &&
         chief->begun_attempt == recorded_attempt)
         return true;
-    bool succeeded = open_run(&update, id) && update_attempt(&update, recorded_attempt, detail) &&
+    bool succeeded = open_run(&update, id) && update_versions(&update) &&
+                     update_attempt(&update, recorded_attempt, detail) &&
                      update_status(&update, status, detail) && update_diagnosis(&update) &&
                      note_gaps(&update);
     arena_free(&update.arena);
@@ -325,8 +320,9 @@ bool job_run_report_progress(struct store *store, const struct roster *roster,
                              struct progress_report report, uint64_t now, struct error *err)
 {
     const struct run *run = store_get(store, job_run_id(roster->job), err);
-    report.slowest_rank = roster_slowest_rank(roster);
-    if (report.slowest_rank != NO_RANK)
-        report.slowest_step = roster->members[report.slowest_rank].step;
+    long last = roster_slowest_rank(roster);
+    report.has_lowest_step = last != NO_RANK;
+    report.lowest_step = report.has_lowest_step ? roster->members[last].step : 0;
+    report.slowest_rank = roster->straggler;
     return run && progress_apply(store, run, &report, now, err);
 }

@@ -77,6 +77,7 @@ void replica_take(struct replica *replica, const CheckInReply *reply)
     if (reply->diagnosis && reply->diagnosis_revision > replica->diagnosis_revision) {
         kept_set(&replica->diagnosis, reply->diagnosis);
         replica->diagnosis_revision = reply->diagnosis_revision;
+        replica->roster.straggler = diagnosis_straggler(reply->diagnosis);
     }
 
     if (has_every_row ? reply->revision >= replica->rows_revision : is_newest)

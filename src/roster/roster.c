@@ -12,6 +12,7 @@ void roster_init(struct roster *roster, const char *job, size_t expected)
                               .members = xcalloc(expected, sizeof *roster->members),
                               .counts[MEMBER_ABSENT] = expected,
                               .first_failure.rank = NO_RANK,
+                              .straggler = NO_RANK,
                               .revision = 1};
 }
 

@@ -74,8 +74,7 @@ void roster_to_json(struct buf *out, const struct roster *roster, const struct r
     counts_to_json(out, roster);
     json_put_bool(out, "chief_reachable", !view->chief_error);
     json_put_text(out, "chief_error", view->chief_error);
-    long slowest = view->has_every_row ? roster_slowest_rank(roster) : NO_RANK;
-    json_put_int_if(out, "slowest_rank", slowest != NO_RANK, slowest);
+    json_put_int_if(out, "slowest_rank", roster->straggler != NO_RANK, roster->straggler);
     json_out_key(out, "first_failure");
     failure_to_json(out, &roster->first_failure, !view->is_public);
     json_put_open(out, "members", '[');

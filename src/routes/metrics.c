@@ -151,10 +151,10 @@ static void add_roster(struct exposition *out, const struct membership *membersh
     if (roster->first_failure.rank != NO_RANK)
         metric_single(out, "roster_first_failure_rank", (double)roster->first_failure.rank,
                       "The rank that failed first.");
-    long slowest = is_chief ? roster_slowest_rank(roster) : NO_RANK;
+    long slowest = is_chief ? roster->straggler : NO_RANK;
     if (slowest != NO_RANK)
         metric_single(out, "roster_slowest_rank", (double)slowest,
-                      "The rank with the lowest step.");
+                      "The member whose rank holds the others up.");
 }
 
 static void add_enum_sample(struct exposition *out, const char *label,

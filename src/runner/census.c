@@ -48,7 +48,8 @@ struct census {
 
     Process processes[MAX_PROCESSES_LISTED];
     size_t process_count;
-    bool is_command_suspended;
+    struct process_status suspended[MAX_PROCESSES_LISTED];
+    size_t suspended_count;
     struct cgroup_memory memory;
     uint64_t oom_kills_before;
 
@@ -172,9 +173,13 @@ static bool list_new_workers(struct census *census)
 static bool update_states(struct census *census)
 {
     const struct entry *begin = census->survey.entries, *end = begin + census->survey.count;
-    bool has_changed = false, is_any_suspended = false;
-    for (const struct entry *entry = begin; entry < end; entry++)
-        is_any_suspended |= entry->status.is_stopped;
+    size_t suspended_count = 0;
+    for (const struct entry *entry = begin; entry < end && suspended_count < MAX_PROCESSES_LISTED;
+         entry++)
+        if (entry->status.is_stopped)
+            census->suspended[suspended_count++] = entry->status;
+    bool has_changed = begin < end && suspended_count != census->suspended_count;
+    census->suspended_count = begin < end ? suspended_count : census->suspended_count;
     for (Process *process = census->processes; process < census->processes + census->process_count;
          process++) {
         bool is_alive = false, is_suspended = false;
@@ -188,8 +193,6 @@ static bool update_states(struct census *census)
         else if (!process->gone_ns)
             process->gone_ns = clock_wall();
     }
-    has_changed |= begin < end && census->is_command_suspended != is_any_suspended;
-    census->is_command_suspended = begin < end ? is_any_suspended : census->is_command_suspended;
     return has_changed;
 }
 
@@ -294,13 +297,23 @@ void census_describe(const struct census *census, Evidence *evidence, struct are
         Process *command = evidence->processes[evidence->n_processes++] =
             message_new(OUR_TYPE(process), arena);
         command->pid = (uint32_t)census->survey.command;
-        command->is_suspended = census->is_command_suspended;
+        command->is_suspended = census->suspended_count > 0;
     }
     if (census->memory.oom_kills > census->oom_kills_before)
         evidence->oom_kills = census->memory.oom_kills - census->oom_kills_before;
     if (notable_percent(&census->memory)) {
         evidence->memory_bytes = census->memory.used;
         evidence->memory_limit_bytes = census->memory.limit;
+    }
+}
+
+void census_mark_suspended(const struct census *census, Evidence *evidence)
+{
+    for (size_t i = 0; i < evidence->n_processes; i++) {
+        Process *process = evidence->processes[i];
+        for (size_t j = 0; j < census->suspended_count && process->is_only_observed; j++)
+            process->is_suspended |= process->pid == (uint32_t)census->suspended[j].pid ||
+                                     process->pid == (uint32_t)census->suspended[j].parent;
     }
 }
 

@@ -24,6 +24,9 @@ void census_refresh(struct census *census);
 /* Fills in the processes and the memory. */
 void census_describe(const struct census *census, Evidence *evidence, struct arena *arena);
 
+/* Marks the processes that only an observer knows of, if they are suspended. */
+void census_mark_suspended(const struct census *census, Evidence *evidence);
+
 /* The command has ended: the count of out-of-memory kills is read a last time. */
 void census_note_end(struct census *census);
 

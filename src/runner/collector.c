@@ -11,6 +11,7 @@
 
 /* Output is read in batches, so a command that prints much does not wake us for each line. */
 #define READ_INTERVAL (20 * MILLISECOND)
+#define TICK_INTERVAL (500 * MILLISECOND)
 #define SEND_INTERVAL (50 * MILLISECOND)
 /* A command that outlives a signal by this long has dealt with it, and was not stopped by it. */
 #define SIGTERM_MEMORY (10 * MINUTE)
@@ -26,7 +27,9 @@ struct collector {
     struct census *census;
     struct log_reader *reader;
     uint64_t positions[STREAMS], reader_revision, signal_ns;
-    struct timer read, resend;
+    struct observer_listener *listener;
+    struct tracker *tracker; /* NULL without the observer */
+    struct timer read, resend, tick;
     struct kept sent;
     bool is_urgent, has_finished;
     void (*send)(void *context, const Evidence *evidence, bool is_urgent);
@@ -73,6 +76,10 @@ static void send_evidence(void *context)
     describe_signal(collector, evidence);
     if (collector->census)
         census_describe(collector->census, evidence, &arena);
+    if (collector->census && collector->tracker) {
+        tracker_describe(collector->tracker, evidence, &arena);
+        census_mark_suspended(collector->census, evidence);
+    }
     if (collector->has_finished && collector->shared->exit_code)
         collector_add_tail(collector, &tail);
     SET_TEXT(evidence, last_output, tail.size ? buf_text(&tail) : NULL);
@@ -125,6 +132,41 @@ static void read_output(void *context)
         census_refresh(collector->census);
 }
 
+static struct observer_orders on_observation(void *context, pid_t pid,
+                                             const Observation *observation)
+{
+    const struct collector *collector = context;
+    return tracker_take(collector->tracker, pid, observation, clock_steady());
+}
+
+static bool is_alive(pid_t pid)
+{
+    return kill(pid, 0) == 0;
+}
+
+static void tick(void *context)
+{
+    struct collector *collector = context;
+    const struct output_ring *rings = collector->shared->rings;
+    enum tracker_change change =
+        tracker_tick(collector->tracker, &(struct tracker_tick){clock_steady(), clock_wall(),
+                                                                rings[STREAM_STDOUT].written +
+                                                                    rings[STREAM_STDERR].written,
+                                                                is_alive});
+    if (change != TRACKER_SAME)
+        on_change(collector, change == TRACKER_URGENT);
+    timer_start(&collector->tick, TICK_INTERVAL);
+}
+
+struct tracker *collector_observe(struct collector *collector, uint64_t stall_after)
+{
+    collector->tracker = tracker_new(stall_after, clock_steady());
+    collector->listener =
+        observer_listen(collector->loop, collector->shared->command_id, on_observation, collector);
+    timer_start(&collector->tick, TICK_INTERVAL);
+    return collector->tracker;
+}
+
 struct collector *collector_new(struct event_base *loop, struct shared *shared,
                                 void (*send)(void *context, const Evidence *, bool is_urgent),
                                 void *context)
@@ -137,6 +179,7 @@ struct collector *collector_new(struct event_base *loop, struct shared *shared,
                                     .context = context};
     timer_init(&collector->read, loop, read_output, collector);
     timer_init(&collector->resend, loop, send_evidence, collector);
+    timer_init(&collector->tick, loop, tick, collector);
     return collector;
 }
 
@@ -145,6 +188,9 @@ void collector_free(struct collector *collector)
     census_free(collector->census);
     timer_free(&collector->read);
     timer_free(&collector->resend);
+    timer_free(&collector->tick);
+    observer_listener_free(collector->listener);
+    tracker_free(collector->tracker);
     log_reader_free(collector->reader);
     kept_set(&collector->sent, NULL);
     free(collector);
@@ -179,9 +225,12 @@ void collector_finish(struct collector *collector)
     if (collector->census)
         census_note_end(collector->census);
     collector->has_finished = true;
+    if (collector->tracker)
+        tick(collector);
     collector->is_urgent = false; /* The exit follows at once, and takes it along. */
     send_evidence(collector);
     timer_stop(&collector->read);
+    timer_stop(&collector->tick);
     timer_stop(&collector->resend);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "census.h"
+#include "observer/tracker.h"
 #include "shared.h"
 
 struct collector;
@@ -12,6 +13,9 @@ struct collector *collector_new(struct event_base *loop, struct shared *shared,
                                 void (*send)(void *context, const Evidence *, bool is_urgent),
                                 void *context);
 void collector_free(struct collector *collector);
+
+/* Starts to take the reports of observers. Returns what keeps them, which the collector owns. */
+struct tracker *collector_observe(struct collector *collector, uint64_t stall_after);
 
 /* The runner has woken us: there may be output, a command or a signal. */
 void collector_poll(struct collector *collector);

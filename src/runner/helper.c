@@ -15,6 +15,7 @@
 #include "last_words.h"
 #include "loop/loop.h"
 #include "process/cgroup.h"
+#include "stall_notice.h"
 #include "storage/report.h"
 
 #define LEAST_REPORT_TIME (3 * SECOND)
@@ -38,6 +39,8 @@ struct helper {
     struct collector *collector;
     struct diagnosis_watch *watch;
     struct report *report;
+    struct tracker *tracker; /* the collector's, or NULL */
+    struct stall_notice stall_notice;
 
     struct timer reminder, report_delay, deadline;
     char *last_reminder;
@@ -153,6 +156,21 @@ static bool has_last_words(const struct helper *helper)
            (diagnosis_is_bad(diagnosis) && diagnosis->is_final);
 }
 
+static const Diagnosis *latest_diagnosis(void *context)
+{
+    const struct helper *helper = context;
+    return diagnosis_watch_latest(helper->watch);
+}
+
+static void stop_command(void *context)
+{
+    struct helper *helper = context;
+    if (helper->stage != FOLLOWING || helper->has_stopped_command)
+        return;
+    helper->has_stopped_command = true;
+    collector_stop_command(helper->collector, helper->config->kill_after);
+}
+
 static void on_diagnosis(void *context)
 {
     struct helper *helper = context;
@@ -164,12 +182,11 @@ static void on_diagnosis(void *context)
         say_last_words(helper);
     if (helper->stage != FOLLOWING || !diagnosis || helper->has_stopped_command)
         return;
+    stall_notice_follow(&helper->stall_notice, member, helper->tracker);
     bool has_failed =
         diagnosis_is_bad(diagnosis) && diagnosis->is_final && !helper->shared->outside_signal;
-    if (helper->shared->stopped_ns || (has_failed && helper->config->stops_on_failure)) {
-        helper->has_stopped_command = true;
-        collector_stop_command(helper->collector, helper->config->kill_after);
-    }
+    if (helper->shared->stopped_ns || (has_failed && helper->config->stops_on_failure))
+        stop_command(helper);
 }
 
 static void on_attachment_change(void *context)
@@ -238,6 +255,8 @@ static void on_runner_event(evutil_socket_t fd, UNUSED short what, void *context
     collector_poll(helper->collector);
     if (has_just_started && helper->stage == FOLLOWING) {
         attachment_note_start(helper->attachment);
+        if (helper->config->has_observer)
+            helper->tracker = collector_observe(helper->collector, helper->config->stall_after);
         diagnosis_watch_restart(helper->watch);
     }
     if (shared->has_ended && helper->stage == FOLLOWING)
@@ -289,6 +308,8 @@ static void serve_runner(struct helper *helper)
     helper->collector = collector_new(helper->loop, shared, on_evidence, helper);
     helper->watch = diagnosis_watch_new(&helper->remote, on_diagnosis, helper);
     helper->report = report_new(helper->loop, helper->config->report);
+    stall_notice_init(&helper->stall_notice, helper->loop, helper->config->stop_stalled_after,
+                      latest_diagnosis, stop_command, helper);
     timer_init(&helper->reminder, helper->loop, remind, helper);
     timer_start(&helper->reminder, REMINDER_INTERVAL);
     struct event *runner = must(event_new(helper->loop, helper->channel.helper_event,
@@ -301,6 +322,7 @@ static void serve_runner(struct helper *helper)
     timer_free(&helper->deadline);
     timer_free(&helper->reminder);
     timer_free(&helper->report_delay);
+    stall_notice_free(&helper->stall_notice);
     report_free(helper->report);
     diagnosis_watch_free(helper->watch);
     collector_free(helper->collector);

@@ -125,7 +125,7 @@ bool progress_apply(struct store *store, const struct run *run,
 {
     if (!run_check_live(run, err))
         return false;
-    int64_t step = report->slowest_rank >= 0 ? report->slowest_step : report->step;
+    int64_t step = report->has_lowest_step ? report->lowest_step : report->step;
     bool gives_steps = step >= 0 || report->total_steps >= 0;
     if (!gives_steps && report->percent < 0 && report->seconds_left < 0 && !report->metric_count)
         return true;

@@ -68,7 +68,7 @@ def pid_of(job, rank):
 @pytest.mark.parametrize("culprit", [0, 1])
 def test_a_rank_that_raises_and_lingers_is_the_cause(launch, culprit):
     scripts = [fails(TIMEOUT)] * 3
-    scripts[culprit] = f"{prints('ValueError: loss is NaN')}; touch go; {pause_until('end')}; exit 1"
+    scripts[culprit] = f"{prints('ValueError: loss is NaN')}; touch go; {pause_until('end')}; false"
     job = launch(scripts, "--node-name", "gpu-17")
     for rank in {0, 1, 2} - {culprit}:
         assert status_of(job.runs[rank]) == 1

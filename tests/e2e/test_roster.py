@@ -266,7 +266,7 @@ def test_how_the_run_ends_when_the_chief_stops(new_job, tmp_path):
         "The chief finished and stopped, with no failure known: rank 1 (c-1) still running.")
 
 
-def test_progress_reaches_the_chiefs_run_with_the_slowest_rank(new_job):
+def test_progress_reaches_the_chiefs_run_at_the_lowest_step(new_job):
     members = new_job(3).sidecars()
     for member, step in zip(members, (50, 20, 60)):
         member.post("/v1/runs/bert/progress",
@@ -274,7 +274,7 @@ def test_progress_reaches_the_chiefs_run_with_the_slowest_rank(new_job):
     until(lambda: [row["step"] for row in roster_of(members[2])["members"]] == [50, 20, 60])
     until(lambda: members[0].get("/v1/runs/bert").json["progress"]["step"] == 20)
     progress = members[0].get("/v1/runs/bert").json["progress"]
-    assert (progress["slowest_rank"], progress["percent"]) == (1, 20)
+    assert (progress["slowest_rank"], progress["percent"]) == (None, 20)
     assert progress["metrics"] == {"loss": 50}
     members[0].post("/v1/task/progress", {"step": 51, "metrics": {"loss": 51}})
     loss = members[0].get("/v1/runs/bert/progress").json["series"]["loss"]

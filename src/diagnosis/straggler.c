@@ -1,0 +1,64 @@
+/*
+ * Steps take equally long on every rank of a synchronous job. But whoever comes last to a
+ * collective hardly waits in it, so the straggler is the rank that waits much less than the rest.
+ * Each rank measures its own waiting, and no clocks need agree.
+ */
+#include <stdlib.h>
+
+#include "groups.h"
+#include "stall.h"
+#include "wording.h"
+
+/* In percent of the time. The first is a fifth, less the error of sampling. */
+static const struct thresholds {
+    uint32_t usual_wait, gap, gap_in_each_quarter;
+} to_name = {18, 13, 8}, to_keep_naming = {12, 8, 0};
+
+static uint32_t wait_of(const struct subject *subject)
+{
+    return subject->process->waiting_percent;
+}
+
+static int compare_waits(const void *left, const void *right)
+{
+    const struct subject *a = *(struct subject *const *)left, *b = *(struct subject *const *)right;
+    return wait_of(a) != wait_of(b) ? (int)wait_of(a) - (int)wait_of(b) : (a > b) - (a < b);
+}
+
+bool find_straggler(struct subjects subjects, const Diagnosis *latest, Diagnosis *diagnosis,
+                    struct buf *summary, struct arena *arena)
+{
+    struct selection ranks = select_subjects(subjects, subject_is_watched, NULL, arena);
+    if (ranks.count < 2 || select_subjects(subjects, subject_is_unwatched, NULL, arena).count)
+        return false;
+    for (size_t i = 0; i < ranks.count; i++)
+        if (!HAS(ranks.items[i]->process, waiting_percent))
+            return false;
+    qsort(ranks.items, ranks.count, sizeof *ranks.items, compare_waits);
+
+    const struct thresholds *least =
+        latest && latest->state == DIAGNOSIS_STATE(SLOW) ? &to_keep_naming : &to_name;
+    /* A machine's ranks can be slow together, so they end at the first wide gap. */
+    size_t count = 1;
+    while (count <= ranks.count / 2 &&
+           wait_of(ranks.items[count]) < wait_of(ranks.items[count - 1]) + least->gap)
+        count++;
+    if (count > ranks.count / 2)
+        return false;
+    const struct subject *slow = ranks.items[count - 1];
+    const struct subject *usual = ranks.items[(count + ranks.count) / 2];
+    uint32_t extra = wait_of(usual) - wait_of(slow);
+    if (wait_of(usual) < least->usual_wait || extra < wait_of(slow) ||
+        usual->process->least_waiting_percent <
+            slow->process->least_waiting_percent + least->gap_in_each_quarter)
+        return false;
+
+    diagnosis->state = DIAGNOSIS_STATE(SLOW);
+    diagnosis->cause =
+        group_of((struct selection){ranks.items, count, ranks.items[0]}, KIND(SLOW), arena);
+    group_add_evidence(diagnosis->cause, arena,
+                       "It has lately spent %u%% of its time in collectives, and the others %u%%.",
+                       wait_of(slow), wait_of(usual));
+    wording_add_sentence(summary, diagnosis->cause, NULL);
+    return true;
+}

@@ -1,0 +1,153 @@
+"""A thread that tells `rollcall run`, once a second, how this process is getting on.
+
+It prints nothing and handles no signal, and any error of its own ends it for good. Its report is
+the message Observation of api/rollcall/v1/diagnosis.proto.
+"""
+
+import _thread
+import json
+import os
+import signal
+import socket
+import struct
+import threading
+import time
+from typing import TYPE_CHECKING, Any, Callable, Dict, List, Optional
+
+if TYPE_CHECKING:
+    import probe
+
+REPORT_INTERVAL = 1.0
+# Its multiples spread evenly, so the samples cannot fall into step with the training loop.
+GOLDEN_RATIO = 0.6180339887
+BUSY_SHARE = 0.02
+LONGEST_EXIT_WAIT = 0.25
+
+
+class Observer:
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self.reset(threading.main_thread().ident or 0)
+
+    def reset(self, watched: int) -> None:
+        self.watched = watched
+        self.cpu_clock = time.pthread_getcpuclockid(self.watched)
+        # Python kills a thread that is inside a framework as it exits, and C++ then aborts.
+        self.probing = _thread.allocate_lock()
+        self.is_stopped = False
+        self.interval, self.wants_sample = 0.05, False
+        self.ticks = self.moves = self.stirs = 0
+        self.cpu_time = 0.0
+        self.rank: Optional[int] = None
+        self.stack: List[probe.Place] = []
+        self.numbers: Dict[str, int] = {}
+        self.counts: Optional[probe.Document] = None
+
+    def launch(self) -> None:
+        _thread.start_new_thread(self.run, ())
+
+    def stop(self) -> None:
+        try:
+            was_stopped, self.is_stopped = self.is_stopped, True
+            self.probing.acquire(timeout=LONGEST_EXIT_WAIT)
+            if not was_stopped and self.rank is None:
+                self.send(self.identity(), timeout=0)
+        except Exception:
+            pass
+
+    def follow_fork(self) -> None:
+        """The child of a rank only works for it, but a launcher's may become one."""
+        try:
+            was_stopped = self.is_stopped
+            self.reset(_thread.get_ident())
+            self.is_stopped = was_stopped or bool(probe.groups())
+            if not self.is_stopped:
+                self.launch()
+        except Exception:
+            pass
+
+    def run(self) -> None:
+        try:
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            with open("/proc/thread-self/comm", "w", encoding="ascii") as name:
+                name.write("rollcall-obs")
+            while not self.is_stopped:
+                self.send(self.observe())
+        except BaseException:
+            self.is_stopped = True
+
+    def guarded(self, look: Callable[[], Any]) -> Any:
+        with self.probing:
+            if self.is_stopped:
+                raise SystemExit
+            return look()
+
+    def observe(self) -> Dict[str, Any]:
+        ticks = waits = 0
+        while ticks * self.interval < REPORT_INTERVAL:
+            ticks += 1
+            self.ticks += 1
+            time.sleep(self.interval * (0.5 + self.ticks * GOLDEN_RATIO % 1))
+            waits += self.guarded(self.is_waiting)
+            # A process that dies young must have said who it was.
+            if self.rank is None and self.guarded(self.identity)["rank"] is not None:
+                break
+        return {**self.guarded(self.report), "ticks": ticks, "waiting_ticks": waits}
+
+    def identity(self) -> Dict[str, Any]:
+        return {**probe.identity(self.stack), "moves": self.moves, "stirs": self.stirs}
+
+    def is_waiting(self) -> bool:
+        stack = probe.stacks().get(self.watched, [])
+        self.stirs += stack != self.stack
+        self.stack = stack
+        return probe.is_in_torch_collective(stack) or probe.has_open_collective()
+
+    def note_movement(self) -> None:
+        numbers, cpu_time = probe.sequence_numbers(), time.clock_gettime(self.cpu_clock)
+        used, self.cpu_time = cpu_time - self.cpu_time, cpu_time
+        if numbers != self.numbers:
+            self.numbers, self.counts = numbers, None
+            self.moves += 1
+        if numbers:
+            # Under NCCL a thread that waits is as busy as one that works.
+            self.stirs += used > BUSY_SHARE * REPORT_INTERVAL and not probe.uses_nccl()
+        elif used:
+            # Without counts, any work inside JAX stands for one.
+            self.stirs += 1
+            self.moves += probe.is_in_jax(self.stack) and not probe.is_joining(self.stack)
+
+    def report(self) -> Dict[str, Any]:
+        self.note_movement()
+        report = self.identity()
+        self.rank = report["rank"]
+        if self.wants_sample:
+            # A wait can end with no count moving, and costs nothing to look at again.
+            if not self.counts or any(group["is_waiting"] for group in self.counts["groups"]):
+                self.counts = probe.collective_counts()
+            report["sample"] = {**probe.describe(self.watched), **self.counts}
+        return report
+
+    def send(self, report: Dict[str, Any], timeout: float = REPORT_INTERVAL) -> None:
+        # No descriptor is kept between reports, for the program to close or a child to inherit.
+        try:
+            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as channel:
+                channel.settimeout(timeout)
+                channel.connect(self.address)
+                peer = channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+                if struct.unpack("iIi", peer)[1] != os.geteuid():
+                    return
+                channel.send(json.dumps(report, ensure_ascii=False).encode(errors="replace"),
+                             socket.MSG_NOSIGNAL)
+                answer = json.loads(channel.recv(1024))
+        except (OSError, ValueError):
+            # The helper that listens may be restarting.
+            return
+        self.interval, self.wants_sample = answer["interval_ms"] / 1000, answer["wants_sample"]
+
+
+def start(name: str, at_exit: List[Callable[[], None]]) -> None:
+    observer = Observer(f"\0{name}")
+    at_exit.append(observer.stop)
+    os.register_at_fork(after_in_child=observer.follow_fork)
+    observer.launch()

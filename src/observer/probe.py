@@ -1,0 +1,206 @@
+"""Reads what a training process is doing, from another of its threads.
+
+It imports no framework and looks only at what the program has loaded. Most of the names are
+private to their frameworks, so any that is missing is done without.
+"""
+
+import gc
+import json
+import linecache
+import operator
+import os
+import sys
+from types import FrameType
+from typing import Any, Dict, List, NamedTuple, Optional
+
+C10D = "torch.distributed.distributed_c10d"
+FRAMEWORKS = ("torch", "jax", "lightning", "pytorch_lightning", "transformers", "deepspeed")
+STANDARD_LIBRARY = os.path.dirname(os.__file__)
+INHERITED_RANK = os.environ.get("RANK")
+MOST_FRAMES = 32
+
+Document = Dict[str, Any]
+
+
+class Place(NamedTuple):
+    path: str
+    line: int
+    function: str
+
+
+def find(module: str, *names: str) -> Any:
+    # A module's own dictionary is read, since getattr() can make it import something.
+    found = getattr(sys.modules.get(module), "__dict__", {}).get(names[0])
+    for name in names[1:]:
+        found = getattr(found, name, None)
+    return found
+
+
+def ask_of_threads(question: Any) -> Dict[int, Any]:
+    # Python 3.11 deadlocks if it collects garbage inside these calls (CPython's gh-106883).
+    if sys.version_info[:2] == (3, 11) and gc.isenabled():
+        try:
+            return list(map(getattr(operator, "call"), (gc.disable, question, gc.enable)))[1]
+        except Exception:
+            gc.enable()
+            raise
+    return question()
+
+
+def stack_of(frame: Optional[FrameType]) -> List[Place]:
+    """Innermost first."""
+    places = []
+    while frame is not None:
+        places.append(Place(frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name))
+        frame = frame.f_back
+    return places
+
+
+def stacks() -> Dict[int, List[Place]]:
+    return {thread: stack_of(frame)
+            for thread, frame in ask_of_threads(sys._current_frames).items()}
+
+
+def is_joining(stack: List[Place]) -> bool:
+    return any((place.function == "init_process_group" and place.path.endswith("_c10d.py"))
+               or (place.function == "initialize" and place.path.endswith("_src/distributed.py"))
+               for place in stack)
+
+
+def is_in_torch_collective(stack: List[Place]) -> bool:
+    functions = [place.function for place in stack if place.path.endswith("distributed_c10d.py")]
+    return bool(functions) and "destroy_process_group" not in functions
+
+
+def is_in_jax(stack: List[Place]) -> bool:
+    return bool(stack) and "/jax/" in stack[0].path and stack[0].function != "shutdown"
+
+
+def is_launcher_or_loader(stack: List[Place]) -> bool:
+    """These inherit a rank's variables, and are no ranks."""
+    return find("torch.utils.data._utils.worker", "_worker_info") is not None or any(
+        place.path.endswith("torch/distributed/launcher/api.py")
+        or (place.function == "join" and place.path.endswith("torch/multiprocessing/spawn.py"))
+        for place in stack)
+
+
+def groups() -> Dict[Any, str]:
+    return dict(find(C10D, "_world", "pg_names") or {})
+
+
+def uses_nccl() -> bool:
+    backends = dict(find(C10D, "_world", "pg_map") or {}).values()
+    is_gpu_ready = find("torch.cuda", "_initialized")
+    return any("nccl" in name or (name == "undefined" and is_gpu_ready) for name, _ in backends)
+
+
+def sequence_numbers() -> Dict[str, int]:
+    """How many operations each group has issued. gloo counts send and recv among them."""
+    numbers = {}
+    for group, name in groups().items():
+        try:
+            numbers[name] = group._get_sequence_number_for_group()
+        except (AttributeError, RuntimeError):
+            pass
+    return numbers
+
+
+def flight_records(with_entries: bool) -> List[Document]:
+    names = ["_dump_fr_trace_json", "_dump_nccl_trace_json"][:1 + uses_nccl()]
+    dumps = [find("torch._C._distributed_c10d", name) for name in names] if groups() else []
+    return [json.loads(dump(with_entries, False)) for dump in dumps if dump]
+
+
+def has_open_collective() -> bool:
+    return any(int(status["last_enqueued_collective"]) > int(status["last_completed_collective"])
+               for record in flight_records(False)
+               for status in record.get("pg_status", {}).values())
+
+
+def collective_counts() -> Document:
+    """Takes some 50 ms, so it is for a process whose counts have stopped."""
+    numbers = sequence_numbers()
+    entries = [entry for record in flight_records(True) for entry in record.get("entries", [])]
+    has_all = all(entry.get("record_id") is not None for entry in entries) and any(
+        entry["record_id"] == 0 for entry in entries)
+    last = {entry["process_group"][0]: entry for entry in entries if not entry.get("is_p2p")}
+    waiting = {entry["process_group"][0] for entry in entries if not entry.get("retired", True)}
+    members = dict(find(C10D, "_world", "pg_group_ranks") or {})
+    counts, uses_p2p = [], any(entry.get("is_p2p") for entry in entries)
+    for group, name in groups().items():
+        if name in last:
+            count = last[name].get("collective_seq_id", numbers.get(name))
+        else:
+            count = 0 if has_all else None if entries else numbers.get(name)
+        if count is None:
+            continue
+        uses_p2p |= numbers.get(name, count) > count
+        # Groups that were split off together can share a name.
+        counts.append({"name": f"{name}/{min(members.get(group) or [0])}", "count": count,
+                       "is_waiting": name in waiting,
+                       "operation": last.get(name, {}).get("profiling_name", "").split(":")[-1]})
+    return {"groups": counts, "uses_p2p": uses_p2p}
+
+
+def exception_in(thread: int) -> Optional[str]:
+    """The one that the thread is handling, or that ended the program."""
+    question = getattr(sys, "_current_exceptions", None)
+    error = ask_of_threads(question).get(thread) if question else None
+    error = error[1] if isinstance(error, tuple) else error
+    if error is None:
+        error = getattr(sys, "last_value", None)
+    if not isinstance(error, Exception):
+        return None
+    return ": ".join([type(error).__name__, *str(error).splitlines()[:1]])[:500]
+
+
+def describe(thread: int) -> Document:
+    every = stacks()
+    stack = every.get(thread) or [Place("", 0, "")]
+    is_standard = (stack[0].path.startswith((STANDARD_LIBRARY, "<frozen"))
+                   and "-packages" not in stack[0].path)
+    source = "" if is_standard else linecache.getline(stack[0].path, stack[0].line)
+    # A wait on a request is a call into C++, which leaves no frame.
+    is_waiting = (any(map(is_in_torch_collective, every.values())) or is_joining(stack)
+                  or is_in_jax(stack) or ".wait(" in source or ".is_completed(" in source)
+    return {"stack": [f"{os.path.basename(place.path)}:{place.line} in {place.function}"
+                      for place in reversed(stack[:MOST_FRAMES]) if place.path],
+            "is_waiting": is_waiting, "exception": exception_in(thread),
+            "is_apart": is_standard or "sleep(" in source or "acquire(" in source}
+
+
+def number(text: Optional[str]) -> Optional[int]:
+    return int(text) if text and text.isdecimal() and len(text) < 10 else None
+
+
+def joined_rank() -> Optional[int]:
+    world = find(C10D, "_world", "default_pg")
+    if world is not None:
+        return world.rank()
+    jax = find("jax._src.distributed", "global_state")
+    return jax.process_id if getattr(jax, "client", None) else None
+
+
+def gpu_ids() -> List[int]:
+    visible = [number(part) for part in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
+    bound = find(C10D, "_world", "default_pg", "bound_device_id", "index")
+    if isinstance(bound, int):
+        visible = visible[bound:bound + 1] if "CUDA_VISIBLE_DEVICES" in os.environ else [bound]
+    return [one for one in visible if one is not None]
+
+
+def identity(stack: List[Place]) -> Document:
+    rank, local_rank = joined_rank(), number(os.environ.get("LOCAL_RANK"))
+    has_joined = rank is not None or is_joining(stack)
+    process = find("multiprocessing.process", "_current_process")
+    target = getattr(process, "_target", None)
+    is_spawned = getattr(target, "__module__", None) == "torch.multiprocessing.spawn"
+    if is_spawned:
+        local_rank = process._args[1]
+    if rank is None and not (is_spawned and os.environ.get("RANK") == INHERITED_RANK):
+        rank = number(os.environ.get("RANK"))
+    may_be_rank = (rank, local_rank) != (None, None) and not is_launcher_or_loader(stack)
+    return {"is_candidate": has_joined or may_be_rank, "has_joined": has_joined, "rank": rank,
+            "local_rank": local_rank, "parent": os.getppid(), "gpu_ids": gpu_ids(),
+            "versions": [{"name": name, "version": str(find(name, "__version__"))}
+                         for name in FRAMEWORKS if find(name, "__version__")]}

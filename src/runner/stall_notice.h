@@ -1,0 +1,24 @@
+/* What `run` says and does about a stall while its command still waits. */
+#pragma once
+
+#include "diagnosis/messages.h"
+#include "loop/timer.h"
+#include "observer/tracker.h"
+
+struct stall_notice {
+    struct timer announce, stop;
+    const Diagnosis *(*latest)(void *context);
+    void *context;
+    long member;
+    uint64_t stop_after; /* 0 for never */
+    bool is_stalled, was_printed, was_named;
+};
+
+/* `stop` is called once a stall has lasted for `stop_after`. The notice must not move afterwards.
+ */
+void stall_notice_init(struct stall_notice *notice, struct event_base *loop, uint64_t stop_after,
+                       const Diagnosis *(*latest)(void *), void (*stop)(void *), void *context);
+void stall_notice_free(struct stall_notice *notice);
+
+/* The diagnosis has changed. `member` is our line of the roster, and `tracker` may be NULL. */
+void stall_notice_follow(struct stall_notice *notice, long member, struct tracker *tracker);
