@@ -17,6 +17,7 @@ enum option_group {
     FOR_ENV = 64,
     FOR_WAIT = 128,
     FOR_STATUS = 256,
+    FOR_EXPLAIN = 512,
 };
 
 struct text_list {
@@ -31,6 +32,8 @@ struct options {
     const char *url, *format, *on_timeout, *capture, *on_failure;
     uint64_t timeout, wait_timeout, kill_after, stall_after, stop_stalled_after;
     bool watch, capture_stderr, observer, verbose, wants_help;
+    const char *explain_format;
+    long exit_code;
     struct text_list operands; /* followed by a NULL */
 };
 
@@ -81,5 +84,6 @@ int env_main(struct options *options);
 int get_main(struct options *options);
 int wait_main(struct options *options);
 int status_main(struct options *options);
+int explain_main(struct options *options);
 int install_main(struct options *options);
 int manual_main(struct options *options);

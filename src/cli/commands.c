@@ -23,6 +23,8 @@ const struct command command_table[] = {
      "Wait for conditions, such as roster, coordinator, readers or object_store"},
     {"status", "[RUN]", 0, 1, REMOTE | FOR_STATUS, status_main,
      "Show the task, the roster and the runs, or one run in full"},
+    {"explain", "FILE...", 1, SIZE_MAX, FOR_EXPLAIN, explain_main,
+     "Say which rank made a job fail, from its logs, a report or a snapshot"},
     {"install", "DIR", 1, 1, 0, install_main, "Copy this binary into a directory"},
     {"manual", "", 0, 0, 0, manual_main, "Print the man page"},
 };

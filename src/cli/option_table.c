@@ -112,6 +112,11 @@ const struct option option_table[] = {
     {"format", "sh|dotenv|json", CHOICE, AT(format), FOR_ENV, "sh",
      "How env prints the variables", ANY},
     {"timeout", "DURATION", DURATION, AT(timeout), FOR_WAIT, "10m", "How long wait waits", ANY},
+
+    {"format", "text|json", CHOICE, AT(explain_format), FOR_EXPLAIN, "text",
+     "How explain prints the diagnosis", ANY},
+    {"exit-code", "N", NUMBER, AT(exit_code), FOR_EXPLAIN, NULL,
+     "How the command that wrote the log ended; 128 + N for signal N", 0, 255},
 };
 /* clang-format on */
 

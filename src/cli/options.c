@@ -78,10 +78,13 @@ static bool set_value(struct options *options, const struct option *option, cons
     }
 }
 
-static const struct option *find_option(const char *name, size_t length)
+/* Options may share a name, as long as no command takes both. */
+static const struct option *find_option(const struct command *command, const char *name,
+                                        size_t length)
 {
     for (const struct option *option = option_table; option < option_table + option_count; option++)
-        if (strlen(option->name) == length && strncmp(option->name, name, length) == 0)
+        if (option->group & command->groups && strlen(option->name) == length &&
+            strncmp(option->name, name, length) == 0)
             return option;
     return NULL;
 }
@@ -92,8 +95,9 @@ static bool read_flag(struct options *options, const struct command *command, ch
 {
     const char *word = **words, *equals = strchrnul(word, '=');
     int length = (int)(equals - word);
-    const struct option *option = word[1] == '-' ? find_option(word + 2, (size_t)length - 2) : NULL;
-    if (!option || !(option->group & command->groups))
+    const struct option *option =
+        word[1] == '-' ? find_option(command, word + 2, (size_t)length - 2) : NULL;
+    if (!option)
         return fail(err, ERR_MALFORMED, "%.*s: %s has no such flag; see rollcall %s --help", length,
                     word, command->name, command->name);
 

@@ -32,7 +32,9 @@ static void keep(struct log_reader *reader, struct logged_error *slot, struct lo
     *slot = error;
     slot->when = reader->now;
     bool is_whole = reader->excerpt_counts[error.kind] < EXCERPTS_OF_A_KIND;
-    slot->line = clipped_copy(skip_spaces(text), is_whole ? MAX_LINE_BYTES : SHORT_LINE_BYTES);
+    /* Exceptions are grouped by their lines, so a shortened one would seem to be another error. */
+    bool needs_line = is_whole || error.kind == KIND(EXCEPTION);
+    slot->line = clipped_copy(skip_spaces(text), needs_line ? MAX_LINE_BYTES : SHORT_LINE_BYTES);
     if (is_whole) {
         if (!slot->excerpt)
             slot->excerpt = xcalloc(1, sizeof *slot->excerpt);

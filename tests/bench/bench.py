@@ -4,6 +4,7 @@ import os
 import resource
 import sys
 
+import explaining
 import footprint
 import copying
 import latency
@@ -13,7 +14,7 @@ import throughput
 
 SECTIONS = [throughput.small, throughput.large, throughput.writes, throughput.scale, latency.probes,
             latency.fan_out, latency.starting, latency.growth, footprint.memory, footprint.sizing,
-            members.chief, members.release, copying.output]
+            members.chief, members.release, copying.output, explaining.logs]
 
 unknown = set(sys.argv[1:]) - {section.__name__ for section in SECTIONS}
 if unknown:
