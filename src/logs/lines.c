@@ -57,9 +57,15 @@ static size_t skip_escape(const char *text, size_t at, size_t size)
 
 static size_t clean(char *text, size_t size)
 {
-    size_t kept = clean_length(text, size);
+    /* A log that was pasted through a web page has no-break spaces, which start with this byte. */
+    const char *suspect = memchr(text, 0xC2, size);
+    size_t kept = clean_length(text, suspect ? (size_t)(suspect - text) : size);
     for (size_t at = kept; at < size;) {
         char c = text[at++];
+        if (c == '\xC2' && at < size && text[at] == '\xA0') {
+            c = ' ';
+            at++;
+        }
         if (c == ESCAPE)
             at = skip_escape(text, at, size);
         else if ((unsigned char)c >= ' ' || c == '\t')

@@ -82,7 +82,7 @@ static void record_message(struct log_reader *reader, const struct line *line, c
     };
     error_record(reader, voice, error, text, NO_LINK);
     bool was_kept = voice->error.when.position == reader->now.position;
-    voice->dump = was_kept && strstr(text, "Fatal Python error") ? IN_DUMP : NO_DUMP;
+    voice->dump = was_kept && skip_past(text, "Fatal Python error") ? IN_DUMP : NO_DUMP;
 }
 
 /* What C++ prints of an uncaught exception, and what glog prints as it aborts. */

@@ -74,7 +74,7 @@ static inline bool ends_with(const char *text, size_t size, const char *ending)
 /* `words` ends with a NULL. */
 static inline bool contains_any(const char *text, const char *const *words)
 {
-    while (*words && !strstr(text, *words))
+    while (*words && !skip_past(text, *words))
         words++;
     return *words != NULL;
 }

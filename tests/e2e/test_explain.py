@@ -80,6 +80,7 @@ FAILURES = {
              "srun: error: n1: tasks 0,3-5: Terminated\n", "killed", 1),
     "the shell": ("job.sh: line 9:  4727 Killed    python train.py\n", "killed", None),
     "junk": ("\0\x01\x1b[" + "x" * 10**6 + traceback(NAN), "exception", None),
+    "pasted": (traceback(NAN, "[rank1]: ").replace(" ", "\xa0"), "exception", 1),
     "interrupt": (traceback("KeyboardInterrupt", "[rank0]: "), "stopped_by_launcher", None),
 }
 
