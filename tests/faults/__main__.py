@@ -56,7 +56,8 @@ def chosen_cases(arguments):
 def run_and_print(case, folder, keep, progress):
     shutil.rmtree(folder, ignore_errors=True)
     result = run_case(case, folder)
-    delay = "" if result.delay is None else f", final after {result.delay:.1f} s"
+    event = "alarm" if case.fault.is_live else "final"
+    delay = "" if result.delay is None else f", {event} after {result.delay:.1f} s"
     print(f"{progress} {result.grade.upper()} {case} ({result.seconds:.0f} s{delay}):",
           result.words, flush=True)
     if result.is_right and not keep:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from faults import processes
 from faults.modes import Mode
-from faults.table import Fault
+from faults.table import ENDLESS, Fault
 from harness import BASE_ENV, BINARY, free_port
 
 ENV = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1",
@@ -25,6 +25,8 @@ class Case:
     # Seconds without new evidence after which no verdict is expected any more.
     patience: int = 20
     flags: tuple = ()
+    # Whether a stall that is named after its deadline counts as missed.
+    is_timed: bool = True
 
     @property
     def culprit_member(self):
@@ -57,7 +59,7 @@ class Job:
         self.end_time = case.fault.time_limit and int(time.time()) + case.fault.time_limit
         self.indexes = [index for index in range(case.mode.members)
                         if not (case.fault.is_absent and index == case.culprit_member)]
-        self.members = {}
+        self.members, self.neighbours = {}, []
 
     def start(self):
         self.marks.mkdir(parents=True)
@@ -65,9 +67,15 @@ class Job:
             self.members[index] = Member([*self.wrapper(index), "--", *self.command()],
                                          self.env(index), self.folder / f"member-{index}.log")
 
+    def start_neighbour(self, command):
+        """Starts a process that shares the machine but is no part of the job."""
+        log_path = self.folder / f"neighbour-{len(self.neighbours)}.log"
+        self.neighbours.append(Member(command, BASE_ENV, log_path))
+
     def close(self):
-        processes.kill_tagged(*(member.tag for member in self.members.values()))
-        for member in self.members.values():
+        started = [*self.members.values(), *self.neighbours]
+        processes.kill_tagged(*(member.tag for member in started))
+        for member in started:
             member.process.kill()
             member.process.wait()
 
@@ -87,9 +95,11 @@ class Job:
     def command(self):
         case, fault = self.case, self.case.fault
         return [*case.mode.command, "--fault", fault.injection or fault.name,
-                "--culprit", case.culprit, "--marks", self.marks, "--timeout", case.timeout,
+                "--culprit", case.culprit, "--marks", self.marks,
+                "--timeout", fault.timeout or case.timeout,
                 "--present", len(self.indexes) * case.mode.per_member,
-                "--steps", 100000 if fault.outside else 6]
+                "--steps", ENDLESS if fault.outside and fault.kinds else fault.steps,
+                *fault.arguments]
 
     def env(self, index):
         return {**ENV, "PATH": os.pathsep.join([self.case.mode.bin, BASE_ENV["PATH"]]),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 TORCH, JAX = str(PROGRAMS / "train_torch.py"), str(PROGRAMS / "train_jax.py")
+LIGHTNING = str(PROGRAMS / "train_lightning.py")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Mode:
 
 MODES = {mode.name: mode for mode in [
     Mode("plain", 3, 1, "TORCH_BIN", ("python", TORCH)),
+    Mode("pair", 2, 1, "TORCH_BIN", ("python", TORCH)),
     Mode("torchrun", 2, 2, "TORCH_BIN", ("torchrun", TORCH)),
     Mode("spawn", 2, 2, "TORCH_BIN", ("python", TORCH, "--spawn")),
+    Mode("lightning", 2, 2, "LIGHTNING_BIN", ("python", LIGHTNING)),
     Mode("jax", 3, 1, "JAX_BIN", ("python", JAX)),
 ]}

@@ -1,5 +1,6 @@
 """What is done to a job from outside. Each is polled once all ranks train, until it is true."""
 
+import os
 import time
 
 from faults import processes
@@ -13,6 +14,13 @@ def cancel(job):
 
 def reach_time_limit(job):
     return time.time() >= job.end_time and cancel(job)
+
+
+def load_machine(job):
+    """Each hog has a time limit of its own, in case nothing is left to end it."""
+    for _ in range(min(len(os.sched_getaffinity(0)), 8)):
+        job.start_neighbour(["timeout", 30, "sh", "-c", "while :; do :; done"])
+    return True
 
 
 def kill_member(job):

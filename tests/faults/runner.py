@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Optional
 
 from faults.job import Case, Job
-from faults.score import BROKEN, RIGHT, RIGHT_NODE, score, score_torchrun
+from faults.score import BROKEN, RIGHT, RIGHT_NODE, score, score_live, score_torchrun
 from faults.watch import Watch
 
 
@@ -15,7 +15,8 @@ class Result:
     case: Case
     grade: str
     words: str
-    # Seconds from the last evidence seen to the final verdict.
+    # Seconds from the last evidence seen to the final verdict, or in a live case from the
+    # injection to the alarm.
     delay: Optional[float]
     seconds: float
     # One grade for each node's log, in the cases that torchrun launched.
@@ -33,14 +34,20 @@ def run_case(case, folder):
         job.start()
         watch = Watch(job)
         watch.follow()
+        has_ended = watch.have_all_exited()
     finally:
         job.close()
     (folder / "reports.jsonl").write_text("".join(f"{json.dumps(one)}\n" for one in watch.reports))
-    grade, words = score(case, watch.reports, watch.judged)
+    if case.fault.is_live:
+        grade, words, delay = score_live(case, watch.timeline, has_ended)
+    else:
+        grade, words = score(case, watch.reports, watch.judged)
+        # Where a member never came, the only evidence is a wait's end, which cannot be seen here.
+        delay = None if case.fault.is_absent else watch.delay
     if not watch.is_injected:
         grade, words = BROKEN, f"The job never reached its fault. {words}"
     logs = [member.log for member in job.members.values()]
-    torchrun = [score_torchrun(case, log) for log in logs if case.mode.command[0] == "torchrun"]
-    # Where a member never came, the only evidence is a wait's end, which cannot be seen from here.
-    delay = None if case.fault.is_absent else watch.delay
+    # torchrun says nothing until a worker exits, so a live case is no test of it.
+    is_compared = case.mode.command[0] == "torchrun" and not case.fault.is_live
+    torchrun = [score_torchrun(case, log) for log in logs if is_compared]
     return Result(case, grade, words, delay, time.monotonic() - watch.started_at, torchrun)

@@ -2,7 +2,7 @@
 
 import re
 
-from faults.table import NOBODY, NODE
+from faults.table import DEADLINE, NOBODY, NODE, is_stalled
 
 RIGHT, RIGHT_NODE, UNDECIDED, WRONG = "right", "right node", "undecided", "wrong"
 # The fault never happened, so the case says nothing about the diagnosis.
@@ -71,6 +71,59 @@ def score(case, reports, judged):
     if judged is None:
         return UNDECIDED, f"Never final: {describe(reports[-1])}" if reports else "No report."
     return judge(case, reports[judged]), describe(reports[judged])
+
+
+def is_false_alarm(case, report):
+    """Whether a report of a live case says what it must never say, even in passing."""
+    fault, cause = case.fault, report["cause"]
+    if fault.may_stall and is_stalled(report):
+        return cause is not None and cause["rank"] != case.culprit
+    if fault.state == "finished" and report["state"] in ("stalled", "slow"):
+        return True
+    return blames_innocent(case, report)
+
+
+def earliest(timeline, holds):
+    return next(((seconds, report) for seconds, report in timeline if holds(report)), (None, None))
+
+
+def shortcoming(case, timeline, has_ended):
+    """What a live case lacks although its verdict is right, or None."""
+    fault = case.fault
+    if fault.is_judged_alive and earliest(timeline, fault.judge_when)[1]["is_final"]:
+        return "Final while the job was alive"
+    if not (fault.is_judged_alive or fault.lingers or has_ended):
+        return "The job never ended"
+    states = [report["state"] for _, report in timeline if report["state"] != "finished"]
+    if fault.may_stall and states[-1:] == ["stalled"]:
+        return "Never running again"
+    if not fault.due:
+        return None
+    seconds, alarm = earliest(timeline, fault.due)
+    if alarm is None:
+        return "Never named while it was stalled"
+    if fault.kinds and (alarm["cause"]["rank"] != case.culprit
+                        or alarm["cause"]["kind"] not in fault.kinds):
+        return "The stall had another cause"
+    return "Too late" if case.is_timed and seconds > DEADLINE else None
+
+
+def score_live(case, timeline, has_ended):
+    """Returns the grade, the words that earned it, and the seconds from injection to alarm."""
+    fault = case.fault
+    is_calm = fault.state == "finished"
+    delay = None if is_calm else earliest(timeline, fault.due or fault.judge_when)[0]
+    if wrong := earliest(timeline, lambda report: is_false_alarm(case, report))[1]:
+        return WRONG, describe(wrong), delay
+    if not timeline:
+        return UNDECIDED, "No report after the injection.", delay
+    report = earliest(timeline, fault.judge_when)[1]
+    if report is None:
+        return UNDECIDED, f"No full verdict: {describe(timeline[-1][1])}", delay
+    grade = judge(case, report)
+    if grade == RIGHT and (lack := shortcoming(case, timeline, has_ended)):
+        return UNDECIDED, f"{lack}: {describe(report)}", delay
+    return grade, describe(report), delay
 
 
 def score_torchrun(case, log):

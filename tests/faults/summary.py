@@ -42,7 +42,9 @@ def print_summary(results):
     grades = Counter(result.grade for result in results)
     print(f"\n{len(results)} cases, {share_right(results):.1%} right:",
           ", ".join(f"{grades[grade]} {grade}" for grade in (*GRADES, BROKEN)) + ".")
-    if worst := slowest(results):
+    if worst := slowest([result for result in results if result.case.fault.is_live]):
+        print(f"The slowest alarm came {worst.delay:.1f} s after its injection ({worst.case}).")
+    if worst := slowest([result for result in results if not result.case.fault.is_live]):
         print(f"The slowest verdict came {worst.delay:.1f} s after its evidence ({worst.case}).")
 
 

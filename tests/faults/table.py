@@ -13,9 +13,30 @@ TORCH = ("plain", "torchrun", "spawn")
 ALL = (*TORCH, "jax")
 STOP = ("--on-failure", "stop", "--kill-after", "2s")
 
+STALL_AFTER = 4
+# A stall must be named within this many seconds of its injection.
+DEADLINE = STALL_AFTER + 5
+ENDLESS = 100000
+
 
 def is_final(report):
     return report["is_final"]
+
+
+def is_stalled(report):
+    return report["state"] == "stalled"
+
+
+def names_stall(report):
+    return is_stalled(report) and report["cause"] is not None
+
+
+def explains_stall(report):
+    return names_stall(report) and bool(report["cause"]["stack"])
+
+
+def names_straggler(report):
+    return report["state"] == "slow" and report["cause"] is not None
 
 
 @dataclass(frozen=True)
@@ -39,9 +60,53 @@ class Fault:
     time_limit: Optional[int] = None
     # The first report of which this holds is the one that is judged.
     judge_when: Callable = is_final
+    # The job is diagnosed while it runs, so only the reports that follow the injection count.
+    is_live: bool = False
+    # This must hold of some report by the deadline.
+    due: Optional[Callable] = None
+    # The job is healthy, but may read as stalled on the culprit for a while.
+    may_stall: bool = False
+    # Seconds that the framework waits for a peer, in place of the case's own.
+    timeout: Optional[int] = None
+    steps: int = 6
+    # These go to the training program.
+    arguments: tuple = ()
+
+    @property
+    def is_judged_alive(self):
+        return self.state in ("stalled", "slow")
 
 
-EXCEPTION = ("exception",)
+EXCEPTION, HANG = ("exception",), ("hang",)
+
+
+def live(name, modes, kinds, flags=(), timeout=300, **fields):
+    return Fault(name, modes, kinds, is_live=True, timeout=timeout,
+                 flags=("--stall-after", f"{STALL_AFTER}s", *flags), **fields)
+
+
+def stall(name, modes, injection, kinds=HANG, due=explains_stall, **fields):
+    return live(f"stall-{name}", modes, kinds, state="stalled", injection=injection, due=due,
+                judge_when=due, **fields)
+
+
+def fatal_stall(name, **fields):
+    return live(f"stall-{name}", PLAIN, HANG, injection="sleep", due=explains_stall, **fields)
+
+
+def slow(name, modes, arguments=()):
+    return live(f"slow-{name}", modes, ("slow",), state="slow", injection="work-longer",
+                judge_when=names_straggler, steps=ENDLESS, arguments=("--work", 0.1, *arguments))
+
+
+def calm(name, modes, injection, **fields):
+    return live(f"calm-{name}", modes, (), blame=NOBODY, state="finished", injection=injection,
+                **fields)
+
+
+def exchange(name):
+    return ("--exchange", name)
+
 
 FAULTS = {fault.name: fault for fault in [
     Fault("raise", ALL, EXCEPTION),
@@ -89,4 +154,30 @@ FAULTS = {fault.name: fault for fault in [
     Fault("healthy-handled-last", PLAIN, (), NOBODY, "finished"),
     Fault("healthy-thread-dies", PLAIN, (), NOBODY, "finished"),
     Fault("healthy-warnings", ("plain", "torchrun"), (), NOBODY, "finished"),
+    stall("sleep", (*ALL, "pair", "lightning"), "sleep"),
+    stall("busy-loop", ("plain", "jax"), "busy-loop"),
+    stall("lock", PLAIN, "deadlock"),
+    # Neither of the next two can run the thread that would give its stack.
+    stall("gil", ("plain", "pair"), "hold-gil", due=names_stall),
+    stall("sigstop", ("plain", "torchrun"), "sigstop", ("suspended",), due=names_stall),
+    stall("loader", PLAIN, "loader-sleeps"),
+    stall("before-init", ("plain", "torchrun"), "sleep-before-init"),
+    stall("mismatch", PLAIN, "stray-barrier", ("mismatch",)),
+    stall("finally", PLAIN, "raise-finally-sleep", EXCEPTION),
+    stall("finally-barrier", PLAIN, "raise-finally-barrier", EXCEPTION),
+    stall("subgroups", PLAIN, "sleep", arguments=exchange("subgroups")),
+    stall("send-recv", PLAIN, "sleep", arguments=exchange("send-recv")),
+    stall("pipeline", PLAIN, "sleep", arguments=exchange("pipeline")),
+    stall("spinning-waiters", PLAIN, "sleep", arguments=exchange("spin")),
+    stall("ddp", PLAIN, "sleep", arguments=exchange("ddp")),
+    stall("all-alike", PLAIN, "all-sleep", (), due=is_stalled, blame=NOBODY),
+    fatal_stall("then-stop", flags=("--stop-stalled-after", "2s", "--kill-after", "2s")),
+    fatal_stall("then-timeout", timeout=DEADLINE + 2, lingers=True),
+    slow("rank", PLAIN),
+    slow("ddp", ("torchrun",), exchange("ddp")),
+    # A step takes 50 ms, so 240 of them last three times as long as --stall-after.
+    calm("busy-machine", PLAIN, "none", outside=outside.load_machine, steps=240),
+    calm("evaluation", PLAIN, "all-evaluate"),
+    calm("no-collectives", PLAIN, "nothing", arguments=exchange("none"), steps=240),
+    calm("checkpoint", PLAIN, "long-checkpoint", may_stall=True, steps=100),
 ]}

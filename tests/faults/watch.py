@@ -21,6 +21,9 @@ class Watch:
         # The position in `reports` of the one to judge, and how long after the evidence it came.
         self.judged = self.delay = None
         self.is_injected = self.fault.is_absent
+        self.injected_at = self.started_at
+        # Each report that followed the injection, with the seconds that had passed by then.
+        self.timeline = []
         self.evidence_at = self.changed_at = self.started_at
         self.read_to = dict.fromkeys(job.members, 0)
         self.ranks, self.ended = {}, set()
@@ -39,14 +42,23 @@ class Watch:
 
     def is_over(self):
         now = time.monotonic()
-        if all(member.process.poll() is not None for member in self.job.members.values()):
+        if self.have_all_exited():
+            return True
+        # Where nobody is to blame, the verdict is watched a little longer for a name.
+        if self.judged is not None and self.fault.is_judged_alive and self.fault.kinds:
             return True
         quiet = now - max(self.evidence_at, self.changed_at)
         if self.judged is not None and self.is_waiting_in_vain() and quiet > SETTLE:
             return True
         case = self.job.case
-        return (self.is_injected and quiet > case.timeout + case.patience
-                or now - self.started_at > TIME_LIMIT)
+        patience = case.timeout + case.patience
+        if self.fault.is_live and not self.fault.is_judged_alive:
+            # These jobs have long to go after the injection.
+            patience *= 2
+        return self.is_injected and quiet > patience or now - self.started_at > TIME_LIMIT
+
+    def have_all_exited(self):
+        return all(member.process.poll() is not None for member in self.job.members.values())
 
     def is_waiting_in_vain(self):
         if not self.reports[self.judged]["is_final"]:
@@ -63,6 +75,11 @@ class Watch:
         if self.reports and report == self.reports[-1]:
             return
         self.reports.append(report)
+        if self.is_injected:
+            self.timeline.append((time.monotonic() - self.injected_at, report))
+        elif self.fault.is_live:
+            # One rank's imports can take so much longer than another's that they read as a stall.
+            return
         if self.judged is None and self.fault.judge_when(report):
             self.judged = len(self.reports) - 1
             self.changed_at = time.monotonic()
@@ -76,7 +93,7 @@ class Watch:
         elif len(self.job.marked("training")) == self.job.case.mode.world_size:
             self.is_injected = self.fault.outside(self.job)
         if self.is_injected:
-            self.evidence_at = time.monotonic()
+            self.injected_at = self.evidence_at = time.monotonic()
 
     def read_logs(self):
         for index, member in self.job.members.items():

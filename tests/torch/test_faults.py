@@ -1,4 +1,4 @@
-"""A few of the cases of `make faults`, chosen so that none depends on a timeout's expiry."""
+"""A few of the cases of `make faults`, chosen so that none depends on how fast the machine is."""
 
 import pytest
 
@@ -16,9 +16,11 @@ from faults.table import FAULTS
     ("healthy-handled", "plain", 2),
     ("raise", "torchrun", 3),
     ("sigkill", "torchrun", 3),
+    ("stall-subgroups", "plain", 1),
+    ("stall-sleep", "torchrun", 2),
 ])
 def test_the_diagnosis_is_right(fault, mode, culprit, tmp_path):
-    case = Case(FAULTS[fault], MODES[mode], culprit, timeout=60, patience=60)
+    case = Case(FAULTS[fault], MODES[mode], culprit, timeout=60, patience=60, is_timed=False)
     result = run_case(case, tmp_path)
     logs = "\n".join(path.read_text(errors="replace") for path in sorted(tmp_path.glob("*.log")))
     assert result.grade == RIGHT, f"{result.words}\n{logs}"

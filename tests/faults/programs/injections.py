@@ -13,6 +13,8 @@ import warnings
 
 # This outlasts every case, so a verdict that waits for the sleeper never comes.
 FOREVER = 600
+# The cases that watch for stalls give this many seconds to --stall-after.
+STALL_AFTER = 4
 
 
 def culprit(plan):
@@ -137,6 +139,45 @@ def sleep():
     time.sleep(FOREVER)
 
 
+def busy_loop():
+    while True:
+        pass
+
+
+def deadlock():
+    lock = threading.Lock()
+    with lock:
+        lock.acquire()
+
+
+def hold_gil():
+    # Unlike CDLL, PyDLL keeps the GIL during a call.
+    ctypes.PyDLL(None).sleep(FOREVER)
+
+
+def barrier():
+    import torch.distributed as dist
+    dist.barrier()
+
+
+def raise_through(clean_up):
+    def step():
+        try:
+            bad_loss()
+        finally:
+            clean_up()
+
+    return step
+
+
+def evaluate():
+    import torch
+    batch = torch.randn(128, 128)
+    end = time.monotonic() + 3 * STALL_AFTER
+    while time.monotonic() < end:
+        (batch @ batch).relu().sum().item()
+
+
 def handled_traceback():
     try:
         raise ConnectionResetError(104, "Connection reset by peer")
@@ -195,6 +236,19 @@ INJECTIONS = {
     "sleep": by_culprit(sleep),
     "sleep-before-init": by_culprit(sleep, "init"),
     "sigstop": by_culprit(signal_self(signal.SIGSTOP)),
+    "busy-loop": by_culprit(busy_loop),
+    "deadlock": by_culprit(deadlock),
+    "hold-gil": by_culprit(hold_gil),
+    "loader-sleeps": by_culprit(in_loader_worker(sleep)),
+    "stray-barrier": by_culprit(barrier),
+    "raise-finally-sleep": by_culprit(raise_through(sleep)),
+    "raise-finally-barrier": by_culprit(raise_through(barrier)),
+    "work-longer": by_culprit(lambda: time.sleep(0.03), "work"),
+    "long-checkpoint": by_culprit(lambda: time.sleep(2 * STALL_AFTER)),
+    # This only marks the moment from which reports are judged.
+    "nothing": by_culprit(lambda: None),
+    "all-sleep": [(3, everyone, sleep)],
+    "all-evaluate": [(3, everyone, evaluate)],
     "all-raise": [(3, everyone, bad_loss)],
     "healthy-handled": by_culprit(handled_traceback),
     "healthy-handled-last": [("end", everyone, handled_traceback)],

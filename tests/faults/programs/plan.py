@@ -18,12 +18,15 @@ class Plan:
         parser.add_argument("--present", type=int, required=True, help="ranks that were started")
         parser.add_argument("--timeout", type=int, required=True, help="seconds to wait for peers")
         parser.add_argument("--steps", type=int, required=True)
+        parser.add_argument("--work", type=float, default=0.05, help="seconds of work in a step")
+        parser.add_argument("--exchange", default="all-reduce", help="a key of exchanges.py")
         parser.add_argument("--spawn", action="store_true")
         parser.parse_args(namespace=self)
 
     def begin(self, rank, world_size):
         """Waits until every rank has done its imports, whose spread would outlast the timeout."""
         self.rank, self.world_size = rank, world_size
+        self.is_injected = False
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         self.mark("ready")
         while len(list(self.marks.glob("ready.*"))) < self.present:
@@ -34,12 +37,19 @@ class Plan:
         draft.write_text(f"{os.getpid()} {os.getppid()}")
         draft.rename(self.marks / f"{name}.{self.rank}")
 
+    def do_work(self, step):
+        """Sleep stands in for a step's own work, so that a busy machine does not change it."""
+        time.sleep(self.work)
+        if step >= 3:
+            self.reach("work")
+
     def reach(self, point):
-        """Runs whatever the fault holds for this rank at `point`: "init", a step, or "end"."""
+        """Runs what the fault holds for this rank at `point`: "init", a step, "work" or "end"."""
         if point == 1:
             self.mark("training")
         for when, who, action in INJECTIONS[self.fault]:
             if when == point and who(self):
-                if action is INJECTIONS[self.fault][-1][2]:
+                if action is INJECTIONS[self.fault][-1][2] and not self.is_injected:
+                    self.is_injected = True
                     self.mark("injected")
                 action()

@@ -1,7 +1,6 @@
 """A small data-parallel job on jax.distributed, with one CPU device in each process."""
 
 import os
-import time
 
 import jax
 import jax.numpy as jnp
@@ -28,7 +27,7 @@ def main():
         weights -= 0.01 * process_allgather(gradient).mean(axis=0)
         if plan.rank == 0:
             print(f"iter {step}: loss {float(loss):.4f}", flush=True)
-        time.sleep(0.05)
+        plan.do_work(step)
     plan.reach("end")
 
 

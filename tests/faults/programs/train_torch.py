@@ -1,12 +1,12 @@
 """A small data-parallel job on gloo, started directly, by torchrun, or through mp.spawn."""
 
 import os
-import time
 from datetime import timedelta
 
 import torch
 import torch.distributed as dist
 
+from exchanges import EXCHANGES
 from plan import Plan
 
 
@@ -15,17 +15,20 @@ def train(plan):
     plan.reach("init")
     dist.init_process_group("gloo", timeout=timedelta(seconds=plan.timeout))
     model = torch.nn.Linear(8, 1)
+    if plan.exchange == "ddp":
+        model = torch.nn.parallel.DistributedDataParallel(model)
+    exchange = EXCHANGES[plan.exchange](plan)
     for step in range(plan.steps):
         plan.reach(step)
         model.zero_grad()
         loss = model(torch.randn(4, 8)).square().mean()
         loss.backward()
         for parameter in model.parameters():
-            dist.all_reduce(parameter.grad)
+            exchange(parameter.grad)
             parameter.data -= 0.01 * parameter.grad
         if plan.rank == 0:
             print(f"iter {step}: loss {loss.item():.4f}", flush=True)
-        time.sleep(0.05)
+        plan.do_work(step)
     plan.reach("end")
     dist.destroy_process_group()
 
