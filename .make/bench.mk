@@ -2,7 +2,8 @@
 
 SOAK_SECONDS ?= 600
 BENCH = PYTHONPATH=tests PYTHONDONTWRITEBYTECODE=1 ROLLCALL_BINARY=$(BUILD)/rollcall \
-	ROLLCALL_STATIC=$(abspath $(BUILD)/static/rollcall) RAY_BIN=$(TOOLS)/ray/bin $(PYTHON)
+	ROLLCALL_STATIC=$(abspath $(BUILD)/static/rollcall) RAY_BIN=$(TOOLS)/ray/bin \
+	TORCH_BIN=$(abspath $(TOOLS))/torch/bin $(PYTHON)
 
 .PHONY: bench soak
 

@@ -9,12 +9,13 @@ import footprint
 import copying
 import latency
 import members
+import observing
 import rig
 import throughput
 
 SECTIONS = [throughput.small, throughput.large, throughput.writes, throughput.scale, latency.probes,
             latency.fan_out, latency.starting, latency.growth, footprint.memory, footprint.sizing,
-            members.chief, members.release, copying.output, explaining.logs]
+            members.chief, members.release, copying.output, explaining.logs, observing.observer]
 
 unknown = set(sys.argv[1:]) - {section.__name__ for section in SECTIONS}
 if unknown:
