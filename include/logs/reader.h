@@ -12,6 +12,7 @@
 /* Lines are put together separately for each stream. A file is stream 0. */
 enum { LOG_STREAMS = 2 };
 
+struct step_tracker;
 struct log_reader;
 
 struct log_reader *log_reader_new(void);
@@ -23,6 +24,12 @@ void log_reader_feed(struct log_reader *reader, int stream, const char *bytes, s
 
 /* The stream has ended, or some of it was missed, so its unfinished line is read as it is. */
 void log_reader_break(struct log_reader *reader, int stream, uint64_t now);
+
+/* From now on `tracker` is given each line too. Without one, no time is spent on steps. */
+void log_reader_follow_steps(struct log_reader *reader, struct step_tracker *tracker);
+
+/* Shows the tracker each unfinished line, since a bar's line ends only when it is drawn again. */
+void log_reader_peek_at_steps(const struct log_reader *reader);
 
 /* Goes up whenever log_reader_findings() may give something new. */
 uint64_t log_reader_revision(const struct log_reader *reader);

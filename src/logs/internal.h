@@ -134,6 +134,7 @@ struct log_reader {
     uint64_t restart_position; /* what came before it, the job has got over */
     bool is_step_ending;       /* srun has begun to end the tasks */
     struct progress_bar bar;
+    struct step_tracker *steps; /* may be NULL */
 };
 
 static inline bool kind_is_own(Kind kind)

@@ -3,10 +3,13 @@
 
 #include "base/text.h"
 #include "internal.h"
+#include "logs/steps.h"
 
 static void read_line(struct log_reader *reader, struct line line)
 {
     reader->now.position++;
+    if (reader->steps)
+        step_tracker_read(reader->steps, line.text, true);
     struct voice *voice = voice_find(reader, line.label, line.writer);
     /* A summary may be all that is left of a log, with no earlier line to make its voice. */
     if (!voice && skip_word(line.text, "  host      :"))
@@ -83,6 +86,28 @@ void log_reader_break(struct log_reader *reader, int stream, uint64_t now)
 {
     reader->now.time_ns = now;
     lines_break(&reader->streams[stream]);
+}
+
+void log_reader_follow_steps(struct log_reader *reader, struct step_tracker *tracker)
+{
+    reader->steps = tracker;
+}
+
+static void on_unfinished_line(void *tracker, char *text, size_t size)
+{
+    struct line line = {.text = text, .size = size, .writer = NOBODY};
+    prefixes_strip(&line);
+    step_tracker_read(tracker, line.text, false);
+}
+
+void log_reader_peek_at_steps(const struct log_reader *reader)
+{
+    for (size_t i = 0; i < LOG_STREAMS && reader->steps; i++) {
+        struct line_assembler copy = reader->streams[i];
+        copy.on_line = on_unfinished_line;
+        copy.context = reader->steps;
+        lines_break(&copy);
+    }
 }
 
 uint64_t log_reader_revision(const struct log_reader *reader)
