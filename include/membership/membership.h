@@ -114,6 +114,12 @@ bool membership_take_evidence(struct membership *membership, json_t *body, bool 
 /* `body` is a progress body. */
 bool membership_report_progress(struct membership *membership, json_t *body, struct error *err);
 
+/* `body` is a PrintedProgress from `rollcall run`. */
+bool membership_take_printed(struct membership *membership, json_t *body, struct error *err);
+
+/* Posted progress is about to be written straight to the job's run, in the same commit. */
+bool membership_note_direct_progress(struct membership *membership, struct error *err);
+
 enum member_state membership_state(const struct membership *membership);
 
 /* The last step that the workload reported, or -1. */

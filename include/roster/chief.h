@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "roster/fate.h"
 #include "roster/placement.h"
+#include "roster/printed.h"
 #include "roster/protocol.h"
 
 enum command_stage {
@@ -51,6 +52,7 @@ struct rank_holder {
     bool is_embedded;
     bool is_legacy; /* it is of release 0.1.0 */
     int node_rank, local_rank, pid;
+    struct printed_rank printed;
 
     uint64_t command, ticket, line;
     uint64_t counted_command; /* the last one that an opening of the barrier took in */
@@ -114,6 +116,7 @@ struct chief {
     bool has_commands;      /* some command of `run` has started in this attempt */
     uint64_t begun_attempt; /* the last that this chief began, took up or restored */
     uint64_t attempt_began_at;
+    struct printed_job printed;
     size_t tally[TRAITS];
     uint64_t offered_ticket, opened_ticket, inherited_ticket;
 

@@ -19,6 +19,7 @@ typedef Rollcall__V1__Command Command;
 typedef Rollcall__V1__Counts Counts;
 typedef Rollcall__V1__Failure Failure;
 typedef Rollcall__V1__Grant Grant;
+typedef Rollcall__V1__PrintedProgress PrintedProgress;
 typedef Rollcall__V1__Outcome Outcome;
 typedef Rollcall__V1__Recollection Recollection;
 typedef Rollcall__V1__Row Row;

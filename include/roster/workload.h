@@ -33,6 +33,9 @@ struct workload {
 
     int64_t step;
     uint64_t progress_at; /* 0 before the first report */
+
+    PrintedProgress printed; /* of the command that it names */
+    uint64_t printed_at;
 };
 
 void workload_init(struct workload *workload);

@@ -41,6 +41,9 @@ void attachment_note_start(struct attachment *attachment);
 void attachment_send_evidence(struct attachment *attachment, const Evidence *evidence,
                               bool is_urgent);
 
+/* The same for printed progress. A sidecar of release 0.1.0 is sent none. */
+void attachment_send_printed(struct attachment *attachment, const PrintedProgress *printed);
+
 /* The last that was given, or NULL. */
 const Evidence *attachment_evidence(const struct attachment *attachment);
 

@@ -113,6 +113,12 @@ bool chief_server_check_self_in(struct chief_server *server, struct error *err)
     return run_recorder_flush(&server->recorder, err);
 }
 
+bool chief_server_note_direct_progress(struct chief_server *server, struct error *err)
+{
+    printed_note_post(&server->chief, membership_now(server->membership));
+    return run_recorder_drop_printed_total(&server->recorder, err);
+}
+
 struct chief_server *chief_server_open(struct membership *membership)
 {
     const struct placement *placement = &membership->placement;

@@ -21,3 +21,6 @@ bool chief_server_keeps_run(const struct chief_server *server);
 
 /* Has the run say how things ended. */
 void chief_server_conclude(struct chief_server *server);
+
+/* See membership_note_direct_progress(). */
+bool chief_server_note_direct_progress(struct chief_server *server, struct error *err);

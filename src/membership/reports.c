@@ -103,6 +103,29 @@ bool membership_report_progress(struct membership *membership, json_t *body, str
            err->kind == ERR_NOT_FOUND || err->kind == ERR_CONFLICT;
 }
 
+bool membership_take_printed(struct membership *membership, json_t *body, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct workload *workload = &membership->workload;
+    const PrintedProgress *printed = protocol_read(OUR_TYPE(printed_progress), body, &arena, err);
+    if (!printed)
+        return false;
+    if (!printed->command || printed->command != workload->command.id)
+        return fail(err, ERR_CONFLICT, "command: no such command is attached to this sidecar");
+    if (!workload->printed_at || printed->stamp != workload->printed.stamp)
+        workload->printed_at = membership_now(membership);
+    workload->printed = *printed;
+    /* Otherwise it goes with a member's next check-in. */
+    if (membership->server)
+        membership_announce(membership);
+    return true;
+}
+
+bool membership_note_direct_progress(struct membership *membership, struct error *err)
+{
+    return !membership->server || chief_server_note_direct_progress(membership->server, err);
+}
+
 enum member_state membership_state(const struct membership *membership)
 {
     return membership->workload.state;

@@ -23,8 +23,49 @@ static bool store_progress(struct run_recorder *recorder, struct progress_report
                : store_rollback(store);
 }
 
+bool run_recorder_drop_printed_total(struct run_recorder *recorder, struct error *err)
+{
+    if (!recorder->has_printed_total)
+        return true;
+    recorder->has_printed_total = false;
+    struct store *store = recorder->membership->parts.store;
+    const struct run *run = store_find(store, job_run_id(recorder->chief->roster.job));
+    const struct part *part = run ? run_part(run, PART_PROGRESS) : NULL;
+    if (!part)
+        return true;
+    AUTO_ARENA struct arena arena = {0};
+    Progress *progress = part_unpack(part, &arena);
+    SET_IF(progress, total_steps, false, 0);
+    SET_IF(progress, percent, false, 0);
+    SET_IF(progress, seconds_left, false, 0);
+    return store_put(store, progress, err) || store_rollback(store);
+}
+
+static bool record_printed(struct run_recorder *recorder, struct error *err)
+{
+    struct chief *chief = recorder->chief;
+    long slowest = roster_slowest_rank(&chief->roster);
+    int64_t total = slowest == NO_RANK ? 0 : chief->holders[slowest].printed.total_steps;
+    struct metric_report loss = {.name = "loss", .value = chief->printed.loss};
+    struct progress_report report = {.step = -1,
+                                     .total_steps = total > 0 ? total : -1,
+                                     .percent = -1,
+                                     .seconds_left = -1,
+                                     .metrics = &loss,
+                                     .metric_count = chief->printed.is_loss_unrecorded};
+    if (chief->printed.loss_rank)
+        report.step = chief->roster.members[chief->printed.loss_rank - 1].step;
+    chief->printed.is_unrecorded = chief->printed.is_loss_unrecorded = false;
+    if (total <= 0 && !run_recorder_drop_printed_total(recorder, err))
+        return false;
+    recorder->has_printed_total = total > 0;
+    return store_progress(recorder, report, err);
+}
+
 static bool record_progress(struct run_recorder *recorder, struct error *err)
 {
+    if (recorder->chief->printed.is_unrecorded && !record_printed(recorder, err))
+        return false;
     if (!recorder->has_new_progress)
         return true;
     recorder->has_new_progress = false;
@@ -33,7 +74,8 @@ static bool record_progress(struct run_recorder *recorder, struct error *err)
 
     AUTO_ARENA struct arena arena = {0};
     struct progress_report report;
-    if (!progress_read(body, &arena, &report, err))
+    if (!progress_read(body, &arena, &report, err) ||
+        !run_recorder_drop_printed_total(recorder, err))
         return false;
     if (store_progress(recorder, report, err))
         return true;
@@ -115,7 +157,8 @@ void run_recorder_act(struct run_recorder *recorder, const struct chief_actions 
     recorder->is_stale |= actions->record_soon;
     if (actions->record_now)
         record_run(recorder, false);
-    if (run_recorder_keeps_run(recorder) && (recorder->is_stale || recorder->has_new_progress))
+    bool has_progress = recorder->has_new_progress || recorder->chief->printed.is_unrecorded;
+    if (run_recorder_keeps_run(recorder) && (recorder->is_stale || has_progress))
         timer_start_by(&recorder->delay, UPDATE_DELAY);
 }
 

@@ -15,6 +15,7 @@ struct run_recorder {
     size_t lead_rank;
     json_t *lead_progress;
     bool has_new_progress;
+    bool has_printed_total; /* the total in the run is one that was printed */
 };
 
 void run_recorder_init(struct run_recorder *recorder, struct membership *membership,
@@ -26,6 +27,10 @@ bool run_recorder_keeps_run(const struct run_recorder *recorder);
 
 /* Call before the check-in that brought it is applied, since that may end the run. */
 void run_recorder_take_progress(struct run_recorder *recorder, size_t rank, json_t *body);
+
+/* A total outlasts its report, and a printed one may not fit later steps. Leaves the change open.
+ */
+bool run_recorder_drop_printed_total(struct run_recorder *recorder, struct error *err);
 
 void run_recorder_act(struct run_recorder *recorder, const struct chief_actions *actions);
 

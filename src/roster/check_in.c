@@ -164,6 +164,8 @@ static void take_rank(struct arrival *a, const char *ip)
 static void take_progress(struct arrival *a, bool brings_progress)
 {
     const CheckIn *check_in = a->check_in;
+    if (printed_take_check_in(a->chief, check_in, a->now))
+        return;
     bool has_reported = HAS(check_in, progress_ago_ns);
     if (!brings_progress && has_reported == !!a->member->progress_ns)
         return;

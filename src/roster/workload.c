@@ -193,6 +193,11 @@ void workload_describe(const struct workload *workload, CheckIn *check_in, uint6
         SET_EXIT_STATUS(previous, workload->previous_outcome.exit_status);
         SET_TEXT(previous, detail, workload->previous_outcome.detail);
     }
+    if (workload->printed_at && workload->printed.command == workload->command.id) {
+        check_in->printed = arena_alloc(arena, sizeof *check_in->printed);
+        *check_in->printed = workload->printed;
+        check_in->printed->ago_ns = since(workload->printed_at, now);
+    }
     if (workload->progress_at) {
         SET(check_in, step, workload->step);
         SET(check_in, progress_ago_ns, since(workload->progress_at, now));

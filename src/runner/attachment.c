@@ -27,6 +27,8 @@ struct attachment {
     char *report;
     struct kept evidence;
     bool is_evidence_unsent, is_evidence_urgent, is_sending_evidence;
+    PrintedProgress printed;
+    bool is_printed_unsent, is_sending_printed;
     void (*on_change)(void *context);
     void *context;
 };
@@ -98,6 +100,29 @@ static void send_evidence(struct attachment *attachment)
     remote_send(attachment->remote, attachment->errands, request, on_evidence_sent, attachment);
 }
 
+static void on_printed_sent(void *context, const struct client_answer *answer)
+{
+    struct attachment *attachment = context;
+    attachment->is_sending_printed = false;
+    if (answer->reason && !is_refusal(answer)) {
+        attachment->is_printed_unsent = true;
+        timer_start(&attachment->retry, RETRY_PAUSE);
+    } else {
+        run_errand(attachment);
+    }
+}
+
+static void send_printed(struct attachment *attachment)
+{
+    AUTO_BUF struct buf body = {0};
+    protocol_write(&body, &attachment->printed);
+    struct client_request request = {
+        .path = "/v1/task/printed", .body = buf_text(&body), .timeout = ANSWER_TIME};
+    attachment->is_printed_unsent = false;
+    attachment->is_sending_printed = true;
+    remote_send(attachment->remote, attachment->errands, request, on_printed_sent, attachment);
+}
+
 /* A sidecar that has restarted may know its rank only from our environment, so this waits for that.
  */
 static void run_errand(struct attachment *attachment)
@@ -105,6 +130,9 @@ static void run_errand(struct attachment *attachment)
     if (attachment->is_attached && attachment->grants && attachment->is_evidence_unsent &&
         !client_is_busy(attachment->errands))
         send_evidence(attachment);
+    if (attachment->is_attached && attachment->grants && attachment->is_printed_unsent &&
+        !client_is_busy(attachment->errands))
+        send_printed(attachment);
     const struct attachment_state *state = &attachment->state;
     bool must_ask = !attachment->grants && !state->is_released && !state->cannot_wait &&
                     !state->command.has_started;
@@ -139,6 +167,7 @@ static void take_first_reply(struct attachment *attachment, json_t *reply)
     struct attachment_state *state = &attachment->state;
     attachment->is_attached = true;
     attachment->is_evidence_unsent = attachment->evidence.message;
+    attachment->is_printed_unsent = attachment->printed.stamp;
     if (state->was_attached)
         return;
     state->was_attached = true;
@@ -270,6 +299,13 @@ void attachment_send_evidence(struct attachment *attachment, const Evidence *evi
     run_errand(attachment);
 }
 
+void attachment_send_printed(struct attachment *attachment, const PrintedProgress *printed)
+{
+    attachment->printed = *printed;
+    attachment->is_printed_unsent = true;
+    run_errand(attachment);
+}
+
 const Evidence *attachment_evidence(const struct attachment *attachment)
 {
     return attachment->evidence.message;
@@ -284,7 +320,7 @@ void attachment_report(struct attachment *attachment, struct exit_status status,
     json_put_text(&body, "detail", detail);
     buf_putc(&body, '}');
     attachment->report = buf_take(&body);
-    if (!attachment->is_sending_evidence)
+    if (!attachment->is_sending_evidence && !attachment->is_sending_printed)
         client_disconnect(attachment->errands);
     /* No sidecar needs to hear of a command that none knows of. */
     attachment->state.is_reported =

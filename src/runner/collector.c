@@ -8,6 +8,7 @@
 #include "diagnosis/evidence.h"
 #include "logs/reader.h"
 #include "loop/timer.h"
+#include "step_sender.h"
 
 /* Output is read in batches, so a command that prints much does not wake us for each line. */
 #define READ_INTERVAL (20 * MILLISECOND)
@@ -26,6 +27,7 @@ struct collector {
     struct shared *shared;
     struct census *census;
     struct log_reader *reader;
+    struct step_sender *steps;
     uint64_t positions[STREAMS], reader_revision, signal_ns;
     struct observer_listener *listener;
     struct tracker *tracker; /* NULL without the observer */
@@ -108,6 +110,8 @@ static bool read_stream(struct collector *collector, int stream)
         log_reader_break(collector->reader, stream, now);
     if (bytes.size)
         log_reader_feed(collector->reader, stream, bytes.data, bytes.size, now);
+    if (bytes.size)
+        step_sender_note_output(collector->steps);
     return bytes.size;
 }
 
@@ -168,6 +172,7 @@ struct tracker *collector_observe(struct collector *collector, uint64_t stall_af
 }
 
 struct collector *collector_new(struct event_base *loop, struct shared *shared,
+                                struct attachment *attachment,
                                 void (*send)(void *context, const Evidence *, bool is_urgent),
                                 void *context)
 {
@@ -177,6 +182,7 @@ struct collector *collector_new(struct event_base *loop, struct shared *shared,
                                     .reader = log_reader_new(),
                                     .send = send,
                                     .context = context};
+    collector->steps = step_sender_new(loop, collector->reader, attachment);
     timer_init(&collector->read, loop, read_output, collector);
     timer_init(&collector->resend, loop, send_evidence, collector);
     timer_init(&collector->tick, loop, tick, collector);
@@ -191,6 +197,7 @@ void collector_free(struct collector *collector)
     timer_free(&collector->tick);
     observer_listener_free(collector->listener);
     tracker_free(collector->tracker);
+    step_sender_free(collector->steps);
     log_reader_free(collector->reader);
     kept_set(&collector->sent, NULL);
     free(collector);
@@ -229,6 +236,7 @@ void collector_finish(struct collector *collector)
         tick(collector);
     collector->is_urgent = false; /* The exit follows at once, and takes it along. */
     send_evidence(collector);
+    step_sender_finish(collector->steps);
     timer_stop(&collector->read);
     timer_stop(&collector->tick);
     timer_stop(&collector->resend);

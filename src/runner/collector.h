@@ -5,11 +5,13 @@
 #include "observer/tracker.h"
 #include "shared.h"
 
+struct attachment;
 struct collector;
 
 /* `send` is given each new state of the evidence, and told whether the chief should hear at once.
  */
 struct collector *collector_new(struct event_base *loop, struct shared *shared,
+                                struct attachment *attachment,
                                 void (*send)(void *context, const Evidence *, bool is_urgent),
                                 void *context);
 void collector_free(struct collector *collector);

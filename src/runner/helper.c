@@ -305,7 +305,8 @@ static void serve_runner(struct helper *helper)
         attachment_new(&helper->remote, command, shared->runner_pid, on_attachment_change, helper);
     timer_init(&helper->deadline, helper->loop, say_last_words, helper);
     timer_init(&helper->report_delay, helper->loop, report, helper);
-    helper->collector = collector_new(helper->loop, shared, on_evidence, helper);
+    helper->collector =
+        collector_new(helper->loop, shared, helper->attachment, on_evidence, helper);
     helper->watch = diagnosis_watch_new(&helper->remote, on_diagnosis, helper);
     helper->report = report_new(helper->loop, helper->config->report);
     stall_notice_init(&helper->stall_notice, helper->loop, helper->config->stop_stalled_after,
