@@ -219,9 +219,15 @@ static bool is_unaccounted_for(const struct subject *subject, UNUSED const struc
            (subject->standing == STANDING_SILENT && subject->kind != KIND(EXITED_EARLY));
 }
 
+/* One launcher's log shows whom that launcher ended, and cannot clear the nodes that it lacks. */
+static bool is_partial_log(const struct hearing *h, const Evidence *member)
+{
+    return h->inquiry->member_count == 1 && HAS(member, source);
+}
+
 static bool blame_only_silent(struct hearing *h, struct selection silent)
 {
-    if (!silent.count || all(h, STANDING_UNSEEN).count)
+    if (!silent.count || all(h, STANDING_UNSEEN).count || is_partial_log(h, silent.first->member))
         return false;
     for (size_t i = 1; i < silent.count; i++)
         if (silent.items[i]->member != silent.items[0]->member ||
