@@ -114,9 +114,11 @@ static Group *blame(struct stall *s, struct selection selection, Kind kind)
 {
     const struct subject *first = selection.first;
     const Sample *sample = sample_of(first);
-    bool has_error = kind == KIND(HANG) && first->standing == STANDING_ERRING;
+    /* A `finally` may hang, or call a collective of its own. */
+    bool may_follow_error = kind == KIND(HANG) || kind == KIND(MISMATCH);
+    bool has_error = may_follow_error && first->standing == STANDING_ERRING;
     Group *group = group_of(selection, has_error ? first->kind : kind, s->arena);
-    if (kind == KIND(HANG) && !has_error && sample && HAS(sample, exception)) {
+    if (may_follow_error && !has_error && sample && HAS(sample, exception)) {
         group->kind = KIND(EXCEPTION);
         SET_TEXT(group, line, sample->exception);
         has_error = true;

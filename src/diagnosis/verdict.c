@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "groups.h"
-#include "stall.h"
+#include "health.h"
 #include "wording.h"
 
 /* Two errors this close may have happened in either order. */
@@ -425,60 +425,6 @@ static bool has_gone_wrong(struct hearing *h)
     return false;
 }
 
-static size_t count_members(const struct inquiry *inquiry, unsigned statuses)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < inquiry->member_count; i++)
-        count += statuses >> inquiry->members[i]->status & 1;
-    return count;
-}
-
-static bool has_no_counts(const struct subject *subject, UNUSED const struct subject *like)
-{
-    return subject->member->has_no_counts && subject_is_unwatched(subject, NULL);
-}
-
-static void describe_running(struct hearing *h, struct buf *summary)
-{
-    if (find_stall(h->subjects, h->diagnosis, summary, h->arena) ||
-        find_straggler(h->subjects, h->inquiry->latest, h->diagnosis, summary, h->arena))
-        return;
-    h->diagnosis->state = DIAGNOSIS_STATE(RUNNING);
-    buf_puts(summary, "The job is running.");
-    struct selection unwatched = select_subjects(h->subjects, has_no_counts, NULL, h->arena);
-    if (!unwatched.count)
-        return;
-    buf_putc(summary, ' ');
-    wording_add_who(summary, group_of(unwatched, KIND(HANG), h->arena));
-    buf_puts(summary, " gave no counts of collectives, so a hang there cannot be seen.");
-}
-
-static void describe_health(struct hearing *h, struct buf *summary)
-{
-    const struct inquiry *inquiry = h->inquiry;
-    Diagnosis *diagnosis = h->diagnosis;
-    size_t logs = count_members(inquiry, 1U << EVIDENCE_STATUS(LOGGED));
-    size_t ended = count_members(inquiry, 1U << EVIDENCE_STATUS(ENDED));
-    size_t departed = count_members(inquiry, 1U << EVIDENCE_STATUS(DEPARTED));
-    diagnosis->is_final = !inquiry->waiting_for &&
-                          (logs + ended + departed == inquiry->member_count || inquiry->is_settled);
-    if (inquiry->waiting_for) {
-        diagnosis->state = DIAGNOSIS_STATE(STARTING);
-        buf_printf(summary, "Waiting for the roster: %s.", inquiry->waiting_for);
-    } else if (!diagnosis->is_final) {
-        describe_running(h, summary);
-    } else if (departed) {
-        diagnosis->state = DIAGNOSIS_STATE(STOPPED);
-        buf_puts(summary, "The job was stopped, with no outcome reported.");
-    } else {
-        diagnosis->state = DIAGNOSIS_STATE(FINISHED);
-        buf_puts(summary, logs || !ended ? "No failure was found."
-                          : ended == inquiry->member_count
-                              ? "The job finished."
-                              : "The job finished, as far as is known.");
-    }
-}
-
 Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena)
 {
     Diagnosis *diagnosis = message_new(OUR_TYPE(diagnosis), arena);
@@ -489,7 +435,7 @@ Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena)
     if (has_gone_wrong(&h))
         explain_failure(&h, &summary);
     else
-        describe_health(&h, &summary);
+        describe_health(inquiry, h.subjects, diagnosis, &summary, arena);
     diagnosis->summary = arena_strdup(arena, buf_text(&summary));
     return diagnosis;
 }

@@ -124,27 +124,40 @@ static bool claim_same_place(const Observation *a, const Observation *b)
     return HAS(a, local_rank) && HAS(b, local_rank) && a->local_rank == b->local_rank;
 }
 
+/* A launcher that restarts its workers, or a script's next program, takes the same rank again. */
+static bool has_replaced(const struct tracked *other, const struct tracked *gone)
+{
+    const Observation *theirs = other->observation.message, *mine = gone->observation.message;
+    if (!claim_same_place(mine, theirs))
+        return false;
+    if (!other->gone_ns)
+        return other->shown.message;
+    return !theirs->moves != !mine->moves ? theirs->moves : other > gone;
+}
+
 /* Until it joins, a process has only variables to show, which its wrappers and helpers share. */
+static bool overshadows(const struct tracked *other, const struct tracked *one)
+{
+    const Observation *theirs = other->observation.message, *mine = one->observation.message;
+    bool has_left_group = one->shown.message && mine->moves;
+    if (other->gone_ns || mine->has_joined || has_left_group)
+        return false;
+    bool is_kin = mine->parent == (uint32_t)other->pid || theirs->parent == (uint32_t)one->pid;
+    if (theirs->has_joined)
+        return is_kin || claim_same_place(mine, theirs);
+    return other < one && claim_same_place(mine, theirs);
+}
+
 static bool is_rank(const struct tracker *tracker, const struct tracked *one)
 {
-    const Observation *mine = one->observation.message;
     for (const struct tracked *other = tracker->items; other < tracker->items + tracker->count;
          other++) {
         const Observation *theirs = other->observation.message;
-        if (other == one || !theirs->is_candidate || (other->gone_ns && !one->gone_ns))
-            continue;
-        if (one->gone_ns && !other->gone_ns && other->shown.message &&
-            claim_same_place(mine, theirs))
-            return false;
-        bool is_same = claim_same_place(mine, theirs);
-        bool is_kin = mine->parent == (uint32_t)other->pid || theirs->parent == (uint32_t)one->pid;
-        bool has_left_group = one->shown.message && mine->moves;
-        if (one->gone_ns ? is_same && (other > one ? !mine->moves || theirs->moves
-                                                   : theirs->moves && !mine->moves)
-                         : !mine->has_joined && !has_left_group &&
-                               (theirs->has_joined ? is_same || is_kin : is_same && other < one))
+        if (other != one && theirs->is_candidate &&
+            (one->gone_ns ? has_replaced(other, one) : overshadows(other, one)))
             return false;
     }
+    const Observation *mine = one->observation.message;
     return mine->is_candidate || (one->shown.message && mine->moves);
 }
 

@@ -152,11 +152,12 @@ static void tick(void *context)
 {
     struct collector *collector = context;
     const struct output_ring *rings = collector->shared->rings;
-    enum tracker_change change =
-        tracker_tick(collector->tracker, &(struct tracker_tick){clock_steady(), clock_wall(),
-                                                                rings[STREAM_STDOUT].written +
-                                                                    rings[STREAM_STDERR].written,
-                                                                is_alive});
+    struct tracker_tick world = {.now = clock_steady(),
+                                 .wall_time = clock_wall(),
+                                 .output_bytes =
+                                     rings[STREAM_STDOUT].written + rings[STREAM_STDERR].written,
+                                 .is_alive = is_alive};
+    enum tracker_change change = tracker_tick(collector->tracker, &world);
     if (change != TRACKER_SAME)
         on_change(collector, change == TRACKER_URGENT);
     timer_start(&collector->tick, TICK_INTERVAL);

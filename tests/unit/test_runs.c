@@ -35,7 +35,13 @@ static bool change(struct store *store, const char *id, int status, uint64_t now
 static void report(struct store *store, int64_t step, uint64_t now)
 {
     struct metric_report loss = {"loss", (double)step, NULL};
-    struct progress_report body = {step, 100000, -1, -1, -1, -1, &loss, 1};
+    struct progress_report body = {.step = step,
+                                   .total_steps = 100000,
+                                   .slowest_rank = -1,
+                                   .percent = -1,
+                                   .seconds_left = -1,
+                                   .metrics = &loss,
+                                   .metric_count = 1};
     bool succeeded = progress_apply(store, store_find(store, "r"), &body, now, &err);
     assert_true(succeeded ? store_commit(store, QUOTA_ORDINARY, &err) : store_rollback(store));
 }

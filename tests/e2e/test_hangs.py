@@ -1,0 +1,156 @@
+"""Stalls and workers, with a stand-in for PyTorch whose counts the test decides."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from harness import Client, until
+from job import status_of
+
+C10D = '''
+import os, time, types
+
+
+class Group:
+    count = 0
+
+    def rank(self):
+        return int(os.environ["RANK"])
+
+    def _get_sequence_number_for_group(self):
+        return self.count
+
+
+group = Group()
+_world = types.SimpleNamespace(default_pg=group, pg_names={group: "0"})
+
+
+def all_reduce(until):
+    group.count += 1
+    while not os.path.exists(until):
+        time.sleep(0.02)
+'''
+
+TRAIN = '''
+import os, time
+from torch.distributed.distributed_c10d import all_reduce
+
+
+def save():
+    while not os.path.exists("saved"):
+        time.sleep(0.02)
+
+
+with open(f"pid-{os.environ['RANK']}", "w") as file:
+    file.write(str(os.getpid()))
+all_reduce(until=".")
+if os.environ["RANK"] == "1":
+    save()
+all_reduce(until="saved")
+while not os.path.exists("end"):
+    all_reduce(until=".")
+    time.sleep(0.02)
+'''
+
+
+@pytest.fixture
+def launch(new_job, tmp_path):
+    def launch_job(*flags):
+        job = new_job(3, flags=["--nproc-per-node", 1, "--token", "t", "--stall-after", "1s",
+                                "--node-name", "gpu-17", "--report", tmp_path / "report", *flags])
+        package = job.directory / "torch/distributed"
+        package.mkdir(parents=True)
+        (package.parent / "__init__.py").write_text('__version__ = "2.99"\n')
+        (package / "distributed_c10d.py").write_text(C10D)
+        (job.directory / "train.py").write_text(TRAIN)
+        job.variables["CUDA_VISIBLE_DEVICES"] = "5"
+        # The shell stays, as a user's script would.
+        job.runs = [job.run(rank, f"{sys.executable} train.py; exit $?") for rank in range(3)]
+        job.chief = Client(job.port, token="t")
+        return job
+
+    return launch_job
+
+
+def await_report(job, holds):
+    def report_if_so():
+        path = job.directory / "report"
+        report = path.exists() and json.loads(path.read_text())
+        return report and holds(report) and report
+
+    return until(report_if_so)
+
+
+def await_named_stall(job):
+    return await_report(job, lambda report: report["state"] == "stalled" and report["cause"])
+
+
+def test_a_stall_is_named_and_said_once_and_can_end(launch):
+    job = launch()
+    cause = await_named_stall(job)["cause"]
+    assert (cause["kind"], cause["rank"]) == ("hang", 1) and cause["stack"][-1].endswith("in save")
+    assert 'rollcall_diagnosis_state{state="stalled"} 1' in job.chief.get("/metrics").text
+    for run in job.runs[:2]:
+        until(lambda: "the job has stalled: Rank 1 (bert-1, on node gpu-17) hung" in run.log)
+    job.touch("saved")
+    for run in job.runs[:2]:
+        until(lambda: "the stall has ended" in run.log)
+    job.touch("end")
+    assert [status_of(run) for run in job.runs] == [0, 0, 0]
+    assert [run.log.count("the job has stalled") for run in job.runs] == [1, 1, 0]
+    assert await_report(job, lambda report: report["is_final"])["state"] == "finished"
+
+
+def test_a_stall_that_is_stopped_keeps_its_cause(launch):
+    job = launch("--stop-stalled-after", "2s")
+    assert all(status_of(run) for run in job.runs)
+    report = await_report(job, lambda report: report["is_final"])
+    assert report["state"] == "failed"
+    assert (report["cause"]["kind"], report["cause"]["rank"]) == ("hang", 1)
+
+
+def test_the_attempt_lists_the_real_processes(launch):
+    job = launch()
+    await_named_stall(job)
+    pids = [int((job.directory / f"pid-{rank}").read_text()) for rank in range(3)]
+    run = job.chief.get("/v1/runs/bert").json
+    assert run["framework_versions"] == {"torch": "2.99"}
+    assert [(worker["world_rank"], worker["node_rank"], worker["pid"], worker["gpu_ids"],
+             bytes.fromhex(worker["node_id"])) for worker in run["attempts"][0]["workers"]] == [
+        (rank, rank, pid, [5], b"gpu-17") for rank, pid in enumerate(pids)]
+    job.touch("saved")
+    job.touch("end")
+    assert [status_of(run) for run in job.runs] == [0, 0, 0]
+
+
+def report_to(address):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as channel:
+        channel.connect(f"\0{address}")
+        try:
+            channel.send(b"{}")
+            return channel.recv(1000)
+        except OSError:
+            return b""
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
+def test_run_listens_only_to_its_own_user(new_job):
+    job = new_job(1, flags=["--token", "t"])
+    run = job.run(0, 'echo "${PYTHONPATH##*/}" >tmp; mv tmp name; until [ -e end ]; do sleep 0.02; '
+                     "done")
+    job.await_file("name")
+    address = (job.directory / "name").read_text().strip()
+    until(lambda: address in open("/proc/net/unix").read())
+    assert b"interval_ms" in report_to(address)
+    script = ("import os, sys; from test_hangs import report_to; os.setuid(65534); "
+              "print(report_to(sys.argv[1]))")
+    other = subprocess.run([sys.executable, "-B", "-c", script, address], text=True, check=True,
+                           env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+                           capture_output=True)
+    assert other.stdout == "b''\n"
+    job.touch("end")
+    assert status_of(run) == 0

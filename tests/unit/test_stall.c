@@ -1,0 +1,169 @@
+/* Stalls and stragglers, on samples that are made up. */
+#include "unit.h"
+
+#include "base/clock.h"
+#include "diagnosis/verdict.h"
+
+enum { RANKS = 4, MOST_GROUPS = 2 };
+
+struct job {
+    struct arena arena;
+    Evidence *members[RANKS];
+    Process *ranks[RANKS];
+    size_t size;
+};
+
+/* Every rank has stood still for too long, and is in no group yet. */
+static void start(struct job *job, size_t size)
+{
+    *job = (struct job){.size = size};
+    for (uint32_t rank = 0; rank < size; rank++) {
+        Evidence *member = job->members[rank] = message_new(OUR_TYPE(evidence), &job->arena);
+        Process *process = job->ranks[rank] = message_new(OUR_TYPE(process), &job->arena);
+        SET(member, member, rank);
+        member->status = EVIDENCE_STATUS(ALIVE);
+        member->processes = &job->ranks[rank];
+        member->n_processes = 1;
+        SET(process, rank, rank);
+        process->is_observed = process->has_joined = true;
+        process->still_since_ns = SECOND;
+        process->sample = message_new(OUR_TYPE(sample), &job->arena);
+        process->sample->groups =
+            arena_array(&job->arena, MOST_GROUPS, sizeof *process->sample->groups);
+    }
+}
+
+/* `waits_in` is the operation that it is waiting in, or NULL. */
+static void count(struct job *job, size_t rank, const char *name, uint64_t number,
+                  const char *waits_in)
+{
+    Sample *sample = job->ranks[rank]->sample;
+    GroupCount *group = sample->groups[sample->n_groups++] =
+        message_new(OUR_TYPE(group_count), &job->arena);
+    group->name = (char *)name;
+    group->count = number;
+    group->is_waiting = waits_in != NULL;
+    group->operation = (char *)(waits_in ? waits_in : "all_reduce");
+}
+
+/* Checks it with the members in both orders, and frees the job. `ranks` is NULL for no cause. */
+static void expect(struct job *job, Rollcall__V1__Diagnosis__State state, Kind kind,
+                   const char *ranks)
+{
+    Evidence *reversed[RANKS];
+    for (size_t i = 0; i < job->size; i++)
+        reversed[i] = job->members[job->size - 1 - i];
+    for (int order = 0; order < 2; order++) {
+        struct inquiry inquiry = {.members = order ? reversed : job->members,
+                                  .member_count = job->size};
+        const Diagnosis *diagnosis = diagnose(&inquiry, &job->arena);
+        const Group *cause = diagnosis->cause;
+        assert_int_equal(diagnosis->state, state);
+        assert_int_equal(cause ? cause->kind : KIND(KIND_UNSPECIFIED), kind);
+        assert_string_equal(cause ? cause->ranks : "nobody", ranks ? ranks : "nobody");
+    }
+    arena_free(&job->arena);
+}
+
+static void a_rank_that_waits_in_a_subgroup_is_innocent(UNUSED void **state)
+{
+    struct job job;
+    start(&job, 3);
+    count(&job, 0, "world", 26, "all_reduce");
+    count(&job, 1, "world", 25, NULL);
+    count(&job, 1, "pair", 26, "all_reduce");
+    count(&job, 2, "world", 25, NULL);
+    count(&job, 2, "pair", 25, NULL);
+    expect(&job, DIAGNOSIS_STATE(STALLED), KIND(HANG), "2");
+}
+
+static void a_job_runs_while_any_count_moves(UNUSED void **state)
+{
+    struct job job;
+    start(&job, 2);
+    count(&job, 0, "world", 26, "all_reduce");
+    job.ranks[1]->still_since_ns = 0;
+    expect(&job, DIAGNOSIS_STATE(RUNNING), KIND(KIND_UNSPECIFIED), NULL);
+}
+
+static void equal_counts_name_nobody(UNUSED void **state)
+{
+    for (int is_idle = 0; is_idle < 2; is_idle++) {
+        struct job job;
+        start(&job, 3);
+        for (size_t rank = 0; rank < job.size; rank++) {
+            count(&job, rank, "world", 26, NULL);
+            job.ranks[rank]->is_idle = is_idle;
+        }
+        expect(&job, is_idle ? DIAGNOSIS_STATE(STALLED) : DIAGNOSIS_STATE(RUNNING),
+               KIND(KIND_UNSPECIFIED), NULL);
+    }
+}
+
+static void a_rank_that_has_issued_the_collective_is_innocent(UNUSED void **state)
+{
+    struct job job;
+    start(&job, 3);
+    for (size_t rank = 0; rank < job.size; rank++)
+        count(&job, rank, "world", 26, rank ? "all_reduce" : NULL);
+    expect(&job, DIAGNOSIS_STATE(STALLED), KIND(KIND_UNSPECIFIED), NULL);
+}
+
+static void a_mismatch_needs_a_majority(UNUSED void **state)
+{
+    for (size_t size = 2; size <= RANKS; size++) {
+        struct job job;
+        start(&job, size);
+        for (size_t rank = 0; rank < size; rank++)
+            count(&job, rank, "world", 26, rank == 1 ? "barrier" : "all_reduce");
+        expect(&job, DIAGNOSIS_STATE(STALLED), size > 2 ? KIND(MISMATCH) : KIND(KIND_UNSPECIFIED),
+               size > 2 ? "1" : NULL);
+    }
+}
+
+static void a_rank_without_an_observer_is_not_blamed(UNUSED void **state)
+{
+    struct job job;
+    start(&job, 3);
+    count(&job, 0, "world", 26, "all_reduce");
+    count(&job, 1, "world", 26, "all_reduce");
+    job.ranks[2]->is_observed = false;
+    expect(&job, DIAGNOSIS_STATE(STALLED), KIND(KIND_UNSPECIFIED), NULL);
+}
+
+static void the_straggler_is_the_rank_that_keeps_others_waiting(UNUSED void **state)
+{
+    static const struct {
+        uint32_t waits[RANKS], least_of_others;
+        const char *slow;
+    } cases[] = {
+        {{24, 2, 22, 25}, 15, "1"},   {{3, 2, 40, 42}, 30, "0-1"}, {{10, 2, 11, 12}, 9, NULL},
+        {{70, 55, 72, 71}, 60, NULL}, {{24, 2, 22, 25}, 0, NULL},  {{2, 3, 2, 60}, 50, NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct job job;
+        start(&job, RANKS);
+        for (size_t rank = 0; rank < RANKS; rank++) {
+            uint32_t wait = cases[i].waits[rank];
+            job.ranks[rank]->still_since_ns = 0;
+            SET(job.ranks[rank], waiting_percent, wait);
+            job.ranks[rank]->least_waiting_percent = wait > 5 ? cases[i].least_of_others : 0;
+        }
+        expect(&job, cases[i].slow ? DIAGNOSIS_STATE(SLOW) : DIAGNOSIS_STATE(RUNNING),
+               cases[i].slow ? KIND(SLOW) : KIND(KIND_UNSPECIFIED), cases[i].slow);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_rank_that_waits_in_a_subgroup_is_innocent),
+        cmocka_unit_test(a_job_runs_while_any_count_moves),
+        cmocka_unit_test(equal_counts_name_nobody),
+        cmocka_unit_test(a_rank_that_has_issued_the_collective_is_innocent),
+        cmocka_unit_test(a_mismatch_needs_a_majority),
+        cmocka_unit_test(a_rank_without_an_observer_is_not_blamed),
+        cmocka_unit_test(the_straggler_is_the_rank_that_keeps_others_waiting),
+    };
+    return cmocka_run_group_tests_name("stall", tests, NULL, NULL);
+}
