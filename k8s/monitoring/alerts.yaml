@@ -34,6 +34,22 @@ spec:
           annotations:
             summary: "Run {{ $labels.run }} in {{ $labels.namespace }} has made no progress for {{ $value | humanizeDuration }}"
 
+        - alert: RollcallJobHung
+          expr: rollcall_diagnosis_state{state="stalled"} == 1 and ignoring (state) rollcall_roster_is_chief == 1
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: "The job of {{ $labels.namespace }}/{{ $labels.pod }} has stalled; /v1/diagnosis says where"
+
+        - alert: RollcallStraggler
+          expr: rollcall_diagnosis_state{state="slow"} == 1 and ignoring (state) rollcall_roster_is_chief == 1
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "A slow rank holds up the job of {{ $labels.namespace }}/{{ $labels.pod }}"
+
         # The two failure alerts last 15 minutes, whether the pod is gone at once or stays for weeks.
         - alert: RollcallRankFailed
           expr: >-

@@ -50,6 +50,28 @@ tests:
           - exp_labels: {severity: warning, namespace: ml, run: stuck}
             exp_annotations: {summary: Run stuck in ml has made no progress for 20m 0s}
 
+  - name: a stall and a straggler are reported once for a job
+    interval: 1m
+    input_series:
+      - {series: 'rollcall_diagnosis_state{namespace="ml",pod="a-0",state="stalled"}', values: 0 1x5 0x20}
+      - {series: 'rollcall_diagnosis_state{namespace="ml",pod="a-1",state="stalled"}', values: 0 1x5 0x20}
+      - {series: 'rollcall_diagnosis_state{namespace="ml",pod="a-0",state="slow"}', values: 0x6 1x20}
+      - {series: 'rollcall_roster_is_chief{namespace="ml",pod="a-0"}', values: 1x30}
+      - {series: 'rollcall_roster_is_chief{namespace="ml",pod="a-1"}', values: 0x30}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: RollcallJobHung
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ml, pod: a-0, state: stalled}
+            exp_annotations: {summary: The job of ml/a-0 has stalled; /v1/diagnosis says where}
+      - {eval_time: 10m, alertname: RollcallJobHung, exp_alerts: []}
+      - {eval_time: 10m, alertname: RollcallStraggler, exp_alerts: []}
+      - eval_time: 20m
+        alertname: RollcallStraggler
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, pod: a-0, state: slow}
+            exp_annotations: {summary: A slow rank holds up the job of ml/a-0}
+
   - name: a failed run is reported for a while, whether its pod goes or stays
     interval: 1m
     input_series:
