@@ -134,7 +134,9 @@ static bool account_for_command(struct arrival *a)
     holder->detached_at = 0;
     if (brings_command(a, holder->command))
         return true;
-    if (brings_end_of(a, holder->command) && holder->stage != STAGE_ENDED) {
+    /* Every check-in repeats that end, until the member has another command. */
+    bool is_end_news = holder->stage != STAGE_ENDED && holder->stage != STAGE_NONE;
+    if (brings_end_of(a, holder->command) && is_end_news) {
         record_outcome(a, EXIT_STATUS_OF(previous), previous->detail, previous->time_ns);
     } else if (is_running && (a->run_command || !a->is_same_pod || !a->check_in->protocol)) {
         blame_presume(a->chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);

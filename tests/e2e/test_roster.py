@@ -72,6 +72,9 @@ def test_a_failure_ends_the_attempt_and_a_return_begins_the_next(new_job):
     one.post("/v1/task", {})  # its container has started again
     assert attempts_of(await_run(chief, "RUNNING")) == ["ERRORED", "RUNNING"]
     until(lambda: roster_of(one)["first_failure"] is None)
+    one.post("/v1/task/progress", {"step": 1})
+    until(lambda: roster_of(chief)["members"][1]["step"] == 1)
+    assert attempts_of(await_run(chief, "RUNNING")) == ["ERRORED", "RUNNING"]
 
 
 def test_a_killed_member_is_the_cause_though_a_victim_reports_first(new_job):
