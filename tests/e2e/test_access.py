@@ -64,7 +64,8 @@ def test_only_what_the_design_names_is_open_or_public():
     assert paths("open") == {("GET", path) for path in (
         "/livez", "/healthz", "/readyz", "/", "/page/x")}
     assert paths("public") == {("GET", path) for path in (
-        "/v1/task", "/v1/task/x", "/v1/roster", "/v1/runs", "/metrics")}
+        "/v1/task", "/v1/task/x", "/v1/roster", "/v1/runs", "/metrics", "/v1/diagnosis",
+        "/v1/diagnosis/x")}
 
 
 def test_a_cached_answer_never_crosses_an_access_level(start):

@@ -38,4 +38,4 @@ def test_every_metric_is_documented(start, tmp_path):
     sidecar.post("/v1/task/progress", {"step": 1})
     served = set(re.findall(r"# TYPE rollcall_(\w+)", sidecar.get("/metrics").text))
     documented = set(re.findall(r"`(\w+)", (ROOT / "docs/metrics.md").read_text()))
-    assert "roster_slowest_rank" in served and served <= documented
+    assert "diagnosis_state" in served and served <= documented

@@ -34,7 +34,7 @@ def test_the_command_inherits_streams_limits_and_signals_untouched():
 
 def test_ranks_wait_for_each_other_and_get_their_variables(new_job, tmp_path):
     job = new_job(3, flags=["--nproc-per-node", 1, "--snapshot-on-exit", tmp_path / "last"])
-    script = 'echo $RANK/$WORLD_SIZE $PET_NODE_RANK $MASTER_ADDR >"out-$RANK"'
+    script = 'echo $RANK/$WORLD_SIZE $PET_NODE_RANK $MASTER_ADDR >"out-$RANK"; echo $$ >pid-$RANK'
     runs = [job.run(rank, script, token="t") for rank in (2, 0)]
     until(lambda: "2 of 3 here; rank 1 (bert-1.pods) not checked in" in runs[0].log)
     assert not list(tmp_path.glob("out-*"))
@@ -46,18 +46,19 @@ def test_ranks_wait_for_each_other_and_get_their_variables(new_job, tmp_path):
     snapshot = protos.Snapshot.FromString((tmp_path / "last").read_bytes())
     assert snapshot.runs[0].status == protos.Run.FINISHED
     assert {worker.pid for worker in snapshot.attempts[0].workers} == {
-        run.process.pid for run in runs}
+        int(path.read_text()) for path in tmp_path.glob("pid-*")}
 
 
 def test_a_run_that_attaches_to_a_complete_roster_gives_its_worker_a_pid(new_job):
     job = new_job(2)
     chief, member = job.sidecars()
-    run = job.run_beside(member, pause_until("go"))
+    run = job.run_beside(member, f'echo $$ >pid; {pause_until("go")}')
     until(lambda: await_run(chief, "RUNNING")["attempts"][0]["workers"][1]["pid"])
     job.touch("go")
     assert status_of(run) == 0
     [attempt] = await_run(chief, "RUNNING")["attempts"]
-    assert [worker["pid"] for worker in attempt["workers"]] == [0, run.process.pid]
+    assert [worker["pid"] for worker in attempt["workers"]] == [
+        0, int((job.directory / "pid").read_text())]
 
 
 def test_a_second_command_waits_for_the_chiefs_second_command(new_job):
