@@ -222,8 +222,9 @@ static bool update_attempt(struct update *update, uint64_t recorded_attempt, con
     if (has_failed && is_ours && part_has_ended(attempt) && !chief->casefile.is_closed)
         return revise_attempt(update, attempt_status_after(chief_diagnosis(chief)), detail);
     /* The last evidence may be the first to tell of the workers. */
-    if (is_ours && !part_has_ended(attempt) && (has_failed || chief->phase != PHASE_RUNNING) &&
-        !chief->casefile.is_closed && !revise_attempt(update, attempt->status, NULL))
+    if (is_ours && !part_has_ended(attempt) &&
+        (chief->phase == PHASE_FINISHED || (has_failed && !chief->casefile.is_closed)) &&
+        !revise_attempt(update, attempt->status, NULL))
         return false;
     if (has_failed)
         return end_attempt(update, attempt_status_after(chief_diagnosis(chief)), detail);

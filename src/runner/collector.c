@@ -212,7 +212,7 @@ void collector_poll(struct collector *collector)
     if (shared->command_pid && !collector->census) {
         collector->census = census_new(collector->loop, shared->runner_pid, shared->command_pid,
                                        shared->oom_kills_before, on_change, collector);
-        on_change(collector, false);
+        on_change(collector, true);
     }
     if (collector->signal_ns != shared->outside_signal_ns) {
         collector->signal_ns = shared->outside_signal_ns;

@@ -53,7 +53,8 @@ def test_a_run_that_attaches_to_a_complete_roster_gives_its_worker_a_pid(new_job
     job = new_job(2)
     chief, member = job.sidecars()
     run = job.run_beside(member, f'echo $$ >pid; {pause_until("go")}')
-    until(lambda: await_run(chief, "RUNNING")["attempts"][0]["workers"][1]["pid"])
+    until(lambda: await_run(chief, "RUNNING")["attempts"][0]["workers"][1]["pid"]
+          not in (0, run.process.pid))
     job.touch("go")
     assert status_of(run) == 0
     [attempt] = await_run(chief, "RUNNING")["attempts"]

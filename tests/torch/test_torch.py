@@ -98,8 +98,10 @@ def test_run_leaves_a_snapshot_of_the_finished_job(launch, tmp_path):
     [run], [attempt] = snapshot.runs, snapshot.attempts
     assert (run.id, run.status) == ("bert", protos.Run.FINISHED)
     assert (attempt.run_id, attempt.status) == ("bert", protos.Attempt.FINISHED)
-    assert [(worker.node_rank, worker.node_ip, worker.status) for worker in attempt.workers] == [
-        (node, "127.0.0.1", protos.Attempt.DEAD) for node in range(2)]
+    assert "torch" in run.framework_versions
+    assert [(worker.world_rank, worker.node_rank, worker.local_rank, worker.node_ip, worker.status)
+            for worker in attempt.workers] == [
+        (rank, rank // 2, rank % 2, "127.0.0.1", protos.Attempt.DEAD) for rank in range(4)]
 
 
 def test_torchrun_ends_its_workers_on_sigterm_as_it_would_alone(launch, tmp_path):
