@@ -22,8 +22,9 @@ struct facts {
     struct fact job, job_uid, node, namespace, host, role, index, is_chief, node_rank, num_nodes;
     struct fact rank, world_size, local_rank, nproc_per_node;
     struct fact coordinator_host, coordinator_port, peers;
-    bool needs_subdomain; /* the peers' names are known, but not their DNS suffix */
-    bool is_not_a_node;   /* a reader, evaluator or the like, which has no rank */
+    bool needs_subdomain;         /* the peers' names are known, but not their DNS suffix */
+    bool is_first_node_arbitrary; /* so it need not have rank 0 */
+    bool is_not_a_node;           /* a reader, evaluator or the like, which has no rank */
 };
 
 /* How a launcher names nodes that it does not list: `first`, then STEM-I from `first_index`. */
@@ -44,6 +45,7 @@ struct detection {
     struct facts facts;
     struct peer_names peer_names;
     int starts_coordinator; /* UNKNOWN leaves it to the ranks */
+    int is_slurm_step;      /* UNKNOWN until it has been asked */
     bool failed;
     struct error *err;
 };

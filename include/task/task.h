@@ -13,6 +13,11 @@ enum { UNKNOWN = -1 };
 /* The most processes in a job. MAX_HOSTS bounds its nodes. */
 enum { MAX_PROCESSES = 1 << 20 };
 
+enum { MAX_WARNINGS = 4 };
+
+/* Words of the error for a rank beyond its count. They are the same in every release. */
+#define RANK_OUT_OF_RANGE "is out of range"
+
 /* The flags that supply or override a fact. One that was not given is NULL or UNKNOWN. */
 struct task_overrides {
     const char *launcher, *job, *job_uid, *node, *namespace, *role, *subdomain;
@@ -53,8 +58,12 @@ struct task {
     long roster_port;        /* under Slurm, the chief's port for this step; else UNKNOWN */
     struct host_list peers;
     struct data_service data_service;
-    const char *tf_config;     /* the launcher's own TF_CONFIG, or NULL */
-    bool has_own_rendezvous;   /* the environment already points torchrun at one */
+    const char *tf_config;   /* the launcher's own TF_CONFIG, or NULL */
+    bool has_own_rendezvous; /* the environment already points torchrun at one */
+    bool has_default_port;   /* nobody chose the coordinator's */
+    const char *unread_sign; /* with no launcher, a variable that shows there is one; or NULL */
+    const char *warnings[MAX_WARNINGS]; /* variables that contradict the facts */
+    size_t warning_count;
     const struct facts *facts; /* where each fact came from, or would have */
 };
 

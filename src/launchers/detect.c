@@ -97,6 +97,7 @@ static void take_place(struct detection *d)
 /* With no launcher, the flags and torchrun's inputs are all there is. */
 static void read_unmanaged(struct detection *d)
 {
+    d->task->unread_sign = find_unread_sign(d);
     take_torchrun_inputs(d);
     if (d->inputs->overrides.subdomain)
         d->peer_names = (struct peer_names){.stem = d->facts.job.text, .source = "--job"};
@@ -153,8 +154,8 @@ static void recognise_coordinator(struct detection *d)
 static void check_rank(struct detection *d, const struct fact *rank, const struct fact *count)
 {
     if (rank->source && count->source && rank->number >= count->number)
-        reject(d, rank->source, "rank %ld is out of range: %s gives a count of %ld", rank->number,
-               count->source, count->number);
+        reject(d, rank->source, "rank %ld " RANK_OUT_OF_RANGE ": %s gives a count of %ld",
+               rank->number, count->source, count->number);
 }
 
 static void check_facts(struct detection *d)
@@ -202,6 +203,8 @@ static void publish(struct detection *d)
     task->coordinator_host = f->coordinator_host.text;
     task->coordinator_port = f->coordinator_port.number;
     task->starts_coordinator = d->starts_coordinator == 1;
+    task->has_default_port = text_equal(f->coordinator_port.source, "default") &&
+                             !lookup(d, "MASTER_ADDR") && !lookup(d, "MASTER_PORT");
     task->tf_config = arena_strdup(d->arena, lookup(d, "TF_CONFIG"));
     task->has_own_rendezvous = lookup(d, "PET_RDZV_BACKEND") || lookup(d, "PET_RDZV_ENDPOINT");
 }
@@ -217,12 +220,14 @@ static bool detect(struct detection *d)
     else
         read_unmanaged(d);
 
+    take_own_coordinator(d);
     derive_ranks(d);
     derive_chief(d);
     check_facts(d);
     if (!d->failed)
         derive_peers(d);
     recognise_coordinator(d);
+    note_contradictions(d);
     publish(d);
     return !d->failed;
 }

@@ -93,14 +93,16 @@ static void read_elastic(struct detection *d)
 {
     struct facts *f = &d->facts;
     struct fact prefix = take_pod_prefix(d, "-worker-0");
+    if (before_suffix(d, f->host.text, "-master-0"))
+        set_role(d, "master", f->host.source);
     set_role(d, "worker", "PET_RDZV_ENDPOINT");
     if (prefix.text &&
         text_equal(before_suffix(d, before_ordinal(d, f->host.text), "-worker"), prefix.text))
         set_number(&f->index, ordinal_of(f->host.text), f->host.source);
     if (f->index.source)
-        set_number(&f->is_chief, f->index.number == 0, f->index.source);
+        set_number(&f->is_chief, f->index.number == 0 && has_role(d, "worker"), f->index.source);
     d->starts_coordinator =
-        f->index.number == 0 &&
+        f->index.number == 0 && has_role(d, "worker") &&
         text_equal(job_in(d, f->coordinator_host.text, "-worker-0"), prefix.text);
 }
 
@@ -108,12 +110,17 @@ void read_kubeflow_pytorch(struct detection *d)
 {
     struct facts *f = &d->facts;
     take_kubeflow_replica(d);
-    bool sees_master = lookup(d, "MASTER_ADDR");
-    bool is_elastic = !sees_master && lookup(d, "PET_RDZV_ENDPOINT");
+    /* An elastic job may have a master too, whose variables torchrun then ignores. */
+    const char *backend = lookup(d, "PET_RDZV_BACKEND");
+    bool is_elastic = lookup(d, "PET_RDZV_ENDPOINT") &&
+                      (!lookup(d, "MASTER_ADDR") || (backend && !text_equal(backend, "static")));
+    bool sees_master = !is_elastic && lookup(d, "MASTER_ADDR");
     if (is_elastic)
         take_coordinator(d, "PET_RDZV_ENDPOINT");
     if (sees_master)
         take_master_variables(d);
+    else if (is_elastic && lookup(d, "MASTER_ADDR"))
+        take_torchrun_size(d);
     else
         take_torchrun_inputs(d);
 

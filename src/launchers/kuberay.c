@@ -5,7 +5,8 @@
 
 bool is_kuberay(struct detection *d)
 {
-    return lookup(d, "FQ_RAY_IP") || lookup(d, "ray.io/cluster");
+    return lookup(d, "FQ_RAY_IP") || lookup(d, "ray.io/cluster") ||
+           (lookup(d, "RAY_CLUSTER_NAME") && lookup(d, "RAY_ADDRESS"));
 }
 
 void read_kuberay(struct detection *d)

@@ -14,6 +14,14 @@ enum { DEFAULT_COORDINATOR_PORT = 29500 };
 enum launcher_trait {
     JOB_IN_LABELS = 1, /* which then outrank the variables, since a sidecar sees only them */
     CHOOSES_PORT = 2,  /* so a port that we cannot see is unknown, not the default */
+    RUNS_SCRIPTS = 4,  /* on each node, so ranks in the plain variables are an inner launcher's */
+};
+
+/* Any may be NULL. `sign` selects the launcher, and is by default the rank or else the node's. */
+struct variable_names {
+    const char *sign, *job;
+    const char *rank, *world_size, *local_rank, *nproc_per_node;
+    const char *node_rank, *num_nodes, *coordinator, *peers;
 };
 
 struct launcher {
@@ -21,6 +29,7 @@ struct launcher {
     bool (*matches)(struct detection *d);
     void (*read)(struct detection *d);
     unsigned traits;
+    const struct variable_names *names; /* in place of the two functions */
 };
 
 const struct launcher *launcher_named(const char *name);
@@ -39,6 +48,20 @@ void derive_peers(struct detection *d);
 /* If the job has one node, that is this host. */
 void name_lone_node(struct detection *d);
 
+/* by_name.c */
+bool has_named_rank(struct detection *d, const struct variable_names *names);
+void read_by_name(struct detection *d, const struct variable_names *names);
+/* If this node has all the job's processes, it is the only one. */
+void note_one_node(struct detection *d);
+bool is_plain(struct detection *d);
+void read_plain(struct detection *d);
+/* A variable that shows a scheduler or other ranks, or NULL. */
+const char *find_unread_sign(struct detection *d);
+
+/* own_variables.c */
+void take_own_coordinator(struct detection *d);
+void note_contradictions(struct detection *d);
+
 /* tml.c */
 bool is_tml_kubernetes(struct detection *d);
 void read_tml_kubernetes(struct detection *d);
@@ -50,10 +73,14 @@ bool is_torchrun(struct detection *d);
 void read_torchrun(struct detection *d);
 /* The PET_ variables, which configure a torchrun that has not started yet. */
 void take_torchrun_inputs(struct detection *d);
+/* All but this node's rank and the coordinator's host. */
+void take_torchrun_size(struct detection *d);
 /* Only those of them that place no node: the port, and the processes on each. */
 void take_torchrun_options(struct detection *d);
 
 /* mpi.c */
+bool is_pmix(struct detection *d);
+void read_pmix(struct detection *d);
 bool is_mpi(struct detection *d);
 void read_mpi(struct detection *d);
 
@@ -73,6 +100,8 @@ bool is_sagemaker(struct detection *d);
 void read_sagemaker(struct detection *d);
 bool is_skypilot(struct detection *d);
 void read_skypilot(struct detection *d);
+bool is_aws_batch(struct detection *d);
+void read_aws_batch(struct detection *d);
 bool is_gke_tpu(struct detection *d);
 void read_gke_tpu(struct detection *d);
 

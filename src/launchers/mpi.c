@@ -5,7 +5,10 @@
 /* srun sets PMI_RANK too. But Hydra, which sets MPI_LOCALRANKID, forks its ranks within a step. */
 static bool has_pmi_rank(struct detection *d)
 {
-    return lookup(d, "PMI_RANK") && (!is_slurm_step(d) || lookup(d, "MPI_LOCALRANKID"));
+    if (lookup(d, "MPI_LOCALRANKID"))
+        return lookup(d, "PMI_RANK") || lookup(d, "PMI_ID");
+    /* A batch script that was submitted from a step has that step's. */
+    return lookup(d, "PMI_RANK") && !lookup(d, "SLURM_STEP_NODELIST");
 }
 
 static bool is_v1_launcher_pod(struct detection *d)
@@ -78,14 +81,29 @@ void read_mpi(struct detection *d)
     take_job(d);
     if (lookup(d, "OMPI_COMM_WORLD_RANK")) {
         read_open_mpi(d);
-    } else if (lookup(d, "PMI_RANK")) {
-        take_rank(d, &f->rank, "PMI_RANK");
+    } else if (lookup(d, "PMI_RANK") || lookup(d, "PMI_ID")) {
+        take_rank(d, &f->rank, lookup(d, "PMI_RANK") ? "PMI_RANK" : "PMI_ID");
         take_count(d, &f->world_size, "PMI_SIZE");
         take_rank(d, &f->local_rank, "MPI_LOCALRANKID");
+        take_rank(d, &f->local_rank, "PMI_LOCAL_RANK");
+        take_count(d, &f->nproc_per_node, "MPI_LOCALNRANKS");
+        take_count(d, &f->nproc_per_node, "PMI_LOCAL_SIZE");
+        note_one_node(d);
     } else {
         read_mpijob_pod(d);
     }
     if (f->world_size.source && f->world_size.number == f->num_nodes.number &&
         f->nproc_per_node.number <= 1)
         set_same(&f->node_rank, &f->rank);
+}
+
+/* srun sets it too, and knows much more. */
+bool is_pmix(struct detection *d)
+{
+    return lookup(d, "PMIX_RANK") && !lookup(d, "SLURM_STEP_NODELIST");
+}
+
+void read_pmix(struct detection *d)
+{
+    read_by_name(d, &(struct variable_names){.rank = "PMIX_RANK"});
 }

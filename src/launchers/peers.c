@@ -63,7 +63,7 @@ void derive_peers(struct detection *d)
 {
     struct facts *f = &d->facts;
     struct host_list *listed = &d->task->peers;
-    if (listed->count)
+    if (listed->count && !f->is_first_node_arbitrary)
         set_text(d, &f->coordinator_host, listed->hosts[0], f->peers.source);
 
     /* --num-nodes gave another count, and nothing says which hosts it means. */

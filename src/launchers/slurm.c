@@ -15,6 +15,8 @@ enum {
     PORTS_PER_JOB = 61,
 };
 
+#define FIRST_SPECIAL_STEP 0xFFFFFFF0 /* salloc's interactive step is one */
+
 static struct host_list lookup_node_list(struct detection *d, const char *name)
 {
     struct host_list list = {0};
@@ -76,9 +78,46 @@ static struct host_list in_group_order(struct detection *d, struct host_list ste
     return placed == step.count ? (struct host_list){groups.hosts, placed} : step;
 }
 
+static bool is_number(struct detection *d, const char *name, uint64_t least, uint64_t most)
+{
+    uint64_t number;
+    return lookup(d, name) && text_to_uint(lookup(d, name), most, &number) && number >= least;
+}
+
+/* The steps that are started from such a shell inherit its port, but not its id. */
+static bool is_shell(struct detection *d)
+{
+    return is_number(d, "SLURM_STEP_ID", FIRST_SPECIAL_STEP, UINT32_MAX) ||
+           (lookup(d, "SLURM_PTY_PORT") && is_number(d, "SLURM_STEP_ID", 0, 0) &&
+            is_number(d, "SLURM_PROCID", 0, 0) && !text_equal(lookup(d, "ENVIRONMENT"), "BATCH"));
+}
+
+/* sbatch passes on the variables of the step that called it, which then do not fit the new job. */
+static bool is_step_inherited(struct detection *d)
+{
+    if (!is_number(d, "SLURM_PROCID", 0, 0) || !is_number(d, "SLURM_NODEID", 0, 0) ||
+        slurm_group(d, 0, NULL).count)
+        return false;
+    struct host_list step = lookup_node_list(d, "SLURM_STEP_NODELIST");
+    struct host_list job = lookup_node_list(d, "SLURM_JOB_NODELIST");
+    const char *own = lookup(d, "SLURMD_NODENAME");
+    if (!job.count || find_host(job, own) != 0)
+        return false;
+    json_auto_t *in_job = host_set(job);
+    for (size_t i = 0; i < step.count; i++)
+        if (!json_object_get(in_job, step.hosts[i]))
+            return true;
+    /* In a step, SLURM_NNODES is the step's count. */
+    return find_host(step, own) == UNKNOWN || (is_number(d, "SLURM_STEP_NUM_TASKS", 1, 1) &&
+                                               is_number(d, "SLURM_NNODES", 2, MAX_HOSTS));
+}
+
 bool is_slurm_step(struct detection *d)
 {
-    return lookup(d, "SLURM_STEP_NODELIST");
+    if (d->is_slurm_step == UNKNOWN)
+        d->is_slurm_step =
+            lookup(d, "SLURM_STEP_NODELIST") && !is_shell(d) && !is_step_inherited(d);
+    return d->is_slurm_step;
 }
 
 void take_slurm_job(struct detection *d, bool of_step)
@@ -226,6 +265,18 @@ static void check_own_place(struct detection *d, const struct placement *p)
                own, listed_at);
 }
 
+/* Under srun -m arbitrary, only the node that has rank 0 knows where that is. */
+static void place_arbitrary_chief(struct detection *d, const struct placement *p)
+{
+    const char *layout = lookup(d, "SLURM_DISTRIBUTION"), *ranks_here = lookup(d, "SLURM_GTIDS");
+    if (!layout || !text_after(layout, "arbitrary") || p->nodes.count < 2)
+        return;
+    d->facts.is_first_node_arbitrary = true;
+    want(d, &d->facts.coordinator_host, "MASTER_ADDR");
+    if (p->rank == 0 || (ranks_here && text_after(ranks_here, "0,")))
+        set_text(d, &d->facts.coordinator_host, own_node(p), "SLURM_DISTRIBUTION");
+}
+
 void read_slurm_without(struct detection *d, struct host_list others)
 {
     struct facts *f = &d->facts;
@@ -239,6 +290,8 @@ void read_slurm_without(struct detection *d, struct host_list others)
         place_script(d, &p);
     check_own_place(d, &p);
     leave_out(d, &p, others);
+    if (is_slurm_step(d))
+        place_arbitrary_chief(d, &p);
 
     /* The shell of salloc may run on a host that is not in the job. */
     if (p.node_id == UNKNOWN && !lookup(d, "SLURMD_NODENAME") && p.nodes.count)

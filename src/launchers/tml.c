@@ -72,9 +72,24 @@ static void rank_trainers(struct detection *d, const char *job)
                                             .source = f->job.source};
 }
 
+/* The variable may well be the training script's own, as in TASK_TYPE=CAUSAL_LM. */
+static bool names_a_role(struct detection *d, const char *variable)
+{
+    static const char *const roles[] = {"chief", "worker", "evaluator", "datasetworker",
+                                        "datasetdispatcher"};
+    const char *role = lookup(d, variable);
+    for (size_t i = 0; role && i < COUNT_OF(roles); i++)
+        if (strcasecmp(role, roles[i]) == 0)
+            return true;
+    return false;
+}
+
 bool is_tml_kubernetes(struct detection *d)
 {
-    return lookup(d, "SPEC_TYPE");
+    /* With another role, it takes one more of the layout's variables. */
+    return names_a_role(d, "SPEC_TYPE") ||
+           (lookup(d, "SPEC_TYPE") &&
+            (lookup(d, "MACHINES_CONFIG") || (lookup(d, "JOB_NAME") && lookup(d, "MY_POD_NAME"))));
 }
 
 void read_tml_kubernetes(struct detection *d)
@@ -101,16 +116,7 @@ void read_tml_kubernetes(struct detection *d)
 
 bool is_tml_slurm(struct detection *d)
 {
-    const char *role = lookup(d, "TASK_TYPE");
-    if (!role || is_slurm(d) || !lookup(d, "KUBERNETES_SERVICE_HOST"))
-        return role;
-    /* In a pod the name may well be the training script's own, as in TASK_TYPE=CAUSAL_LM. */
-    static const char *const roles[] = {"chief", "worker", "evaluator", "datasetworker",
-                                        "datasetdispatcher"};
-    for (size_t i = 0; i < COUNT_OF(roles); i++)
-        if (strcasecmp(role, roles[i]) == 0)
-            return true;
-    return false;
+    return names_a_role(d, "TASK_TYPE");
 }
 
 /* Returns the hosts that serve data and do not train. */

@@ -64,6 +64,12 @@ void take_torchrun_inputs(struct detection *d)
     take_torchrun_options(d);
 }
 
+void take_torchrun_size(struct detection *d)
+{
+    take_node_range(d);
+    take_torchrun_options(d);
+}
+
 void take_torchrun_options(struct detection *d)
 {
     take_port(d, "PET_MASTER_PORT");

@@ -28,6 +28,7 @@ void detection_init(struct detection *d, const struct task_inputs *inputs, struc
                   .nproc_per_node = unknown,
                   .coordinator_port = unknown},
         .starts_coordinator = UNKNOWN,
+        .is_slurm_step = UNKNOWN,
         .err = err,
     };
     task->roster_port = UNKNOWN;

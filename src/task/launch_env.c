@@ -59,6 +59,7 @@ static void add_torch(struct builder *b)
     put_number(b, "RANK", task->rank, "rank");
     put_number(b, "WORLD_SIZE", task->world_size, "world_size");
     put_number(b, "LOCAL_RANK", task->local_rank, "local_rank");
+    put_number(b, "NODE_RANK", task->node_rank, NULL);
 }
 
 static void add_jax(struct builder *b)
@@ -137,6 +138,13 @@ json_t *launch_env_known(const struct task *task)
     struct builder b = {.task = task, .variables = must(json_object())};
     add_torchrun(&b);
     add_torch(&b);
+    /* Alone, a launcher on one node picks a free port, and two of them can share a machine. */
+    if (task->num_nodes == 1 && task->has_default_port && !task->has_own_rendezvous) {
+        json_object_del(b.variables, "PET_MASTER_ADDR");
+        json_object_del(b.variables, "PET_MASTER_PORT");
+        if (task->rank == UNKNOWN)
+            json_object_del(b.variables, "MASTER_PORT");
+    }
     return b.variables;
 }
 

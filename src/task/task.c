@@ -135,7 +135,10 @@ static void add_flag(struct buf *why, const char *flag)
 
 static void add_missing(struct buf *why, const struct task *task, const char *wanted)
 {
-    if (wanted && isupper((unsigned char)*wanted))
+    if (task->unread_sign)
+        buf_printf(why, "%s is set, so this is part of a job whose launcher rollcall cannot read",
+                   task->unread_sign);
+    else if (wanted && isupper((unsigned char)*wanted))
         buf_printf(why, "it would come from %s, which POST /v1/task can pass in", wanted);
     else if (wanted)
         buf_printf(why, "it would come from the label %s, through --labels-file", wanted);

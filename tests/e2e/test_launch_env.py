@@ -37,7 +37,7 @@ def test_each_target(start, variables):
         "PET_MASTER_PORT": "29500", "PET_NPROC_PER_NODE": "1"}
     assert variables(sidecar, "torch") == {
         "MASTER_ADDR": "j-0.s", "MASTER_PORT": "29500", "RANK": "1", "WORLD_SIZE": "2",
-        "LOCAL_RANK": "0"}
+        "LOCAL_RANK": "0", "NODE_RANK": "1"}
     assert variables(sidecar, "jax") == {
         "JAX_COORDINATOR_ADDRESS": "j-0.s:29500", "JAX_NUM_PROCESSES": "2", "JAX_PROCESS_ID": "1"}
     assert json.loads(variables(sidecar, "tensorflow")["TF_CONFIG"]) == {

@@ -6,7 +6,7 @@ import pytest
 
 from harness import VECTORS, vectors
 
-CASES = [case for name in ("tml", "hostlists", "launchers")
+CASES = [case for name in ("tml", "hostlists", "launchers", "reported")
          for case in vectors(f"tasks-{name}.jsonl")]
 SLURM = {path.stem: json.loads(path.read_text())["tasks"]
          for path in sorted((VECTORS / "slurm").glob("*.json"))}
