@@ -16,3 +16,6 @@ char *observer_name(uint64_t command_id, struct arena *arena);
  * before `inherited` (which may be NULL). NULL if there is no archive.
  */
 char *observer_python_path(uint64_t command_id, const char *inherited, struct arena *arena);
+
+/* A PYTHONPATH without the entry of any `run`. */
+char *observer_remove_from_path(const char *path, struct arena *arena);

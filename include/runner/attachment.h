@@ -12,6 +12,7 @@
 struct attachment_state {
     Command command;
     json_t *variables; /* for the command; NULL until the sidecar has answered */
+    json_t *warnings;  /* a list of contradictions in the environment, or NULL */
     long member;       /* our line of the roster, or -1 */
     char *placement;   /* our place in the roster in words, or NULL */
     char *cannot_wait; /* why there is no barrier to wait for, if that is so */

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli.h"
+#include "runner/exports.h"
 
 static const struct command *find_command(const char *name)
 {
@@ -56,6 +57,8 @@ int main(int count, char **words)
             print_error("expected a command, such as serve; see rollcall --help");
         return EXIT_USAGE;
     }
+    if (text_equal(first, "run") || text_equal(first, "serve"))
+        exports_forget_stale();
     struct options options;
     int status = dispatch(command, &options, words + 2);
     arena_free(&options.arena);

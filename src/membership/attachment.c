@@ -67,6 +67,10 @@ static bool reply_to_attach(struct membership *membership, struct http_request *
     json_put_text(&out, "placement", no_roster ? NULL : placement);
     json_out_key(&out, "variables");
     json_out_value(&out, variables);
+    json_put_open(&out, "warnings", '[');
+    for (size_t i = 0; variables && i < task->warning_count; i++)
+        json_out_text(&out, task->warnings[i]);
+    buf_putc(&out, ']');
     put_grant(&out, membership);
     buf_putc(&out, '}');
     return http_reply(request, 200, TYPE_JSON, &out);

@@ -1,6 +1,7 @@
 #include "observer/archive.h"
 
 #include <inttypes.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -86,14 +87,17 @@ char *observer_name(uint64_t command_id, struct arena *arena)
     return arena_printf(arena, NAME_PREFIX "%" PRIx64, command_id);
 }
 
-/* A job that was submitted from under another `run` inherits that one's entry, which comes first.
- */
-static const char *without_earlier_observer(const char *path)
+char *observer_remove_from_path(const char *path, struct arena *arena)
 {
-    size_t first = strcspn(path, ":");
-    if (!memmem(path, first, "/" NAME_PREFIX, strlen("/" NAME_PREFIX)))
-        return path;
-    return path + first + (path[first] == ':');
+    AUTO_BUF struct buf kept = {0};
+    bool is_first = true;
+    for (char *rest = arena_strdup(arena, path), *entry; (entry = strsep(&rest, ":"));) {
+        if (strstr(entry, "/" NAME_PREFIX))
+            continue;
+        buf_printf(&kept, "%s%s", is_first ? "" : ":", entry);
+        is_first = false;
+    }
+    return arena_strdup(arena, buf_text(&kept));
 }
 
 char *observer_python_path(uint64_t command_id, const char *inherited, struct arena *arena)
@@ -108,6 +112,6 @@ char *observer_python_path(uint64_t command_id, const char *inherited, struct ar
         close(fd);
         return NULL;
     }
-    const char *rest = without_earlier_observer(inherited ? inherited : "");
+    const char *rest = observer_remove_from_path(inherited ? inherited : "", arena);
     return arena_printf(arena, "/proc/%d/fd/%d/%s%s%s", getpid(), fd, name, *rest ? ":" : "", rest);
 }

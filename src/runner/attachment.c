@@ -174,6 +174,7 @@ static void take_first_reply(struct attachment *attachment, json_t *reply)
     int64_t member;
     state->member = json_in_int(json_in_get(reply, "member"), 0, INT32_MAX, &member) ? member : -1;
     state->variables = json_incref(json_in_get(reply, "variables"));
+    state->warnings = json_incref(json_in_get(reply, "warnings"));
     replace_text(&state->placement, json_in_text(json_in_get(reply, "placement")));
     replace_text(&state->cannot_wait, json_in_text(json_in_get(reply, "cannot_wait")));
 }
@@ -267,6 +268,7 @@ void attachment_free(struct attachment *attachment)
     timer_free(&attachment->retry);
     json_decref(attachment->env);
     json_decref(attachment->state.variables);
+    json_decref(attachment->state.warnings);
     json_decref(attachment->state.exit_reply);
     free(attachment->state.placement);
     free(attachment->state.cannot_wait);

@@ -15,8 +15,10 @@
 #include "last_words.h"
 #include "loop/loop.h"
 #include "process/cgroup.h"
+#include "runner/exports.h"
 #include "stall_notice.h"
 #include "storage/report.h"
+#include "task/task.h"
 
 #define LEAST_REPORT_TIME (3 * SECOND)
 #define SIGNAL_DELAY (100 * MILLISECOND)
@@ -73,6 +75,9 @@ static void publish_variables(struct helper *helper, json_t *launch_variables)
         if (json_in_text(value) && (!present || !*present || text_after(present, "tcp://")))
             add_variable(&list, name, json_in_text(value));
     }
+    AUTO_BUF struct buf note = {0};
+    exports_describe(&note, &list);
+    add_variable(&list, EXPORTS_VARIABLE, buf_text(&note));
     if (list.size < sizeof helper->shared->variables)
         memcpy(helper->shared->variables, buf_text(&list), list.size + 1);
     helper->shared->has_variables = true;
@@ -90,12 +95,42 @@ static void remind(void *context)
     timer_start(&helper->reminder, REMINDER_INTERVAL);
 }
 
+static bool is_torchrun(char *const *words)
+{
+    for (size_t i = 0; words[i] && i < 3; i++)
+        if (text_equal(basename(words[i]), "torchrun") ||
+            text_equal(words[i], "torch.distributed.run"))
+            return true;
+    return false;
+}
+
+static void print_warnings(const struct helper *helper, const struct attachment_state *state)
+{
+    for (size_t i = 0; i < json_array_size(state->warnings); i++)
+        if (json_in_text(json_array_get(state->warnings, i)))
+            print_error("warning: %s", json_in_text(json_array_get(state->warnings, i)));
+    const char *local_rank = json_in_text(json_in_get(state->variables, "LOCAL_RANK"));
+    const char *node = json_in_text(json_in_get(state->variables, "PET_NODE_RANK"));
+    if (node && local_rank && !text_equal(local_rank, "0") && is_torchrun(helper->config->words))
+        print_error("warning: local tasks 0 and %s each start a torchrun as node %s; start one "
+                    "task on each node",
+                    local_rank, node);
+}
+
 static void follow_barrier(struct helper *helper, const struct attachment_state *state)
 {
     struct shared *shared = helper->shared;
     shared->ticket = state->command.ticket;
-    if (shared->may_start || shared->command_pid)
+    if (shared->may_start || shared->must_not_start || shared->command_pid)
         return;
+    /* It would train alone, and write over the real job's checkpoints. */
+    if (state->cannot_wait && strstr(state->cannot_wait, RANK_OUT_OF_RANGE) &&
+        !helper->config->starts_on_timeout) {
+        snprintf(shared->waiting_for, sizeof shared->waiting_for, "%s", state->cannot_wait);
+        shared->must_not_start = true;
+        wake_runner(helper);
+        return;
+    }
     snprintf(shared->waiting_for, sizeof shared->waiting_for, "%s",
              state->waiting_for ? state->waiting_for : "the sidecar has not answered");
     if (!shared->is_attached && (state->was_attached || state->cannot_wait)) {
@@ -106,6 +141,7 @@ static void follow_barrier(struct helper *helper, const struct attachment_state 
         else
             print_error("%s, %s", state->placement ? state->placement : "waiting",
                         helper->whereabouts);
+        print_warnings(helper, state);
         shared->is_attached = true;
     }
     if (state->is_released || state->cannot_wait) {

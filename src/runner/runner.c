@@ -179,6 +179,14 @@ static void give_up_waiting(struct runner *runner)
     end(runner, EXIT_FAILURE, 0, why);
 }
 
+static void refuse_to_start(struct runner *runner)
+{
+    const struct shared *shared = runner->shared;
+    AUTO_FREE char *reason = copy_shared_text(shared->waiting_for, sizeof shared->waiting_for);
+    AUTO_FREE char *why = xasprintf("not starting, unless with --on-timeout start: %s", reason);
+    end(runner, EXIT_FAILURE, 0, why);
+}
+
 static void on_helper_exit(struct runner *runner, int status)
 {
     runner->helper = 0;
@@ -306,7 +314,9 @@ static void advance(struct runner *runner)
     case WAITING:
         if (runner->shared->is_attached)
             runner->state = WAITING;
-        if (runner->shared->may_start)
+        if (runner->shared->must_not_start)
+            refuse_to_start(runner);
+        else if (runner->shared->may_start)
             start_command(runner);
         else if (is_overdue || !runner->helper)
             give_up_waiting(runner);

@@ -28,7 +28,7 @@ struct shared {
     atomic_int port;             /* the embedded sidecar's */
     atomic_bool has_variables;
     char variables[SHARED_TEXT_BYTES]; /* NAME=VALUE strings, and then an empty one */
-    atomic_bool is_attached, may_start;
+    atomic_bool is_attached, may_start, must_not_start;
     char waiting_for[KIB];
     atomic_bool has_seen_end, has_last_words;
     char last_words[SHARED_TEXT_BYTES];

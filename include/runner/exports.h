@@ -1,0 +1,15 @@
+/*
+ * A scheduler hands a submitted job the submitter's whole environment. So `run` leaves a note of
+ * the variables that it set and of the task that they were for, and a later one takes them back.
+ */
+#pragma once
+
+#include "base/buf.h"
+
+#define EXPORTS_VARIABLE "ROLLCALL_EXPORTED"
+
+/* The note for these NAME=VALUE strings, each of which ends in a zero byte. */
+void exports_describe(struct buf *note, const struct buf *assignments);
+
+/* Unsets what an earlier `run` set for another task, unless someone has changed it since. */
+void exports_forget_stale(void);
