@@ -85,8 +85,13 @@ static int open_channel(struct resolver *resolver)
                                    .sock_state_cb_data = resolver,
                                    .timeout = 1000,
                                    .tries = 2};
-    int status = ares_init_options(&resolver->channel, &options,
-                                   ARES_OPT_SOCK_STATE_CB | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES);
+    int given = ARES_OPT_SOCK_STATE_CB | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES;
+#ifdef ARES_OPT_QUERY_CACHE
+    /* A cached "no such name" would hide from a wait the record that it is waiting for. */
+    options.qcache_max_ttl = 0;
+    given |= ARES_OPT_QUERY_CACHE;
+#endif
+    int status = ares_init_options(&resolver->channel, &options, given);
     if (status == ARES_SUCCESS && resolver->servers)
         status = ares_set_servers_ports_csv(resolver->channel, resolver->servers);
     if (status != ARES_SUCCESS && resolver->channel) {

@@ -14,6 +14,9 @@ from harness import PATIENCE,  BASE_ENV, BINARY, free_port, rollcall, until
 class Dns:
     """Answers A queries from `records`, and "no such name" for the rest."""
 
+    # This SOA record lets a resolver remember "no such name" for an hour.
+    AUTHORITY = b"\0" + struct.pack("!HHIH2x5I", 6, 1, 3600, 22, 1, 3600, 3600, 3600, 3600)
+
     def __init__(self):
         self.records, self.asked = {}, []
         self.socket = socket.socket(type=socket.SOCK_DGRAM)
@@ -33,8 +36,10 @@ class Dns:
             address = self.records.get(name)
             answer = (b"\xc0\x0c" + struct.pack("!HHIH", 1, 1, 0, 4) + socket.inet_aton(address)
                       if address and wants_a else b"")
-            head = struct.pack("!5H", 0x8180 if address else 0x8183, 1, bool(answer), 0, 0)
-            self.socket.sendto(query[:2] + head + query[12:at + 5] + answer, peer)
+            authority = b"" if address else self.AUTHORITY
+            head = struct.pack("!5H", 0x8180 if address else 0x8183, 1, bool(answer),
+                               bool(authority), 0)
+            self.socket.sendto(query[:2] + head + query[12:at + 5] + answer + authority, peer)
 
 
 @pytest.fixture
@@ -68,6 +73,15 @@ def test_no_record_then_a_closed_port_then_an_open_one(start, dns):
         assert waiter().status == 200
         assert sidecar.get("/readyz?for=coordinator").status == 200
     until(lambda: sidecar.get("/readyz?for=coordinator").status == 503)
+
+
+def test_no_such_name_is_not_remembered(start, dns):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        sidecar = start(*worker(f"late.test:{listener.getsockname()[1]}"),
+                        "--dns-server", dns.address)
+        until(lambda: "no DNS record" in why(sidecar, "coordinator"))
+        dns.records["late.test"] = "127.0.0.1"
+        until(lambda: sidecar.get("/readyz?for=coordinator").status == 200)
 
 
 def test_search_domains_and_ndots_are_honoured(start, dns):
