@@ -3,7 +3,7 @@
 
 #include "runs/store.h"
 
-/* RESCHEDULING and SHUTTING_DOWN: Ray's controller passes through them, and its record does not. */
+/* Ray's controller has RESCHEDULING, PREEMPTING and SHUTTING_DOWN, and its record does not. */
 enum { STATUS_PASSING = 0 };
 
 struct status_change {

@@ -20,6 +20,9 @@ struct progress_report {
     size_t metric_count;
 };
 
+/* Takes out of Kubeflow Trainer's body the keys that progress_read() ignores. */
+void progress_drop_ignored(json_t *body);
+
 /* Reads {step, total_steps, metrics} or Kubeflow Trainer's body. Strings stay in `body`. */
 bool progress_read(json_t *body, struct arena *arena, struct progress_report *report,
                    struct error *err);

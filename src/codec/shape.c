@@ -65,6 +65,8 @@ static const struct {
     {RUN_TYPE, "job_details"},
     {ATTEMPT_SUBTYPE(train_worker), "processStats"},
     {ATTEMPT_SUBTYPE(train_worker), "gpus"},
+    /* Ray's FailureConfig has this setting, but schema 4 has no field to keep it in. */
+    {RUN_SUBTYPE(failure_config), "max_preemption_failures"},
 };
 
 const struct field_shape *shape_of_field(const MessageType *owner, const Field *field)

@@ -77,6 +77,8 @@ bool progress_queue_add(struct progress_queue *queue, json_t *body, const struct
         !add_metric_names(queue, report, run, &arena, err))
         return false;
     report->metrics = NULL;
+    /* Unknown keys would pile up in the queue, and an older chief would refuse them. */
+    progress_drop_ignored(body);
     make_metrics_plain(body);
     if (json_object_size(body))
         progress_bodies_merge(&queue->unsent, body);

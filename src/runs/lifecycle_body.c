@@ -87,7 +87,8 @@ static bool read_status(json_t *body, enum part_kind kind, struct status_change 
                json_in_mismatch("status", "one of PENDING, RUNNING, FINISHED, ERRORED, ABORTED",
                                 status, err);
     }
-    if (strcasecmp(name, "RESCHEDULING") == 0 || strcasecmp(name, "SHUTTING_DOWN") == 0) {
+    if (strcasecmp(name, "RESCHEDULING") == 0 || strcasecmp(name, "PREEMPTING") == 0 ||
+        strcasecmp(name, "SHUTTING_DOWN") == 0) {
         change->status = STATUS_PASSING;
         return true;
     }
@@ -95,7 +96,7 @@ static bool read_status(json_t *body, enum part_kind kind, struct status_change 
     return change->status > 0 ||
            json_in_mismatch("status",
                             "one of INITIALIZING, SCHEDULING, RESCHEDULING, RUNNING, RESTARTING, "
-                            "RESIZING, SHUTTING_DOWN, FINISHED, ERRORED, ABORTED",
+                            "RESIZING, PREEMPTING, SHUTTING_DOWN, FINISHED, ERRORED, ABORTED",
                             status, err);
 }
 

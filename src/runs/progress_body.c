@@ -70,14 +70,10 @@ static bool read_own_body(json_t *body, struct arena *arena, struct progress_rep
 static bool read_trainer_status(json_t *status, struct arena *arena, struct progress_report *report,
                                 struct error *err)
 {
-    static const char *const keys[] = {"progressPercentage", "estimatedRemainingSeconds", "metrics",
-                                       "lastUpdatedTime", NULL};
-    static const char *const metric_keys[] = {"name", "value", NULL};
     json_t *metrics = json_in_get(status, "metrics");
     if (metrics && !json_is_array(metrics))
         return json_in_mismatch("metrics", "a list of {name, value}", metrics, err);
-    if (!json_in_known_keys(status, keys, err) ||
-        !read_amount(status, "progressPercentage", 100, "a number from 0 to 100", &report->percent,
+    if (!read_amount(status, "progressPercentage", 100, "a number from 0 to 100", &report->percent,
                      err) ||
         !read_amount(status, "estimatedRemainingSeconds", 1e15, "a number of seconds",
                      &report->seconds_left, err) ||
@@ -87,9 +83,7 @@ static bool read_trainer_status(json_t *status, struct arena *arena, struct prog
     json_t *metric;
     json_array_foreach (metrics, index, metric)
         if (!add_metric(report, json_in_text(json_object_get(metric, "name")),
-                        json_object_get(metric, "value"), true, err) ||
-            !(json_in_known_keys(metric, metric_keys, err) ||
-              fail_within(err, "metrics[%zu].", index)))
+                        json_object_get(metric, "value"), true, err))
             return false;
     return true;
 }
@@ -100,14 +94,46 @@ bool progress_read(json_t *body, struct arena *arena, struct progress_report *re
     static const char *const keys[] = {"step", "total_steps", "metrics", "trainerStatus", NULL};
     *report = (struct progress_report){
         .step = -1, .total_steps = -1, .slowest_rank = -1, .percent = -1, .seconds_left = -1};
-    if (!json_in_known_keys(body, keys, err))
-        return false;
     json_t *status = json_in_get(body, "trainerStatus");
     if (!status)
-        return read_own_body(body, arena, report, err);
-    if (json_object_size(body) > 1)
-        return fail(err, ERR_MALFORMED, "trainerStatus: expected no other key beside it");
+        return json_in_known_keys(body, keys, err) && read_own_body(body, arena, report, err);
+    /* Kubeflow's server ignores unknown keys, but ignoring ours would lose a report in silence. */
+    if (json_object_get(body, "step") || json_object_get(body, "total_steps") ||
+        json_object_get(body, "metrics"))
+        return fail(err, ERR_MALFORMED,
+                    "trainerStatus: expected no step, total_steps or metrics beside it");
     if (!json_is_object(status))
         return json_in_mismatch("trainerStatus", "an object", status, err);
     return read_trainer_status(status, arena, report, err) || fail_within(err, "trainerStatus.");
+}
+
+static void keep_only(json_t *object, const char *const *keys)
+{
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe (object, next, key, value) {
+        const char *const *known = keys;
+        while (*known && strcmp(*known, key) != 0)
+            known++;
+        if (!*known)
+            json_object_del(object, key);
+    }
+}
+
+void progress_drop_ignored(json_t *body)
+{
+    static const char *const body_keys[] = {"trainerStatus", NULL};
+    static const char *const status_keys[] = {"progressPercentage", "estimatedRemainingSeconds",
+                                              "metrics", NULL};
+    static const char *const metric_keys[] = {"name", "value", NULL};
+    json_t *status = json_in_get(body, "trainerStatus");
+    if (!status)
+        return;
+    keep_only(body, body_keys);
+    keep_only(status, status_keys);
+    size_t index;
+    json_t *metric;
+    json_array_foreach (json_object_get(status, "metrics"), index, metric)
+        keep_only(metric, metric_keys);
 }

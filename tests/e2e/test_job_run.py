@@ -129,3 +129,13 @@ def test_a_sidecar_without_a_rank_leaves_a_last_snapshot_alone(start, tmp_path):
     start("--snapshot-on-exit", tmp_path / "last",
           env={"ROLLCALL_CHIEF": "", "KUBERNETES_SERVICE_HOST": "127.0.0.1"}).stop()
     assert (tmp_path / "last").read_text() == "the chief's"
+
+
+def test_a_member_passes_on_kubeflows_body_with_unknown_keys(new_job):
+    chief, member = new_job(2).sidecars()
+    await_run(member, "RUNNING")
+    member.post("/v1/task/progress", {"kind": "Status", "trainerStatus": {
+        "progressPercentage": 5, "epoch": 1,
+        "metrics": [{"name": "a", "value": "1", "unit": "s"}]}})
+    progress = until(lambda: chief.get("/v1/runs/bert").json["progress"])
+    assert (progress["percent"], progress["metrics"]) == (5, {"a": 1})

@@ -115,9 +115,17 @@ def test_progress_gives_percentage_rate_and_time_left(busy):
     assert busy.get("/v1/runs/r").json["progress"] == progress
 
 
+def test_only_kubeflow_trainers_body_may_have_unknown_keys(busy):
+    route = "/v1/runs/r/progress"
+    newer = {"kind": "Status", "trainerStatus": {
+        "progressPercentage": 5, "epoch": 1, "metrics": [{"name": "a", "value": "1", "unit": "s"}]}}
+    progress = busy.post(route, newer).json["progress"]
+    assert (progress["percent"], progress["metrics"]) == (5, {"a": 1})
+    assert "epoch" in busy.post(route, {"step": 1, "epoch": 1}).refusal(400)
+    assert "beside it" in busy.post(route, {"step": 1, **newer}).refusal(400)
+
+
 def test_kubeflow_trainers_body(busy):
-    misspelt = {"trainerStatus": {"metrics": [{"name": "a", "val": "1"}]}}
-    assert "metrics[0].val" in busy.post("/v1/runs/r/progress", misspelt).refusal(400)
     progress = busy.post("/v1/runs/r/progress", {"trainerStatus": {
         "progressPercentage": 45, "estimatedRemainingSeconds": "795",
         "metrics": [{"name": "loss", "value": "0.2347"}, {"name": "phase", "value": "warm-up"}],

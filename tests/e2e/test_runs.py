@@ -201,3 +201,21 @@ def test_untidy_input_gives_the_same_record_as_clean_input(sidecar):
               + b"0" * 30 + b"}}}\r\n")
     assert clean["id"] == "a/b \u00e9"
     assert sidecar.put("/v1/runs/a%2fb%20%c3%a9/", untidy).json == clean
+
+
+def test_preempting_changes_nothing(sidecar):
+    sidecar.post("/v1/runs", {"id": "r"})
+    running = sidecar.post("/v1/runs/r/status", {"status": "RUNNING"}).json
+    assert sidecar.post("/v1/runs/r/status", {"status": "PREEMPTING"}).json == running
+    assert statuses(sidecar, "r") == [(None, "INITIALIZING"), (None, "RUNNING")]
+
+
+def test_max_preemption_failures_is_accepted(sidecar):
+    def create(**limits):
+        settings = {"run_config": {"failure_config": limits}}
+        return sidecar.post("/v1/runs", {"run_settings": settings})
+
+    run = create(max_failures=3, max_preemption_failures=-1).json
+    kept = run["run_settings"]["run_config"]["failure_config"]
+    assert kept == {"max_failures": 3, "controller_failure_limit": 0}
+    assert "max_preemptions: unknown key" in create(max_preemptions=1).refusal(400)
