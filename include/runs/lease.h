@@ -11,7 +11,7 @@ bool lease_set_followed(struct store *store, const char *run_id, struct error *e
 void lease_reset(struct run *run);
 
 /* Starts the run's lease afresh. Returns when it will run out, or 0 if it has none or has ended. */
-uint64_t lease_renew(struct run *run, uint64_t steady_now);
+uint64_t lease_renew(const struct store *store, struct run *run, uint64_t steady_now);
 
 /*
  * Aborts, and commits, each run whose lease has run out. A lease that was loaded or imported starts

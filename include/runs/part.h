@@ -24,6 +24,7 @@ struct part {
     enum part_kind kind;
     int status;        /* of a run or attempt, or the run's status in a history entry */
     bool has_extras;   /* STYLE_RECORD would lose something, such as imported panels */
+    bool is_followed;  /* of a lease: its run came from a followed log */
     uint32_t alive;    /* an attempt's live workers */
     uint64_t time_ns;  /* when a run or attempt started, or a history entry or progress was made */
     uint64_t end_ns;   /* when a run or attempt ended, or 0 */

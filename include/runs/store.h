@@ -39,6 +39,7 @@ struct change {
 
 struct store {
     size_t max_runs, max_charged_bytes;
+    uint64_t followed_lease; /* for followed runs that have no lease of their own; 0 is none */
 
     struct run_list by_id;
     struct run_list by_age; /* oldest first */

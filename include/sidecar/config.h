@@ -12,6 +12,7 @@ struct config {
 
     const char *state_dir, *snapshot_on_exit, *report, *follow;
     long max_runs, max_state;
+    uint64_t follow_lease;
 
     const char *token, *token_file;
     bool trust_loopback, public_read;

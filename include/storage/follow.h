@@ -3,6 +3,7 @@
 
 #include "loop/timer.h"
 #include "runs/store.h"
+#include "storage/lease_timer.h"
 
 #define FOLLOW_KEY "follow"
 
@@ -14,7 +15,7 @@ struct follower;
 
 /* `metadata` is what the store's journal last kept under FOLLOW_KEY, or NULL. */
 struct follower *follower_new(struct event_base *loop, const char *path, struct store *store,
-                              const char *metadata);
+                              struct lease_timer *leases, const char *metadata);
 
 /* Reads what has been written since the last look, within reason, and frees the follower. */
 void follower_finish(struct follower *follower);

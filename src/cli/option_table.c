@@ -26,6 +26,8 @@ const struct option option_table[] = {
      "Keep the diagnosis here, as JSON; every member may be given the same path", ANY},
     {"follow", "FILE", TEXT, AT(config.follow), FOR_SERVER, NULL,
      "Mirror the runs in this Ray export log as it is written", ANY},
+    {"follow-lease", "DURATION", DURATION, AT(config.follow_lease), FOR_SERVER, "0",
+     "Silence after which a followed run is aborted; 0 is for ever", ANY},
     {"trust-loopback", NULL, SWITCH, AT(config.trust_loopback), FOR_SERVER, NULL,
      "Ask no token of loopback callers: right in a pod, wrong on a shared host", ANY},
     {"public-read", NULL, SWITCH, AT(config.public_read), FOR_SERVER, NULL,

@@ -34,15 +34,17 @@ static bool is_live(const struct run *run)
     return run_part(run, PART_RUN) && !part_has_ended(run_part(run, PART_RUN));
 }
 
-static uint64_t lease_of(const struct run *run)
+static uint64_t lease_of(const struct store *store, const struct run *run)
 {
     const struct part *record = run_part(run, PART_LEASE);
-    return record && is_live(run) ? record->lease_ns : 0;
+    if (!record || !is_live(run))
+        return 0;
+    return !record->lease_ns && record->is_followed ? store->followed_lease : record->lease_ns;
 }
 
-uint64_t lease_renew(struct run *run, uint64_t steady_now)
+uint64_t lease_renew(const struct store *store, struct run *run, uint64_t steady_now)
 {
-    uint64_t lease = lease_of(run);
+    uint64_t lease = lease_of(store, run);
     if (!lease || __builtin_add_overflow(steady_now, lease, &run->lease_due))
         run->lease_due = 0;
     return run->lease_due;
@@ -64,7 +66,7 @@ static bool abort_for_silence(struct store *store, struct run *run, uint64_t now
 {
     AUTO_BUF struct buf detail = {0};
     buf_puts(&detail, "Run aborted because its lease ran out: the driver wrote nothing for ");
-    buf_add_duration(&detail, lease_of(run));
+    buf_add_duration(&detail, lease_of(store, run));
     buf_putc(&detail, '.');
     struct error err;
     return abort_run(store, run, buf_text(&detail), now, &err)
@@ -77,9 +79,9 @@ uint64_t leases_expire(struct store *store, uint64_t steady_now, uint64_t now)
     uint64_t next = 0;
     for (size_t i = 0; i < store->by_id.count; i++) {
         struct run *run = store->by_id.items[i];
-        if (!lease_of(run))
+        if (!lease_of(store, run))
             continue;
-        uint64_t due = run->lease_due ? run->lease_due : lease_renew(run, steady_now);
+        uint64_t due = run->lease_due ? run->lease_due : lease_renew(store, run, steady_now);
         if (due && due <= steady_now) {
             uint64_t evictions = store->evictions;
             due = abort_for_silence(store, run, now) ? 0 : steady_now + RETRY_AFTER;
@@ -95,9 +97,9 @@ uint64_t leases_expire(struct store *store, uint64_t steady_now, uint64_t now)
 bool abort_followed_runs(struct store *store, uint64_t now, struct error *err)
 {
     for (size_t i = 0; i < store->by_id.count; i++) {
-        AUTO_ARENA struct arena arena = {0};
         struct run *run = store->by_id.items[i];
-        if (is_live(run) && stored_lease(run, &arena)->followed &&
+        const struct part *record = run_part(run, PART_LEASE);
+        if (is_live(run) && record && record->is_followed &&
             !abort_run(store, run, "Run aborted because the Ray session that ran it was replaced.",
                        now, err))
             return false;

@@ -162,6 +162,7 @@ static bool describe(void *message, struct part *part, struct error *err)
         return !*part->key || check_id("attempt_id", part->key, err);
     default:
         part->lease_ns = ((Lease *)message)->lease_ns;
+        part->is_followed = ((Lease *)message)->followed;
         return true;
     }
 }

@@ -70,7 +70,7 @@ static bool open_storage(struct sidecar *sidecar, struct error *err)
         lease_timer_review(parts->leases);
     }
     if (config->follow)
-        parts->follower = follower_new(sidecar->loop, config->follow, parts->store,
+        parts->follower = follower_new(sidecar->loop, config->follow, parts->store, parts->leases,
                                        state_dir_metadata(parts->state_dir, FOLLOW_KEY));
     return true;
 }
@@ -161,6 +161,7 @@ struct sidecar *sidecar_start(struct event_base *loop, const struct config *conf
     sidecar->loop = loop;
     sidecar->config = config;
     store_init(&sidecar->store, (size_t)config->max_runs, (size_t)config->max_state);
+    sidecar->store.followed_lease = config->follow_lease;
     sidecar->store.on_change = wake_waiters;
     sidecar->store.on_change_context = sidecar;
     sidecar->resolver = resolver_new(loop, config->dns_server);

@@ -37,6 +37,7 @@ struct position {
 struct follower {
     const char *path;
     struct store *store;
+    struct lease_timer *leases;
     struct timer timer;
     int fd;
     char *real_path; /* where the links led when it was opened */
@@ -114,6 +115,7 @@ static bool take_line(struct follower *follower, const char *text, size_t size, 
     if (is_good && commit_at(follower, &next, &err)) {
         follower->counts.lines += import.runs + import.attempts;
         follower->counts.skipped_fields += import.skipped_fields;
+        lease_timer_review(follower->leases);
     } else {
         store_rollback(store);
         if (store->journal_failures != disk_failures || !commit_at(follower, &next, &ignored))
@@ -261,10 +263,10 @@ static void on_timer(void *context)
 }
 
 struct follower *follower_new(struct event_base *loop, const char *path, struct store *store,
-                              const char *metadata)
+                              struct lease_timer *leases, const char *metadata)
 {
     struct follower *follower = xmalloc(sizeof *follower);
-    *follower = (struct follower){.path = path, .store = store, .fd = -1};
+    *follower = (struct follower){.path = path, .store = store, .leases = leases, .fd = -1};
     if (metadata) {
         restore_position(follower, metadata);
         reopen_last(follower);

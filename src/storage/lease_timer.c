@@ -39,7 +39,7 @@ void lease_timer_free(struct lease_timer *timer)
 
 void lease_timer_renew(struct lease_timer *timer, struct run *run)
 {
-    check_by(timer, lease_renew(run, clock_steady()));
+    check_by(timer, lease_renew(timer->store, run, clock_steady()));
 }
 
 void lease_timer_review(struct lease_timer *timer)

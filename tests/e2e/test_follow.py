@@ -94,3 +94,28 @@ def test_follow_says_why_it_reads_nothing(start, tmp_path):
     (tmp_path / "log").mkdir()
     until(lambda: "Is a directory" in sidecar.log)
     assert sidecar.log.count("--follow") == 2
+
+
+def test_a_lease_aborts_only_a_followed_run_whose_log_stops(start, tmp_path):
+    log, lines = tmp_path / "events.log", lines_of("finish")
+    sidecar = start("--follow", log, "--follow-lease", "200ms")
+    sidecar.post("/v1/runs", {"id": "not-rays"})
+    append(log, *lines_of("error"), *lines[:5])
+    until(lambda: status_of(sidecar, "finish") == "ABORTED")
+    run = sidecar.get(f"/v1/runs/{run_id('finish')}").json
+    assert "lease ran out" in run["status_detail"] and run["attempts"][0]["status"] == "ABORTED"
+    assert status_of(sidecar, "error") == "ERRORED"
+    assert sidecar.get("/v1/runs/not-rays").json["status"] == "INITIALIZING"
+
+    append(log, *lines[5:])
+    until(lambda: status_of(sidecar, "finish") == "FINISHED")
+
+
+def test_a_lease_covers_a_run_that_was_followed_before_the_flag_was_given(start, tmp_path):
+    flags = "--follow", tmp_path / "events.log", "--state-dir", tmp_path / "state"
+    append(tmp_path / "events.log", *lines_of("finish")[:5])
+    first = start(*flags)
+    until(lambda: status_of(first, "finish") == "RUNNING")
+    first.kill()
+    second = start(*flags, "--follow-lease", "200ms")
+    until(lambda: status_of(second, "finish") == "ABORTED")

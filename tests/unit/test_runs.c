@@ -98,7 +98,7 @@ TEST(a_lease_runs_from_the_last_renewal)
                                                      : store_rollback(&store));
     struct run *run = store_find(&store, "r");
     assert_int_equal(leases_expire(&store, 10 * MINUTE, 2), 11 * MINUTE);
-    uint64_t due = lease_renew(run, 10 * MINUTE + SECOND);
+    uint64_t due = lease_renew(&store, run, 10 * MINUTE + SECOND);
     assert_int_equal(leases_expire(&store, due - 1, 3), due);
     assert_false(part_has_ended(run_part(run, PART_RUN)));
     assert_int_equal(leases_expire(&store, due, 4), 0);
