@@ -24,6 +24,7 @@
 #include "runs/lease.h"
 
 #define POLL_INTERVAL (200 * MILLISECOND)
+#define QUIET_TIME SECOND
 #define LAST_READ_TIME (200 * MILLISECOND)
 
 enum { BYTES_PER_TURN = 64 * KIB, HEAD_BYTES = 256 };
@@ -44,6 +45,10 @@ struct follower {
     int open_error;  /* the last one logged */
     struct position at;
     bool is_skipping; /* the rest of a line that is too long */
+    bool is_stopping;
+    struct stat seen;     /* the file at the last look */
+    uint64_t quiet_at;    /* when it will count as quiet, if it stays like that */
+    bool is_tail_partial; /* the quiet file ends in half a line, which need not be parsed again */
     struct follow_counts counts;
 };
 
@@ -96,13 +101,21 @@ static void restore_position(struct follower *follower, const char *metadata)
     follower->real_path = xstrdup(json_in_text(json_array_get(list, COUNT_OF(fields))));
 }
 
+/* A line that was taken without its newline must not be counted again when that arrives. */
+static bool is_at_line_start(const struct follower *follower)
+{
+    char before = '\n';
+    return !follower->at.offset ||
+           pread(follower->fd, &before, 1, (off_t)follower->at.offset - 1) != 1 || before == '\n';
+}
+
 /* False if the disk failed, and the line must be read again. */
 static bool take_line(struct follower *follower, const char *text, size_t size, bool is_whole)
 {
     struct store *store = follower->store;
     struct position next = follower->at;
     next.offset += size;
-    next.line += !follower->is_skipping;
+    next.line += is_at_line_start(follower);
     if (follower->at.offset < HEAD_BYTES)
         next.head = hash_head(follower->fd, next.offset);
 
@@ -142,7 +155,32 @@ static bool read_ahead(const struct follower *follower, struct buf *text)
     return false;
 }
 
-/* A last line without its newline is still being written, unless the file `is_closed`. */
+static void note_changes(struct follower *follower, const struct stat *file)
+{
+    const struct stat *seen = &follower->seen;
+    if (file->st_ino == seen->st_ino && file->st_size == seen->st_size &&
+        file->st_mtim.tv_sec == seen->st_mtim.tv_sec &&
+        file->st_mtim.tv_nsec == seen->st_mtim.tv_nsec)
+        return;
+    follower->seen = *file;
+    follower->quiet_at = clock_steady() + QUIET_TIME;
+    follower->is_tail_partial = false;
+}
+
+/* A writer may pause for any time, so quiet is not enough. No half of a JSON object is one. */
+static bool is_tail_whole(struct follower *follower, const char *text, size_t size)
+{
+    bool is_quiet = follower->is_stopping || clock_steady() >= follower->quiet_at;
+    if (!is_quiet || follower->is_tail_partial || follower->is_skipping || size > MAX_BODY_BYTES)
+        return false;
+    text_skip_bom(&text, &size);
+    struct error ignored;
+    json_auto_t *event = json_in_parse(text, size, &ignored);
+    follower->is_tail_partial = !json_is_object(event);
+    return !follower->is_tail_partial;
+}
+
+/* A last line without its newline may still be being written, unless the file `is_closed`. */
 static enum outcome read_lines(struct follower *follower, bool is_closed)
 {
     AUTO_BUF struct buf text = {0};
@@ -150,7 +188,8 @@ static enum outcome read_lines(struct follower *follower, bool is_closed)
     for (size_t at = 0, size; at < text.size; at += size) {
         const char *newline = memchr(text.data + at, '\n', text.size - at);
         size = newline ? (size_t)(newline - text.data) + 1 - at : text.size - at;
-        bool is_whole = newline || (ended && is_closed);
+        bool is_whole =
+            newline || (ended && (is_closed || is_tail_whole(follower, text.data + at, size)));
         if (!is_whole && size <= MAX_BODY_BYTES)
             break;
         if (!take_line(follower, text.data + at, size, is_whole))
@@ -240,6 +279,7 @@ static enum outcome look(struct follower *follower)
 
     if (follower->fd >= 0) {
         fstat(follower->fd, &opened);
+        note_changes(follower, &opened);
         if (!position_is_in(&follower->at, follower->fd))
             start_over(follower, opened.st_ino);
         bool is_closed = has_moved || (exists && named.st_ino != opened.st_ino);
@@ -278,6 +318,7 @@ struct follower *follower_new(struct event_base *loop, const char *path, struct 
 
 void follower_finish(struct follower *follower)
 {
+    follower->is_stopping = true;
     uint64_t give_up_at = clock_steady() + LAST_READ_TIME;
     while (look(follower) == MORE_TO_READ && clock_steady() < give_up_at)
         continue;

@@ -119,3 +119,35 @@ def test_a_lease_covers_a_run_that_was_followed_before_the_flag_was_given(start,
     first.kill()
     second = start(*flags, "--follow-lease", "200ms")
     until(lambda: status_of(second, "finish") == "ABORTED")
+
+
+def test_a_last_line_without_a_newline_is_read_once(start, tmp_path):
+    log, lines = tmp_path / "events.log", lines_of("finish")
+    flags = "--follow", log, "--state-dir", tmp_path / "state"
+    append(log, *lines[:-1], lines[-1].rstrip())
+    first = start(*flags)
+    until(lambda: first.metric("rollcall_follow_lines_total") == len(lines))
+    assert status_of(first, "finish") == "FINISHED"
+    first.kill()
+
+    second = start(*flags)
+    append(log, b"\nnot json\n")
+    until(lambda: f"skipped line {len(lines) + 1} " in second.log)
+    assert second.metric("rollcall_follow_lines_total") == 0
+    assert second.metric("rollcall_follow_bad_lines_total") == 1
+
+
+def test_half_a_line_outlasts_the_quiet(start, tmp_path):
+    log, line = tmp_path / "events.log", lines_of("finish")[0].rstrip()
+    append(log, line[:-1])
+    sidecar = start("--follow", log)
+    # Once two later followers have each found a file quiet, the first has found its own so.
+    append(tmp_path / "whole.log", line)
+    for _ in range(2):
+        later = start("--follow", tmp_path / "whole.log")
+        until(lambda: status_of(later, "finish"))
+    assert not status_of(sidecar, "finish")
+
+    append(log, line[-1:])
+    until(lambda: status_of(sidecar, "finish") == "INITIALIZING")
+    assert sidecar.metric("rollcall_follow_bad_lines_total") == 0
