@@ -8,6 +8,7 @@
 /* Every value as it was given, in a flag or the query; NULL if it was not. */
 struct address_inputs {
     const char *run_id, *run_uuid, *namespace, *cells, *cell_index_digits, *cluster_domain;
+    const char *store_protocol, *store_segment_size, *store_buffer_size;
     const char *const *trainers; /* each ID[:INSTANCE], or several with commas between */
     size_t trainer_count;
 };

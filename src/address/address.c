@@ -1,6 +1,7 @@
 #include "address/address.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "names.h"
@@ -18,6 +19,7 @@ enum {
 struct run {
     struct arena arena;
     const char *id, *namespace, *cluster_domain;
+    const char *store_protocol, *store_segment_size, *store_buffer_size;
     uint64_t cells; /* 0 if not given */
     uint64_t cell_index_digits;
     json_t *trainers; /* id to instance or null, in order */
@@ -68,6 +70,37 @@ static bool read_trainers(const struct address_inputs *inputs, struct run *run, 
     return true;
 }
 
+static bool check_size(const char *text, struct error *err)
+{
+    static const char *const units[] = {"", "kb", "mb", "gb", "tb"};
+    size_t digits = strspn(text, "0123456789");
+    for (size_t i = 0; digits && i < COUNT_OF(units); i++)
+        if (strcasecmp(text + digits, units[i]) == 0)
+            return true;
+    return fail(err, ERR_MALFORMED,
+                "expected a whole number of bytes, kb, mb, gb or tb, such as 2gb, got \"%.100s\"",
+                text);
+}
+
+/* Mooncake's builds differ in their protocols, so any word that needs no quoting will do. */
+static bool read_object_store(const struct address_inputs *inputs, struct run *run,
+                              struct error *err)
+{
+    const char *protocol = inputs->store_protocol ? inputs->store_protocol : "tcp";
+    run->store_protocol = protocol;
+    run->store_segment_size = inputs->store_segment_size ? inputs->store_segment_size : "2gb";
+    run->store_buffer_size = inputs->store_buffer_size ? inputs->store_buffer_size : "2gb";
+    if (!*protocol || protocol[strspn(protocol, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+        return fail(err, ERR_MALFORMED,
+                    "--object-store-protocol: expected a lower-case word such as tcp or rdma, "
+                    "got \"%.100s\"",
+                    protocol);
+    if (!check_size(run->store_segment_size, err))
+        return fail_within(err, "--object-store-segment-size: ");
+    return check_size(run->store_buffer_size, err) ||
+           fail_within(err, "--object-store-buffer-size: ");
+}
+
 static bool read_run(const struct address_inputs *inputs, struct run *run, struct error *err)
 {
     run->id = inputs->run_id;
@@ -91,6 +124,8 @@ static bool read_run(const struct address_inputs *inputs, struct run *run, struc
     if (!read_number(inputs->cell_index_digits, 1, MAX_CELL_INDEX_DIGITS, &run->cell_index_digits,
                      err))
         return fail_within(err, "cell_index_digits (--cell-index-digits): ");
+    if (!read_object_store(inputs, run, err))
+        return false;
     return read_trainers(inputs, run, err) || fail_within(err, "trainer (--trainer): ");
 }
 
@@ -158,12 +193,12 @@ static json_t *flags(struct run *run, json_t *controllers, const char *inference
         arena_printf(arena, "--trainer-controller-addrs %s", buf_text(&addresses));
     const char *inference =
         arena_printf(arena, "--inference-controller-addr %s ", inference_controller);
-    const char *store =
-        arena_printf(arena,
-                     "--object-store-backend mooncake --mooncake-store-init-kwargs "
-                     "'{\"protocol\": \"tcp\", \"master_server_address\": \"%s\", "
-                     "\"global_segment_size\": \"2gb\", \"local_buffer_size\": \"2gb\"}' ",
-                     object_store);
+    const char *store = arena_printf(
+        arena,
+        "--object-store-backend mooncake --mooncake-store-init-kwargs "
+        "'{\"protocol\": \"%s\", \"master_server_address\": \"%s\", "
+        "\"global_segment_size\": \"%s\", \"local_buffer_size\": \"%s\"}' ",
+        run->store_protocol, object_store, run->store_segment_size, run->store_buffer_size);
     const char *cells =
         run->cells ? arena_printf(arena, "--init-expected-num-cells %" PRIu64 " ", run->cells)
                    : NULL;

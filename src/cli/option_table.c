@@ -86,6 +86,12 @@ const struct option option_table[] = {
      "The cluster's DNS domain (default cluster.local)", ANY},
     {"cell-index-digits", "N", TEXT, AT(config.identity.addresses.cell_index_digits), FOR_ADDRESSES, NULL,
      "Digits that Miles's chart reserves for a cell's index (default 5)", ANY},
+    {"object-store-protocol", "NAME", TEXT, AT(config.identity.addresses.store_protocol), FOR_ADDRESSES, NULL,
+     "Mooncake's protocol, such as rdma (default tcp)", ANY},
+    {"object-store-segment-size", "SIZE", TEXT, AT(config.identity.addresses.store_segment_size), FOR_ADDRESSES, NULL,
+     "Mooncake's global_segment_size (default 2gb)", ANY},
+    {"object-store-buffer-size", "SIZE", TEXT, AT(config.identity.addresses.store_buffer_size), FOR_ADDRESSES, NULL,
+     "Mooncake's local_buffer_size (default 2gb)", ANY},
 
     {"wait-timeout", "DURATION", DURATION, AT(wait_timeout), FOR_RUN, "10m",
      "How long run waits for the roster", ANY},

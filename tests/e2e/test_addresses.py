@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from harness import vectors
+from harness import rollcall, vectors
 
 DEMO = {"run_id": "demo", "run_uuid": "0123456789abcdef", "namespace": "rl"}
 FLAGS = [word for key, value in DEMO.items() for word in ("--" + key.replace("_", "-"), value)]
@@ -95,3 +95,19 @@ def test_every_refusal_names_its_parameter(start):
             assert answer.refusal(400).startswith(name), value
     assert "component" in sidecar.get("/v1/addresses/release").refusal(400)
     assert "name" in sidecar.get("/v1/addresses/pool?component=all").refusal(400)
+
+
+def test_the_object_stores_protocol_and_sizes(start):
+    sidecar = start(*FLAGS, "--object-store-protocol", "rdma",
+                    "--object-store-segment-size", "64gb", "--object-store-buffer-size", "512MB")
+    piece = sidecar.get("/v1/addresses/args/shared_object_store").text
+    assert json.loads(piece.split("'")[1]) == {
+        "protocol": "rdma", "global_segment_size": "64gb", "local_buffer_size": "512MB",
+        "master_server_address": sidecar.get("/v1/addresses").json["object_store"]}
+
+
+@pytest.mark.parametrize("name, value", [
+    ("protocol", "it's"), ("segment-size", "gb"), ("segment-size", "2Gi"), ("buffer-size", '2gb"')])
+def test_a_bad_object_store_flag_is_named(name, value):
+    result = rollcall("addresses", *FLAGS, f"--object-store-{name}", value)
+    assert result.returncode == 2 and f"--object-store-{name}" in result.stderr
