@@ -21,7 +21,8 @@ REPORT_INTERVAL = 1.0
 # Its multiples spread evenly, so the samples cannot fall into step with the training loop.
 GOLDEN_RATIO = 0.6180339887
 BUSY_SHARE = 0.02
-LONGEST_EXIT_WAIT = 0.25
+# A look is over in well under this, even on a machine that is overloaded.
+LONGEST_EXIT_WAIT = 2.0
 
 
 class Observer:

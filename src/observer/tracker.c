@@ -190,7 +190,9 @@ static void describe_pause(struct tracker *tracker, const struct tracked *one, P
         process->sample = observation->sample;
     if (pause < tracker->patience || (!is_mute && !process->sample))
         return;
-    tracker->last_pause = pause;
+    /* A slow start does not come again. */
+    if (observation->moves)
+        tracker->last_pause = pause;
     process->is_mute = is_mute;
     process->still_since_ns =
         shown && shown->still_since_ns ? shown->still_since_ns : tick->wall_time - pause;
