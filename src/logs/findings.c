@@ -86,7 +86,7 @@ static bool repeats(const struct logged_error *unlabelled, const struct logged_e
 struct ranks_seen {
     uint64_t last_uncaught; /* its position */
     unsigned count;
-    bool has_own_error, has_named_ending, has_unexplained_ending;
+    bool has_live_error, has_own_error, has_named_ending, has_unexplained_ending;
 };
 
 static struct ranks_seen *survey_ranks(const struct pass *pass)
@@ -96,6 +96,7 @@ static struct ranks_seen *survey_ranks(const struct pass *pass)
     for (size_t i = 0; i < reader->voice_count; i++) {
         const struct voice *voice = reader->voices[i];
         struct ranks_seen *seen = &all[voice->origin->number];
+        seen->has_live_error |= !is_origin(voice) && error_is_live(reader, voice);
         if (is_origin(voice) || !voice->error.kind || !voice->error.is_uncaught)
             continue;
         seen->count++;
@@ -138,6 +139,12 @@ static void add_errors(struct pass *pass)
             is_repeated[voice->origin->number] |= repeats(&voice->origin->error, &voice->error);
     }
     const struct ranks_seen *seen = survey_ranks(pass);
+    /* A process that exits with an error often aborts on its way out, in words without a rank. */
+    for (size_t i = 0; i < reader->voice_count; i++) {
+        const struct voice *voice = reader->voices[i];
+        is_repeated[i] |= is_origin(voice) && voice->error.kind == KIND(CRASH) &&
+                          voice->error.is_vague && seen[i].has_live_error;
+    }
     for (size_t i = 0; i < reader->voice_count; i++) {
         const struct voice *voice = reader->voices[i];
         bool is_live = error_is_live(reader, voice) && !was_handled(voice, &seen[i]);

@@ -77,6 +77,7 @@ static void record_message(struct log_reader *reader, const struct line *line, c
     bool is_fatal = signature->use == FATAL || signature->use == AFTERMATH;
     struct logged_error error = {
         .kind = signature->kind,
+        .is_vague = signature->use == AFTERMATH,
         .form = is_fatal ? AS_FATAL_MESSAGE : AS_MESSAGE,
         .was_outlived = !is_fatal && (line->severity == 'I' || says_it_goes_on(line)),
     };

@@ -240,3 +240,21 @@ def test_a_node_is_never_called_a_rank(new_job):
 def test_without_a_roster_run_still_reads_its_own_command():
     result = rollcall("run", "--chief", "none", "sh", "-c", f"{prints('OSError: x')}; exit 1")
     assert "rollcall: A process raised OSError: x." in result.stderr
+
+
+ABORT = "terminate called without an active exception\n"
+
+
+@pytest.mark.parametrize("before, after", [
+    (traceback("FileNotFoundError: no-such-shard.bin"), ""), (ABORT, ""), ("", ABORT),
+], ids=["a handled error", "an abort before its error is quoted", "an abort on the way out"])
+def test_a_victims_other_words_do_not_make_it_the_cause(launch, tmp_path, before, after):
+    def uncaught(rank, error):
+        return "".join(f"[rank{rank}]: {line}\n" for line in traceback(error).splitlines())
+
+    (tmp_path / "victim").write_text(before + uncaught(0, PEER_LOST) + after)
+    (tmp_path / "culprit").write_text(uncaught(1, "ValueError: loss is NaN"))
+    job = launch([f"cat {tmp_path}/victim >&2; touch go; exit 1",
+                  f"{pause_until('go')}; cat {tmp_path}/culprit >&2; exit 1"])
+    assert [status_of(run) for run in job.runs] == [1, 1]
+    assert cause_of(verdict(job, lambda report: report["others"])) == ("exception", 1)
