@@ -10,8 +10,10 @@ import os
 import signal
 import socket
 import struct
+import sys
 import threading
 import time
+import warnings
 from typing import TYPE_CHECKING, Any, Callable, Dict, List, Optional
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ LONGEST_EXIT_WAIT = 2.0
 class Observer:
     def __init__(self, address: str) -> None:
         self.address = address
+        self.fork_filter: object = None
         self.reset(threading.main_thread().ident or 0)
 
     def reset(self, watched: int) -> None:
@@ -53,6 +56,19 @@ class Observer:
             self.probing.acquire(timeout=LONGEST_EXIT_WAIT)
             if not was_stopped and self.rank is None:
                 self.send(self.identity(), timeout=0)
+        except Exception:
+            pass
+
+    def prepare_fork(self) -> None:
+        """From 3.12, Python warns of a fork beside threads. Ours alone must not cause that."""
+        try:
+            filters: Any = warnings.filters
+            if self.fork_filter in filters:
+                filters.remove(self.fork_filter)
+            if not self.is_stopped and len(os.listdir("/proc/self/task")) == 2:
+                warnings.filterwarnings("ignore", "This process .* is multi-threaded",
+                                        DeprecationWarning)
+                self.fork_filter = filters[0]
         except Exception:
             pass
 
@@ -151,4 +167,6 @@ def start(name: str, at_exit: List[Callable[[], None]]) -> None:
     observer = Observer(f"\0{name}")
     at_exit.append(observer.stop)
     os.register_at_fork(after_in_child=observer.follow_fork)
+    if sys.version_info >= (3, 12):
+        os.register_at_fork(before=observer.prepare_fork)
     observer.launch()

@@ -43,5 +43,9 @@ except Exception:
     pass
 
 # Python deals with an error here, or with there being no other, as it would have without us.
-del sys.modules[__name__]
-__import__(__name__)
+ours = sys.modules.pop(__name__)
+try:
+    __import__(__name__)
+finally:
+    # Before 3.10, Python's loader fails unless it finds a module to take back.
+    sys.modules.setdefault(__name__, ours)
