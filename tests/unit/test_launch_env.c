@@ -53,7 +53,7 @@ TEST(a_missing_fact_is_named)
     expect(NODE, "torch", "--nproc-per-node 1");
     expect("--node-rank=1", "torchrun", "num_nodes is not known");
     expect(NODE, "mxnet", "expected torchrun, torch, jax or tensorflow");
-    expect("--node-rank=1", NULL, "PET_NODE_RANK=1\n");
+    expect("--node-rank=1", NULL, "PET_NODE_RANK=1\nNODE_RANK=1\n");
 }
 
 TEST(each_format_quotes)
