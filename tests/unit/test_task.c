@@ -266,8 +266,9 @@ TEST(partial_views_of_a_cluster)
 
 TEST(signs_of_other_nodes_rule_out_local)
 {
-    expect("RANK=3 WORLD_SIZE=8", "launcher=null num_nodes=null is_chief=null");
-    expect("RANK=0 WORLD_SIZE=8", "launcher=null num_nodes=null");
+    expect("RANK=3 WORLD_SIZE=8", "launcher=plain num_nodes=null is_chief=false");
+    expect("RANK=0 WORLD_SIZE=8", "launcher=plain num_nodes=null");
+    expect("RANK=3", "launcher=null num_nodes=null is_chief=null");
     expect("PET_NODE_RANK=2", "launcher=null node_rank=2 is_chief=false");
     expect("--index=0 --job=j --subdomain=s", "launcher=null num_nodes=null");
     expect("RANK=0 WORLD_SIZE=1 PET_MASTER_PORT=1234 PET_NPROC_PER_NODE=4",
@@ -312,7 +313,7 @@ TEST(a_refusal_names_its_cause)
 {
     expect_refusal(INDEXED "--num-nodes=1", "JOB_COMPLETION_INDEX");
     expect_refusal("--node-rank=2 --num-nodes=2", "--node-rank");
-    expect_refusal("--launcher=pbs", "--launcher");
+    expect_refusal("--launcher=none", "--launcher");
     expect_refusal("--coordinator=:80", "--coordinator");
     expect_refusal("--subdomain=a/b", "--subdomain");
     expect_refusal("LWS_LEADER_ADDRESS=a LWS_GROUP_SIZE=65537", "LWS_GROUP_SIZE");
