@@ -85,7 +85,11 @@ void blame_presume(struct chief *chief, size_t rank, enum member_state state, co
         holder->presumed_unanswered = holder->stage == STAGE_RELEASED;
     }
     holder->detached_at = 0;
-    chief->casefile.last_evidence_at = chief->now;
+    /* A dropped connection was evidence when it dropped, and its grace has counted as quiet. */
+    uint64_t seen_at =
+        state == MEMBER_FAILED && holder->dropped_at ? holder->dropped_at : chief->now;
+    if (seen_at > chief->casefile.last_evidence_at)
+        chief->casefile.last_evidence_at = seen_at;
     if (holder_is_running(holder))
         holder->stage = STAGE_ENDED;
     chief->roster.members[rank].exit_status = (struct exit_status){NO_CODE, 0};

@@ -93,6 +93,23 @@ TEST(a_lost_member_takes_the_blame_from_its_victim)
     assert_int_equal(chief.roster.first_failure.rank, 2);
 }
 
+TEST(the_grace_of_a_vanished_run_counts_towards_a_final_verdict)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, 3);
+    CheckIn embedded = present(&chief, 2);
+    embedded.is_embedded = true;
+    embedded.instance = 50;
+    hang_up_at(&chief, 2, 1);
+    assert_true(send_at(&chief, embedded, 2));
+    hang_up_at(&chief, 2, 5);
+    run_until(&chief, 6);
+    assert_false(chief_diagnosis(&chief)->is_final);
+    run_until(&chief, 7);
+    assert_true(chief_diagnosis(&chief)->is_final);
+    assert_int_equal(chief_diagnosis(&chief)->cause->kind, KIND(VANISHED));
+}
+
 static void assert_caveat(const struct chief *chief, const char *part)
 {
     AUTO_BUF struct buf caveat = {0};
@@ -226,6 +243,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_failure_is_the_earliest_and_not_the_first_to_be_reported),
         cmocka_unit_test(a_lost_member_takes_the_blame_from_its_victim),
+        cmocka_unit_test(the_grace_of_a_vanished_run_counts_towards_a_final_verdict),
         cmocka_unit_test(a_stopping_chief_blames_the_member_that_is_still_silent),
         cmocka_unit_test(a_member_that_left_or_restarted_before_the_failure_is_suspected),
         cmocka_unit_test(work_that_outlived_an_attempt_may_be_its_victim),
