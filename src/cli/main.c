@@ -57,7 +57,9 @@ int main(int count, char **words)
             print_error("expected a command, such as serve; see rollcall --help");
         return EXIT_USAGE;
     }
-    if (text_equal(first, "run") || text_equal(first, "serve"))
+    /* These work out who this process is. The rest only call a sidecar. */
+    if (text_equal(first, "run") || text_equal(first, "serve") || text_equal(first, "task") ||
+        text_equal(first, "env"))
         exports_forget_stale();
     struct options options;
     int status = dispatch(command, &options, words + 2);

@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "launchers/detect.h"
+#include "process/own_environment.h"
 #include "task/environment.h"
 
 #define DEFAULT_LABELS "/etc/podinfo/labels"
@@ -104,7 +105,7 @@ struct identity *identity_new(const struct identity_config *config, struct error
         return NULL;
     struct identity *identity = xcalloc(1, sizeof *identity);
     identity->config = config;
-    identity->own_env = environment_from_process(environ);
+    identity->own_env = process_own_environment();
     identity->account_namespace = read_if_present(ACCOUNT_NAMESPACE);
     identity_adopt(identity, NULL, identity_try(identity, NULL, &identity->problem));
     if (identity->task || identity->problem.kind == ERR_ENVIRONMENT)

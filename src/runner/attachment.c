@@ -8,7 +8,7 @@
 #include "base/json_out.h"
 #include "base/text.h"
 #include "diagnosis/evidence.h"
-#include "task/environment.h"
+#include "process/own_environment.h"
 
 #define ATTACH_PATH "/v1/task/attach"
 #define RETRY_PAUSE (100 * MILLISECOND)
@@ -250,7 +250,7 @@ struct attachment *attachment_new(struct remote *remote, Command command, int pi
         .remote = remote,
         .tie = client_new(remote->resolver, remote->at.host, remote->at.port),
         .errands = client_new(remote->resolver, remote->at.host, remote->at.port),
-        .env = environment_from_process(environ),
+        .env = process_own_environment(),
         .pid = pid,
         .on_change = on_change,
         .context = context};

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import re
 import signal
 import subprocess
@@ -121,3 +122,43 @@ def test_scancel_signals_the_command_as_often_as_it_would_alone(tmp_path):
         return received(folder)
 
     assert signals_received(BINARY, "run", "--") == signals_received() == [signal.SIGUSR1] * 5
+
+
+def test_a_batch_script_is_not_the_step_that_submitted_it(tmp_path):
+    """The two have the same nodes, so the inherited variables fit the new job."""
+    where = ["-N2", "--nodelist=gpu[01-02]"]
+    (tmp_path / "go").touch()
+    script = tmp_path / "job.sh"
+    script.write_text(f"""#!/bin/sh
+{BINARY} task >{tmp_path}/script.json
+srun --ntasks=4 {BINARY} run -- {sys.executable} -B {TASK} {tmp_path}
+echo $? >{tmp_path}/status
+""")
+    submit = f'[ $RANK != 0 ] || sbatch {" ".join(where)} -n4 -o {tmp_path}/log {script}'
+    subprocess.run(["srun", *where, BINARY, "run", "--", "sh", "-fc", submit], env=ENV, check=True,
+                   stdin=subprocess.DEVNULL, timeout=PATIENCE)
+    status = tmp_path / "status"
+    assert until(lambda: status.exists() and status.read_text()) == "0\n", (
+        tmp_path / "log").read_text()
+
+    task = json.loads((tmp_path / "script.json").read_text())
+    assert (task["rank"], task["world_size"], task["num_nodes"]) == (None, None, 2)
+    assert {path.stem: json.loads(path.read_text())["world_size"]
+            for path in tmp_path.glob("*.started")} == {"0": 4, "1": 4, "2": 4, "3": 4}
+
+
+@pytest.mark.parametrize("is_shell", [True, False])
+def test_only_a_shell_on_a_terminal_is_no_task(tmp_path, is_shell):
+    """The shell is not the job's first step and the task is, which the variables cannot tell."""
+    ask = f"{BINARY} task >{tmp_path}/task$SLURM_PROCID.json"
+    shell = "srun true </dev/null; srun --pty bash --norc"
+    steps = shell if is_shell else f"srun --pty sh -c '{ask}'"
+    command = ["setsid", "--ctty", "salloc", "-N1", "-n2", "sh", "-c", steps]
+    terminal, ours = pty.openpty()
+    os.write(terminal, f"{ask}; exit\n".encode())
+    subprocess.run(command, env=ENV, stdin=ours, stdout=ours, stderr=ours, check=True,
+                   timeout=PATIENCE)
+    os.close(terminal)
+    os.close(ours)
+    task = json.loads((tmp_path / "task0.json").read_text())
+    assert (task["rank"], task["world_size"]) == ((None, None) if is_shell else (0, 2))
