@@ -12,6 +12,9 @@ typedef Rollcall__V1__Observation Observation;
 typedef Rollcall__V1__Sample Sample;
 typedef Rollcall__V1__Process Process;
 
+/* A shell reports a command that a signal ended as this plus the signal's number. */
+enum { EXIT_BY_SIGNAL = 128 };
+
 #define KIND(name) ROLLCALL__V1__KIND__##name
 #define ROLE(name) ROLLCALL__V1__GROUP__ROLE__##name
 #define EVIDENCE_STATUS(name) ROLLCALL__V1__EVIDENCE__STATUS__##name

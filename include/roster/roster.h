@@ -71,7 +71,7 @@ bool roster_is_complete(const struct roster *roster);
 void roster_set_state(struct roster *roster, size_t rank, enum member_state state);
 
 /* Of the members that are here and report steps. NO_RANK if there are none. */
-long roster_slowest_rank(const struct roster *roster);
+long roster_lowest_step_rank(const struct roster *roster);
 
 /* These keep a copy of `failure` if it is the earliest so far, and return whether it is. */
 bool failure_keep_earlier(struct failure *first, const struct failure *failure);

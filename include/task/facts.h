@@ -61,6 +61,8 @@ const char *lookup(struct detection *d, const char *name);
 
 /* UNKNOWN if it is unset. */
 long lookup_number(struct detection *d, const char *name, long min, long max);
+/* For a variable that is only a hint: UNKNOWN if it is unset or no number, and never refused. */
+long peek_number(struct detection *d, const char *name);
 
 /* These give NULL if it is unset. The caller releases the value. */
 json_t *lookup_json(struct detection *d, const char *name, json_type type);

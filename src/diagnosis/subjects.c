@@ -9,8 +9,6 @@
 /* A signal to the whole group reaches the command a moment before `run` has noted it. */
 #define SIGNAL_LEAD (20 * MILLISECOND)
 
-enum { EXIT_BY_SIGNAL = 128 };
-
 #define NUMBER_OR_NOT_KNOWN(message, field)                                                        \
     (HAS(message, field) ? (long)(message)->field : NOT_KNOWN)
 

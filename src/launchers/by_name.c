@@ -3,17 +3,12 @@
 #include "base/text.h"
 #include "launchers.h"
 
-static uint64_t count_in(struct detection *d, const char *name)
-{
-    uint64_t count;
-    return lookup(d, name) && text_to_uint(lookup(d, name), MAX_PROCESSES, &count) ? count : 0;
-}
-
 /* An mpirun within one task starts more processes than that task's launcher knows of. */
 static bool holds_mpirun(struct detection *d, const struct variable_names *names)
 {
-    uint64_t size = names->world_size ? count_in(d, names->world_size) : 0;
-    return size && (count_in(d, "OMPI_COMM_WORLD_SIZE") > size || count_in(d, "PMI_SIZE") > size);
+    long size = names->world_size ? peek_number(d, names->world_size) : UNKNOWN;
+    return size > 0 &&
+           (peek_number(d, "OMPI_COMM_WORLD_SIZE") > size || peek_number(d, "PMI_SIZE") > size);
 }
 
 bool has_named_rank(struct detection *d, const struct variable_names *names)

@@ -49,25 +49,23 @@ static void warn(struct detection *d, const char *warning)
 
 static bool differs(struct detection *d, const char *name, long ours)
 {
-    uint64_t theirs;
-    const char *text = lookup(d, name);
-    return text && text_to_uint(text, INT32_MAX, &theirs) && (long)theirs != ours;
+    long theirs = peek_number(d, name);
+    return theirs != UNKNOWN && theirs != ours;
 }
 
 static void check_devices(struct detection *d)
 {
     const char *devices = lookup(d, "CUDA_VISIBLE_DEVICES");
-    uint64_t local_rank = (uint64_t)d->facts.local_rank.number, count = 1;
-    if (lookup(d, "LOCAL_RANK") ? !text_to_uint(lookup(d, "LOCAL_RANK"), INT32_MAX, &local_rank)
-                                : !d->facts.local_rank.source)
-        return;
+    long local_rank = d->facts.local_rank.source ? d->facts.local_rank.number : UNKNOWN, count = 1;
+    if (lookup(d, "LOCAL_RANK"))
+        local_rank = peek_number(d, "LOCAL_RANK");
     for (const char *at = devices; at && *at; at++)
         count += *at == ',' && at[1];
     if (devices && *devices != '-' && local_rank >= count)
         warn(d, arena_printf(d->arena,
                              "LOCAL_RANK is %ld, but CUDA_VISIBLE_DEVICES (%.100s) has no such "
                              "device",
-                             (long)local_rank, devices));
+                             local_rank, devices));
 }
 
 void note_contradictions(struct detection *d)

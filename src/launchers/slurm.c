@@ -78,24 +78,18 @@ static struct host_list in_group_order(struct detection *d, struct host_list ste
     return placed == step.count ? (struct host_list){groups.hosts, placed} : step;
 }
 
-static bool is_number(struct detection *d, const char *name, uint64_t least, uint64_t most)
-{
-    uint64_t number;
-    return lookup(d, name) && text_to_uint(lookup(d, name), most, &number) && number >= least;
-}
-
 /* The steps that are started from such a shell inherit its port, but not its id. */
 static bool is_shell(struct detection *d)
 {
-    return is_number(d, "SLURM_STEP_ID", FIRST_SPECIAL_STEP, UINT32_MAX) ||
-           (lookup(d, "SLURM_PTY_PORT") && is_number(d, "SLURM_STEP_ID", 0, 0) &&
-            is_number(d, "SLURM_PROCID", 0, 0) && !text_equal(lookup(d, "ENVIRONMENT"), "BATCH"));
+    return peek_number(d, "SLURM_STEP_ID") >= FIRST_SPECIAL_STEP ||
+           (lookup(d, "SLURM_PTY_PORT") && peek_number(d, "SLURM_STEP_ID") == 0 &&
+            peek_number(d, "SLURM_PROCID") == 0 && !text_equal(lookup(d, "ENVIRONMENT"), "BATCH"));
 }
 
 /* sbatch passes on the variables of the step that called it, which then do not fit the new job. */
 static bool is_step_inherited(struct detection *d)
 {
-    if (!is_number(d, "SLURM_PROCID", 0, 0) || !is_number(d, "SLURM_NODEID", 0, 0) ||
+    if (peek_number(d, "SLURM_PROCID") != 0 || peek_number(d, "SLURM_NODEID") != 0 ||
         slurm_group(d, 0, NULL).count)
         return false;
     struct host_list step = lookup_node_list(d, "SLURM_STEP_NODELIST");
@@ -108,8 +102,8 @@ static bool is_step_inherited(struct detection *d)
         if (!json_object_get(in_job, step.hosts[i]))
             return true;
     /* In a step, SLURM_NNODES is the step's count. */
-    return find_host(step, own) == UNKNOWN || (is_number(d, "SLURM_STEP_NUM_TASKS", 1, 1) &&
-                                               is_number(d, "SLURM_NNODES", 2, MAX_HOSTS));
+    return find_host(step, own) == UNKNOWN ||
+           (peek_number(d, "SLURM_STEP_NUM_TASKS") == 1 && peek_number(d, "SLURM_NNODES") > 1);
 }
 
 bool is_slurm_step(struct detection *d)

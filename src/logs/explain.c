@@ -14,7 +14,7 @@
 #include "documents.h"
 #include "log_file.h"
 
-enum { LARGEST_DOCUMENT = 1025 * MIB, EXIT_BY_SIGNAL = 128 };
+enum { LARGEST_DOCUMENT = 1025 * MIB };
 
 struct explanation {
     const struct explain_request *request;

@@ -44,7 +44,7 @@ bool run_recorder_drop_printed_total(struct run_recorder *recorder, struct error
 static bool record_printed(struct run_recorder *recorder, struct error *err)
 {
     struct chief *chief = recorder->chief;
-    long slowest = roster_slowest_rank(&chief->roster);
+    long slowest = roster_lowest_step_rank(&chief->roster);
     int64_t total = slowest == NO_RANK ? 0 : chief->holders[slowest].printed.total_steps;
     struct metric_report loss = {.name = "loss", .value = chief->printed.loss};
     struct progress_report report = {.step = -1,

@@ -321,7 +321,7 @@ bool job_run_report_progress(struct store *store, const struct roster *roster,
                              struct progress_report report, uint64_t now, struct error *err)
 {
     const struct run *run = store_get(store, job_run_id(roster->job), err);
-    long last = roster_slowest_rank(roster);
+    long last = roster_lowest_step_rank(roster);
     report.has_lowest_step = last != NO_RANK;
     report.lowest_step = report.has_lowest_step ? roster->members[last].step : 0;
     report.slowest_rank = roster->straggler;

@@ -47,7 +47,7 @@ void roster_set_state(struct roster *roster, size_t rank, enum member_state stat
     member->revision = ++roster->revision;
 }
 
-long roster_slowest_rank(const struct roster *roster)
+long roster_lowest_step_rank(const struct roster *roster)
 {
     const struct member_row *slowest = NULL;
     for (const struct member_row *member = roster->members;

@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "diagnosis/messages.h"
 #include "helper.h"
 #include "observer/archive.h"
 #include "process/signal_relay.h"
@@ -31,7 +32,7 @@
 
 #define REPEATED_SIGNAL_TIME (5 * SECOND)
 
-enum { EXIT_BY_SIGNAL = 128, MOST_HELPERS = 10 };
+enum { MOST_HELPERS = 10 };
 
 enum state { ATTACHING, WAITING, RUNNING, REPORTING, LINGERING, DONE };
 

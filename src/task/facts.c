@@ -78,6 +78,13 @@ long lookup_number(struct detection *d, const char *name, long min, long max)
     return UNKNOWN;
 }
 
+long peek_number(struct detection *d, const char *name)
+{
+    const char *text = lookup(d, name);
+    uint64_t number;
+    return text && text_to_uint(text, UINT32_MAX, &number) ? (long)number : UNKNOWN;
+}
+
 json_t *parse_json(struct detection *d, const char *name, const char *text, json_type type)
 {
     if (!text)
