@@ -7,7 +7,8 @@
  *   tracebacks.c          takes tracebacks, and records errors (errors.c)
  *   messages.c            takes errors that are printed without a traceback
  *   progress.c            sees all the rest
- *   findings.c            matches endings with errors, when asked
+ *   live_errors.c         chooses the errors that count, when asked
+ *   findings.c            matches endings with those errors
  */
 #pragma once
 
@@ -163,6 +164,15 @@ void error_record(struct log_reader *reader, struct voice *voice, struct logged_
 void error_record_stop(struct log_reader *reader, struct voice *voice, Kind kind, const char *text);
 void error_change_kind(struct log_reader *reader, struct logged_error *error, Kind kind);
 bool error_is_live(const struct log_reader *reader, const struct voice *voice);
+
+/* What is made of a voice's latest error. */
+struct error_choice {
+    bool is_live;     /* it was neither survived nor handled */
+    bool is_repeated; /* it only echoes the error of a rank */
+};
+
+/* live_errors.c. Gives a choice for each voice, by its number. */
+struct error_choice *live_errors_choose(const struct log_reader *reader, struct arena *arena);
 
 /* endings.c. Gives the record of that process's end, or NULL once there are too many. */
 struct ending *ending_of(struct log_reader *reader, struct voice *origin, struct process_id id);
