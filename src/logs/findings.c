@@ -312,7 +312,7 @@ static void add_endings(struct pass *pass)
             place_leftover(pass, reader->endings[i]);
 }
 
-/* Slurm's count of OOM kills explains the SIGKILLs. With none of those, it stands by itself. */
+/* A scheduler's OOM kill explains the SIGKILLs. With none of those, it stands by itself. */
 static void add_oom_kill(struct pass *pass)
 {
     const struct logged_error *oom_kill = &pass->reader->oom_kill;

@@ -130,7 +130,7 @@ struct log_reader {
     unsigned excerpt_counts[KIND_LIMIT], open_excerpt_count;
 
     struct logged_error stop;     /* the job was told to stop */
-    struct logged_error oom_kill; /* Slurm saw one, and does not say of whom */
+    struct logged_error oom_kill; /* the scheduler saw one, and does not say of whom */
     struct moment last_error, last_failed_exit;
     uint64_t restart_position; /* what came before it, the job has got over */
     bool is_step_ending;       /* srun has begun to end the tasks */
@@ -146,6 +146,12 @@ static inline bool kind_is_own(Kind kind)
 static inline bool is_origin(const struct voice *voice)
 {
     return voice->origin == voice;
+}
+
+/* MPI_Abort takes any number, and a negative one is no signal. */
+static inline int exit_code_of_abort(int code)
+{
+    return code & 0xff;
 }
 
 /* table.c: pointers by a pair of numbers. A zeroed table is empty. */

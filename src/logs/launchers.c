@@ -181,6 +181,29 @@ static void read_mpirun_name(UNUSED struct log_reader *reader, struct voice *ori
     origin->entry.id.rank = origin->entry.id.task;
 }
 
+/* "MPI_ABORT was invoked on rank 5 in communicator MPI_COMM_WORLD". summaries.c reads the code. */
+static void read_mpirun_abort(UNUSED struct log_reader *reader, struct voice *origin,
+                              const struct line *line)
+{
+    origin->entry.id = NOBODY;
+    replace_text(&origin->entry.host, NULL);
+    /* Any other communicator numbers its ranks in its own way. */
+    if (strstr(line->text, "communicator MPI_COMM_WORLD"))
+        origin->entry.id.rank = origin->entry.id.task = number_after(line->text, "on rank");
+}
+
+/* "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 5" from MPICH. */
+static void read_mpich_abort(struct log_reader *reader, struct voice *origin,
+                             const struct line *line)
+{
+    struct process_id id = NOBODY;
+    id.rank = id.task = number_after(line->text, "- process");
+    int status = exit_code_of_abort(status_after(line, "(MPI_COMM_WORLD,"));
+    struct ending *ending = record(reader, origin, id, status, line);
+    if (ending)
+        ending->is_of_task = true;
+}
+
 /* "=   RANK 6 PID 2447372 RUNNING AT node9" from MPICH's and Intel's Hydra. */
 static void read_hydra_process(UNUSED struct log_reader *reader, struct voice *origin,
                                const struct line *line)
@@ -211,11 +234,12 @@ static void read_oom_kill(struct log_reader *reader, UNUSED struct voice *origin
     reader->revision++;
 }
 
-/* The host in slurmstepd's own notice is the one that prints it, so only srun's is taken. */
+/* The host in slurmstepd's own notice is the one that prints it, so only a launcher's is taken. */
 static void read_node_failure(struct log_reader *reader, struct voice *origin,
                               const struct line *line)
 {
     const char *host = skip_past(line->text, "Node failure on ");
+    host = host ? host : skip_past(line->text, "] on node ");
     struct ending *ending = ending_of(reader, origin, NOBODY);
     reader->is_step_ending = true;
     if (!ending || (ending->host && !host))
@@ -241,15 +265,22 @@ static const struct {
     {"CalledProcessError: Command", read_called_process},
     {"noticed that process rank ", read_mpirun_signal},
     {"Process name: [", read_mpirun_name},
+    {"MPI_ABORT was invoked on rank ", read_mpirun_abort},
+    {"called MPI_Abort(MPI_COMM_WORLD,", read_mpich_abort},
     {" RUNNING AT ", read_hydra_process},
     {"Node failure on ", read_node_failure},
     {"DUE TO NODE FAILURE", read_node_failure},
+    {"Remote daemon: [", read_node_failure},
     {"srun: error: ", srun_read_tasks},
     {"Terminating StepId", read_step_ending},
     {"Terminating job step", read_step_ending},
     {"Job step aborted", read_step_ending},
     {"oom-kill event", read_oom_kill},
     {"oom_kill event", read_oom_kill},
+    {" exceeded memory limit (", read_oom_kill},
+    {"PBS: job killed: mem ", read_oom_kill},
+    {"PBS: job killed: vmem ", read_oom_kill},
+    {"TERM_MEMLIMIT: job killed", read_oom_kill},
 };
 
 static struct phrase_index remark_index;

@@ -73,6 +73,9 @@ static bool read_mpi_status(struct log_reader *reader, struct voice *origin,
         /* MPICH prints a signal's number as if it were an exit code. */
         if (status == SIGKILL || status == SIGSEGV || status == SIGABRT || status == SIGTERM)
             status = -status;
+    } else if (read_status(skip_word(text, "with errorcode"), &status) ||
+               read_status(skip_word(text, "Errorcode:"), &status)) {
+        status = exit_code_of_abort(status);
     } else if (!read_status(skip_word(text, "Exit code:"), &status)) {
         read_status(skip_word(text, "EXIT STATUS:"), &status);
     }

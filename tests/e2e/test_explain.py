@@ -92,7 +92,102 @@ def test_failures(name):
     assert (cause["kind"], cause["rank"]) == (kind, rank)
 
 
+NCCL = "torch.distributed.DistBackendError: NCCL error in: x, internal error\nLast error:\n"
+JAX = "jax.errors.JaxRuntimeError: "
+VICTIMS = [
+    ("collective_timeout", "RuntimeError: Rank 0 timed out in monitoredBarrier after 900 ms."),
+    ("collective_timeout", "RuntimeError: Rank 2 successfully reached monitoredBarrier, but "
+                           "received errors while waiting for send/recv from rank 0."),
+    ("collective_timeout", "RuntimeError: This is typically caused by a remote worker hanging"),
+    ("collective_timeout", "RuntimeError: Operation timed out!"),
+    ("collective_timeout", "torch.distributed.DistStoreError: barrier timeout after 9ms, key: a"),
+    ("collective_timeout", "RuntimeError: Timeout waiting for key: a"),
+    ("collective_timeout", "RuntimeError: DDP expects same model across all ranks, but Rank 0 has "
+                           "12 params, while rank 1 has inconsistent 0 params."),
+    ("collective_timeout", JAX + "INTERNAL: GetKeyValue() timed out with key: a and duration: 2m"),
+    ("collective_timeout", "DeadlineExceededError: Collective has timed out during execution."),
+    ("peer_lost", "torch.AcceleratorError: CUDA error: Invalid access of peer GPU memory over "
+                  "nvlink or a hardware error"),
+    ("peer_lost", NCCL + "NET/IB: Got CQE with error"),
+    ("peer_lost", NCCL + "NET/OFI Request 0x7f00 completed with error. RC: 103."),
+    ("peer_lost", NCCL + "Socket recv failed while polling for opId=0x7f00"),
+    ("peer_lost", NCCL + "ncclOsSocketPollConnect: connect to 10.0.0.2<4000> returned "
+                         "Connection refused"),
+    ("peer_lost", "RuntimeError: The client socket has failed to connect to any network address "
+                  "of (n1, 29500)."),
+    ("peer_lost", JAX + "UNAVAILABLE: Task 1 heartbeat timeout. This indicates that the remote "
+                        "task has failed, got preempted, or crashed unexpectedly."),
+    ("peer_lost", JAX + "UNAVAILABLE: Failed to send RPC to coordination service."),
+    ("peer_lost", JAX + "INTERNAL: Coordination service has stopped. WaitForAllTasks() failed."),
+    ("peer_lost", JAX + "ABORTED: Leader incarnation ID mismatch"),
+    ("peer_lost", JAX + "INTERNAL: Barrier failed because service is shutting down."),
+    ("peer_lost", "InternalError: Error reported from /job:worker/task:1: failed"),
+]
+
+
+@pytest.mark.parametrize("kind, error", VICTIMS)
+def test_a_victim_is_not_blamed(kind, error):
+    lines = traceback(error).splitlines(keepends=True)
+    diagnosis = explain(text="".join(f"[rank0]: {line}" for line in lines)
+                        + summary((0, 1), (1, -9)))
+    assert (diagnosis["cause"]["kind"], diagnosis["cause"]["rank"]) == ("killed", 1)
+    assert [(group["kind"], group["rank"]) for group in diagnosis["others"]] == [(kind, 0)]
+
+
+OWN_ERRORS = [
+    ("gpu_out_of_memory", JAX + "RESOURCE_EXHAUSTED: Error loading program 'jit_step'"),
+    ("host_out_of_memory", "ResourceExhaustedError: OOM when allocating tensor with shape[9] on "
+                           "/device:CPU:0 by allocator mklcpu"),
+    ("host_out_of_memory", "ray.exceptions.OutOfMemoryError: 1 worker was killed"),
+    ("disk", "ray.exceptions.OutOfDiskError: Local disk is full"),
+    ("exception", "torch.distributed.DistNetworkError: The server socket has failed to listen on "
+                  "any local network address. port: 80, name: EACCES"),
+    ("exception", "RuntimeError: DDP expects same model across all ranks, but Rank 1 has 12 "
+                  "params, while rank 0 has inconsistent 10 params."),
+]
+
+
+@pytest.mark.parametrize("kind, error", OWN_ERRORS)
+def test_an_own_error_is_blamed(kind, error):
+    cause = explain(text=traceback(LOST, "[rank0]: ") + traceback(error, "[rank1]: "))["cause"]
+    assert (cause["kind"], cause["rank"]) == (kind, 1)
+
+
+ABORT = "MPI_ABORT was invoked on rank 2 in communicator MPI_COMM_WORLD\n"
+NOTICES = [
+    ("time_limit", None, "[mpiexec@n1] APPLICATION TIMED OUT, TIMEOUT = 60s"),
+    ("stopped_by_launcher", None, "[mpiexec@n1] Sending Ctrl-C to processes as requested"),
+    ("stopped_by_launcher", None, "TERM_OWNER: job killed by owner."),
+    ("stopped_by_launcher", None, "Detected KeyboardInterrupt, attempting graceful shutdown ..."),
+    ("host_out_of_memory", None, "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit."),
+    ("host_out_of_memory", None, "=>> PBS: job killed: mem 900kb exceeded limit 800kb"),
+    ("host_out_of_memory", None, "=>> PBS: job killed: vmem 900 exceeded limit 800"),
+    ("host_out_of_memory", None,
+     "slurmstepd: error: Job 4 exceeded memory limit (900 > 800), being killed\n"
+     "slurmstepd: error: *** JOB 4 ON n1 CANCELLED AT 2026-03-14T09:26:53 ***"),
+    ("unknown", 2, ABORT + "with errorcode 1."),
+    ("unknown", 2, ABORT + "  Proc: [[7,1],2]\n  Errorcode: -1"),
+    ("exception", 2, traceback(NAN) + ABORT + "with errorcode 1."),
+    ("unknown", 2, "Abort(3) on node 2 (rank 2 in comm 0): application called "
+                   "MPI_Abort(MPI_COMM_WORLD, 3) - process 2"),
+]
+
+
+@pytest.mark.parametrize("kind, rank, notice", NOTICES)
+def test_notices(kind, rank, notice):
+    cause = explain(text=f"step 1 loss 2.5\n{notice}\n")["cause"]
+    assert (cause["kind"], cause["rank"]) == (kind, rank)
+
+
+def test_a_lost_daemon_names_its_node():
+    cause = explain(text="ORTE has lost communication with a remote daemon.\n"
+                         "  HNP daemon   : [[7,0],0] on node n1\n"
+                         "  Remote daemon: [[7,0],3] on node n4\n")["cause"]
+    assert (cause["kind"], cause["host"], cause["rank"]) == ("vanished", "n4", None)
+
+
 @pytest.mark.parametrize("text", [
+    ABORT + "with errorcode 0.\n", "slurmstepd: error: Exceeded job memory limit at some point.\n",
     "", traceback(NAN) + "step 2 loss 1.5\n", traceback(LOST) + "{'loss': 1.2, 'epoch': 0.1}\n",
     "Exception ignored in: <function f>\n" + traceback(NAN),
     "CUDA out of memory, retrying with a smaller batch\n",
