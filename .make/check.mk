@@ -24,13 +24,20 @@ SHELL_FILES := $(wildcard .ci/run .make/need* .make/*.sh docker/*.sh tests/*/*.s
 TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=75000
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
-.PHONY: test sanitized unit-tests lint tidy format
+.PHONY: test test-threads sanitized unit-tests lint tidy format
 
 test: ## Install what is missing, and run the unit, simulation and end-to-end tests under ASan and UBSan
 	@.make/need $(TEST_PACKAGES)
 	@$(SUBMAKE) BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" all unit-tests run-sim
 	@$(SUBMAKE) $(RELEASED)
 	ROLLCALL_BINARY=$(SANITIZED)/rollcall ROLLCALL_RELEASED=$(RELEASED) $(PYTEST) -n 4 tests/e2e $(ARGS)
+
+# ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
+test-threads: ## Run the tests of the disk, imports and exports under ThreadSanitizer
+	@.make/need $(PYTEST_PACKAGES)
+	@$(SUBMAKE) BUILD=$(BUILD)/tsan CFLAGS="-O0 -g -fsanitize=thread" all
+	ROLLCALL_BINARY=$(BUILD)/tsan/rollcall setarch --addr-no-randomize $(PYTEST) -n 4 \
+		tests/e2e/test_disk.py tests/e2e/test_transfers.py tests/e2e/test_storage.py $(ARGS)
 
 # A roster may mix releases, so the tests need the first one. Without its commit they are skipped.
 $(RELEASED):

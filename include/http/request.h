@@ -31,7 +31,8 @@ struct route {
      * and its answer is cached. 0 bypasses all that, as for a run that does not exist.
      */
     uint64_t (*version)(struct http_request *request);
-    bool takes_import; /* its body may be as large as all state */
+    bool takes_import;   /* its body may be as large as all state */
+    http_handler *guard; /* if set, it is called instead, and calls `handle` when it sees fit */
 };
 
 struct http_request {
@@ -44,6 +45,9 @@ struct http_request {
     bool is_trusted;   /* false for a caller that only --public-read or an open route let in */
     bool was_held;     /* the handler is being called again */
     bool hold_expired; /* because the time ran out */
+
+    /* Set by a handler that was held, if its answer is of an earlier version than the route's. */
+    uint64_t answer_version;
 
     void *state; /* the handler's, from one call to the next */
     void (*free_state)(void *state);
@@ -67,6 +71,26 @@ bool http_reply(struct http_request *request, unsigned status, const char *type,
 bool http_reply_static(struct http_request *request, const char *type, const void *bytes,
                        size_t size);
 
+/* Bytes that several answers may send. They count against the budget until the last has done so. */
+struct shared_body;
+
+struct http_server;
+struct shared_body *shared_body_new(struct http_server *server, struct buf *bytes);
+struct shared_body *shared_body_retain(struct shared_body *body);
+void shared_body_release(struct shared_body *body);
+bool http_reply_shared(struct http_request *request, unsigned status, const char *type,
+                       struct shared_body *body);
+
+/*
+ * Takes that much of the one budget for bodies and answers under way, or fails. A request's body is
+ * reserved for it until it is answered, even if its handler takes or frees the bytes.
+ */
+bool http_reserve(struct http_server *server, size_t bytes, struct error *err);
+void http_unreserve(struct http_server *server, size_t bytes);
+
+/* Ends the request with no answer, for when any answer might be untrue. Returns true. */
+bool http_hang_up(struct http_request *request);
+
 /* After a reply. */
 void http_add_header(struct http_request *request, const char *name, const char *value);
 
@@ -87,11 +111,17 @@ void hold_queue_each(struct hold_queue *queue, void (*visit)(struct http_request
                      void *context);
 
 /*
- * Instead of a reply: calls the handler again when `is_ready`, or when `timeout` (0 for none) has
- * passed since the first hold. Fails if too many are held, or the server is stopping.
+ * Calls the handler again when `is_ready`, or when `timeout` (0 for none) has passed since the
+ * first hold in this queue. A reply that has been made is kept until then. Fails if too many are
+ * held, or the server is stopping.
  */
 bool http_hold(struct http_request *request, struct hold_queue *queue, uint64_t timeout,
                bool (*is_ready)(struct http_request *), struct error *err);
+
+/* Fails as http_hold() would. */
+bool http_check_hold(const struct http_request *request, const struct hold_queue *queue,
+                     struct error *err);
+bool http_is_held(const struct http_request *request);
 
 /* Something whose life is tied to a connection, such as a member of the roster. */
 struct connection_owner {

@@ -44,6 +44,9 @@ bool membership_find_placement(struct placement *placement, const struct identit
 /* Takes up what the state directory kept of this pod, and joins the roster if there is one. */
 struct membership *membership_new(const struct membership_parts *parts);
 
+/* The same for a directory that has opened only now. Later calls do nothing. */
+void membership_restore(struct membership *membership);
+
 /* Takes leave of the roster, which may take a chief up to --linger, and then calls `done`. */
 void membership_stop(struct membership *membership, void (*done)(void *), void *context);
 
@@ -69,6 +72,9 @@ bool membership_watch_rows(struct membership *membership);
 
 /* The same for all of the job's run. */
 bool membership_watch_run(struct membership *membership);
+
+/* Whether the chief has just changed the job's run, which readers will see once the disk has it. */
+bool membership_is_recording(const struct membership *membership);
 
 /* On a member, a store for reading that holds its copy of the job's run. Otherwise NULL. */
 const struct store *membership_replica_store(const struct membership *membership);

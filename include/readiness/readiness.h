@@ -12,7 +12,7 @@ struct readiness_sources {
     const struct identity *identity;
     struct membership *membership;
     const struct store *store;
-    const struct state_dir *state_dir;
+    struct state_dir *state_dir;
 };
 
 struct readiness;

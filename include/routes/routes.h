@@ -12,7 +12,12 @@ struct route_context {
     struct lease_timer *leases;
     struct state_dir *state_dir; /* NULL without --state-dir */
     struct follower *follower;   /* NULL without --follow */
+    struct transfers *transfers;
     struct http_server *server;
+
+    /* Requests that wait for the disk, an import or an export. Its owner has it reviewed. */
+    struct hold_queue *storage_holds;
+    struct export_job *export; /* the one that is being made, or NULL */
 
     uint64_t started_ns;
     uint64_t skipped_fields; /* by imports */

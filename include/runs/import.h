@@ -9,8 +9,18 @@ struct import {
     bool is_followed; /* marks the runs, so that they end with their Ray session */
 
     size_t runs, attempts; /* records read */
-    size_t skipped_fields;
+    size_t skipped_fields, evicted_runs;
+    struct buf run_ids; /* of each record, end to end */
 };
+
+#define AUTO_IMPORT __attribute__((cleanup(import_free)))
+
+void import_free(struct import *import);
+
+void import_note_run(struct import *import, const char *id);
+
+/* An import counts as a write to its runs, once it is certain to stand. */
+void import_reset_leases(const struct import *import);
 
 /* A snapshot as protobuf or JSON, or an export log, told apart by content. */
 bool import_any(struct import *import, const char *bytes, size_t size, struct error *err);

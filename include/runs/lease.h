@@ -7,14 +7,14 @@
 bool lease_set(struct store *store, const char *run_id, uint64_t lease, struct error *err);
 bool lease_set_followed(struct store *store, const char *run_id, struct error *err);
 
-/* An import counts as a write: the lease starts again at the next leases_expire(). */
+/* The lease starts again at the next leases_expire(). */
 void lease_reset(struct run *run);
 
 /* Starts the run's lease afresh. Returns when it will run out, or 0 if it has none or has ended. */
 uint64_t lease_renew(const struct store *store, struct run *run, uint64_t steady_now);
 
 /*
- * Aborts, and commits, each run whose lease has run out. A lease that was loaded or imported starts
+ * Aborts, and commits, the runs whose lease has run out. A lease that was loaded or imported starts
  * now, since its driver could not write before. Returns when to call again, or 0 for never.
  */
 uint64_t leases_expire(struct store *store, uint64_t steady_now, uint64_t now);

@@ -33,8 +33,11 @@ struct part {
                           event id; else "" */
     int64_t slot;      /* its place in the state directory, which a replacement inherits */
     uint64_t revision; /* of the store, when the part was put there */
-    size_t charged_bytes; /* what it counts against the limit on total state */
-    struct view *views;   /* see render.c */
+    size_t charged_bytes;     /* what it counts against the limit on total state */
+    size_t put_by;            /* its place among the store's changes, while that change is open */
+    uint32_t appends;         /* how many versions of a series in a row have only added points */
+    uint32_t appended_points; /* by this version */
+    _Atomic(struct view *) views; /* see render.c */
     size_t size;
     uint8_t bytes[];
 };
@@ -52,6 +55,7 @@ const char *part_run_id_of(const ProtobufCMessage *message);
 
 /* Checks the message against the limits, and stamps a record with the schema that we write. */
 struct part *part_new(ProtobufCMessage *message, struct error *err);
+struct part *part_copy(const struct part *part);
 void part_free(struct part *part);
 
 __attribute__((returns_nonnull)) void *part_unpack(const struct part *part, struct arena *arena);

@@ -5,6 +5,9 @@
 
 enum { SNAPSHOT_FORMAT_VERSION = 1 };
 
+/* The fields of Snapshot that are no lists. */
+enum { FORMAT_VERSION_FIELD = 1, REVISION_FIELD = 2, TAKEN_AT_FIELD = 3, RECORD_COUNT_FIELD = 100 };
+
 void render_part(struct buf *out, struct part *part, enum json_style style);
 
 /* The record with its attempts and progress. */
@@ -27,11 +30,11 @@ void render_history(struct buf *out, const struct run *run);
 /* The progress with each metric's series. */
 void render_progress(struct buf *out, const struct run *run);
 
-void render_dashboard(struct buf *out, const struct store *store);
-
+/* The exports. Any thread may render a fork. */
+void render_dashboard(struct buf *out, const struct store *store, uint64_t now);
 void render_snapshot_proto(struct buf *out, const struct store *store, uint64_t now);
 void render_snapshot_json(struct buf *out, const struct store *store, uint64_t now);
-void render_export_log(struct buf *out, const struct store *store);
+void render_export_log(struct buf *out, const struct store *store, uint64_t now);
 
 /* How many times a part has been serialized. */
 uint64_t render_count(void);

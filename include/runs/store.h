@@ -1,7 +1,8 @@
 /*
- * Every run, in memory. Changes take effect at once and are remembered until store_commit()
- * hands them to the journal, or store_rollback() undoes them. One thread owns the store and does
- * one or the other within a turn of its loop, so no reader sees a change that is later undone.
+ * Every run, in memory, owned by one thread. A change is *open* until store_commit() keeps it or
+ * store_rollback() undoes it. With a journal, a commit is first *staged*: it stays undone, except
+ * between store_begin() and store_end(), until the journal confirms it. So a writer builds on the
+ * writes before it, and no reader sees a change that is later undone.
  */
 #pragma once
 
@@ -17,8 +18,9 @@ struct part_list {
 
 struct run {
     struct part_list parts[PART_KINDS];
-    uint64_t start_ns;  /* of its record, which places it in the store's order */
-    uint64_t lease_due; /* on the steady clock; 0 until the lease is first renewed */
+    uint64_t start_ns;       /* of its record, which places it in the store's order */
+    uint64_t lease_due;      /* on the steady clock; 0 until the lease is first renewed */
+    struct run *latest_copy; /* only while fork_new() runs */
     char id[];
 };
 
@@ -35,7 +37,12 @@ struct change {
     struct part *before, *after; /* either may be NULL */
     const char *metadata_key;
     char *metadata_text;
+    uint64_t revision; /* the store's, after the commit that this is a part of */
+    bool is_eviction;
 };
+
+/* Whether it takes a commit now. If so, it will call store_confirm() or store_discard() later. */
+typedef bool store_journal(void *context, struct error *err);
 
 struct store {
     size_t max_runs, max_charged_bytes;
@@ -47,15 +54,22 @@ struct store {
     size_t runs_in_status[RUN_STATUSES];
     uint64_t revision;
     uint64_t changed[PART_KINDS]; /* the revision at which a part of that kind last changed */
-    uint64_t evictions, journal_failures;
+    uint64_t evictions;
     int64_t last_slot;
 
-    struct change *changes;
-    size_t change_count, change_capacity;
-    size_t bytes_added; /* by the open changes, with no credit for what they replaced */
+    struct change *changes; /* the staged ones, and then the open ones */
+    size_t change_count, change_capacity, staged_count;
+    size_t bytes_added; /* by the open changes, with no credit for older parts that they replaced */
+    size_t writers;     /* how many store_begin() calls have yet to end */
+    uint64_t confirmed_revision;
+    bool is_locked; /* while a fork is on its way to replace it; see runs/fork.h */
 
-    /* Makes the open changes durable, or fails and has stored none of them. */
-    bool (*journal)(void *context, const struct store *store, uint64_t revision, struct error *err);
+    /* Parts that have been replaced are not freed while a fork may read them. */
+    size_t forks;
+    struct part_list retired;
+    bool is_fork, is_adopted;
+
+    store_journal *journal;
     void *journal_context;
     void (*on_change)(void *context);
     void *on_change_context;
@@ -88,6 +102,10 @@ struct part *run_latest_diagnosis(const struct run *run);
  */
 struct part *store_put(struct store *store, void *message, struct error *err);
 
+/* As store_put(), for a series that series_append() has given that many more points. */
+struct part *store_put_appended(struct store *store, MetricSeries *series, size_t points,
+                                struct error *err);
+
 void store_remove(struct store *store, struct run *run);
 
 /* Has the journal keep `text` (NULL to forget it) with the open changes. `name` must be static. */
@@ -99,8 +117,25 @@ enum store_quota {
     QUOTA_IMPORT,  /* that, and retention may evict the very runs being written */
 };
 
-/* Applies retention and writes the journal. If either fails, the open changes are rolled back. */
+/* Applies retention to the open changes, and counts the runs that it removes. */
+bool store_evict_to_fit(struct store *store, enum store_quota quota, size_t *evicted,
+                        struct error *err);
+
+/* Applies retention, and keeps or stages the open changes. If that fails, they are rolled back. */
 bool store_commit(struct store *store, enum store_quota quota, struct error *err);
 
 /* Undoes the open changes. Returns false, for a failing caller to return. */
 bool store_rollback(struct store *store);
+
+/* These nest. Whoever writes, or reads in order to write, does so between them. */
+struct store *store_begin(struct store *store);
+void store_end(struct store *const *store);
+
+#define WRITING_TO(store_)                                                                         \
+    UNUSED __attribute__((cleanup(store_end))) struct store *const writing = store_begin(store_)
+
+/* For the journal: the first `count` staged changes are durable, and readers may see them. */
+void store_confirm(struct store *store, size_t count);
+
+/* For the journal: all staged changes but the first `kept` are lost. */
+void store_discard(struct store *store, size_t kept);

@@ -4,8 +4,7 @@
 #include "loop/timer.h"
 #include "runs/store.h"
 #include "storage/lease_timer.h"
-
-#define FOLLOW_KEY "follow"
+#include "storage/state_dir.h"
 
 struct follow_counts {
     uint64_t lines, bad_lines, skipped_fields;
@@ -13,9 +12,9 @@ struct follow_counts {
 
 struct follower;
 
-/* `metadata` is what the store's journal last kept under FOLLOW_KEY, or NULL. */
+/* `dir` keeps the position in the log, and may be NULL. */
 struct follower *follower_new(struct event_base *loop, const char *path, struct store *store,
-                              struct lease_timer *leases, const char *metadata);
+                              struct lease_timer *leases, struct state_dir *dir);
 
 /* Reads what has been written since the last look, within reason, and frees the follower. */
 void follower_finish(struct follower *follower);

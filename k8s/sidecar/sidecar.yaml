@@ -48,14 +48,21 @@ spec:
             periodSeconds: 1
             timeoutSeconds: 30
             failureThreshold: 300
-          # The kernel accepts a connection even while a hung disk blocks the process, so the pod
-          # stays ready. For the same reason there is no liveness probe.
+          # Neither probe depends on the job or on the disk, so no fault of theirs can fail it.
           readinessProbe:
-            tcpSocket:
+            httpGet:
+              path: /readyz
               port: rollcall
             periodSeconds: 10
             timeoutSeconds: 10
             failureThreshold: 6
+          livenessProbe:
+            httpGet:
+              path: /livez
+              port: rollcall
+            periodSeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 12
           resources:
             requests:
               cpu: 10m

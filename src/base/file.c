@@ -92,7 +92,9 @@ bool make_directories(const char *path, mode_t mode, struct error *err)
     AUTO_FREE char *prefix = xasprintf("%s/", path);
     for (char *slash = prefix; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        if (mkdir(prefix, mode) && errno != EEXIST)
+        if (mkdir(prefix, mode) == 0)
+            sync_directory_of(prefix);
+        else if (errno != EEXIST)
             return fail_on_file(err, "make", prefix);
     }
     return true;

@@ -30,8 +30,8 @@ static void drop_entry(struct cached_answer *entry)
     *entry = (struct cached_answer){0};
 }
 
-static struct cached_answer *entry_for(struct http_server *server,
-                                       const struct http_request *request)
+static struct cached_answer *find_or_add(struct http_server *server,
+                                         const struct http_request *request)
 {
     const char *resource = request->target.resource;
     unsigned variant = (request->is_trusted ? VARIANT_TRUSTED : 0) |
@@ -50,14 +50,30 @@ static struct cached_answer *entry_for(struct http_server *server,
     return oldest;
 }
 
-static void set_version(struct cached_answer *entry, uint64_t version, uint64_t boot_id)
+static void format_etag(char etag[ETAG_BYTES], const struct http_server *server, uint64_t key,
+                        uint64_t version)
+{
+    snprintf(etag, ETAG_BYTES, "\"%" PRIx64 "-%" PRIu64 "\"", server->boot_id ^ key, version);
+}
+
+static void set_version(struct cached_answer *entry, uint64_t version,
+                        const struct http_server *server)
 {
     if (entry->version == version)
         return;
     drop_responses(entry);
     entry->version = version;
-    snprintf(entry->etag, sizeof entry->etag, "\"%" PRIx64 "-%" PRIu64 "\"", boot_id ^ entry->key,
-             version);
+    format_etag(entry->etag, server, entry->key, version);
+}
+
+static struct cached_answer *entry_for(struct http_server *server,
+                                       const struct http_request *request, uint64_t version)
+{
+    struct cached_answer *entry = find_or_add(server, request);
+    set_version(entry, version, server);
+    entry->last_used = ++server->cache_uses;
+    entry->is_recent = true;
+    return entry;
 }
 
 /* Takes a list, a weak tag, and a tag whose quotes a shell has eaten. */
@@ -86,6 +102,7 @@ static struct MHD_Response *keep_reply(struct http_request *request, const char 
 static bool reuse(struct exchange *exchange, unsigned status, struct MHD_Response *response,
                   size_t size)
 {
+    reply_discard(exchange);
     exchange->response = response;
     exchange->response_is_cached = true;
     exchange->status = status;
@@ -93,17 +110,26 @@ static bool reuse(struct exchange *exchange, unsigned status, struct MHD_Respons
     return true;
 }
 
-static bool fill(struct cached_answer *entry, struct http_request *request, struct error *err)
+/* The handler may hold the request, or sweep the cache, so the entry is found anew after it. */
+static bool make_answer(struct http_request *request, uint64_t version, struct error *err)
 {
+    struct exchange *exchange = &request->connection->exchange;
     struct http_server *server = request->connection->server;
-    if (entry->full)
-        return true;
     for (size_t i = 0; i < CACHED_ANSWERS && server->answer_bytes > CACHE_BYTES; i++)
         drop_responses(&server->cache[i]);
     if (!request->route->handle(request, err))
         return false;
-    entry->full = keep_reply(request, entry->etag);
-    entry->size = request->connection->exchange.response_size;
+    if (exchange->queue)
+        return true;
+    struct cached_answer *entry = entry_for(server, request, version);
+    if (request->answer_version && request->answer_version != version) {
+        char etag[ETAG_BYTES];
+        format_etag(etag, server, entry->key, request->answer_version);
+        http_add_header(request, "ETag", etag);
+    } else {
+        entry->full = keep_reply(request, entry->etag);
+        entry->size = exchange->response_size;
+    }
     return true;
 }
 
@@ -118,15 +144,17 @@ bool cache_answer(struct http_request *request, struct error *err)
     if (!version)
         return request->route->handle(request, err);
 
-    struct cached_answer *entry = entry_for(server, request);
-    set_version(entry, version, server->boot_id);
-    entry->last_used = ++server->cache_uses;
-    entry->is_recent = true;
+    struct cached_answer *entry = entry_for(server, request, version);
 
     /* An ETag is only ever given out with an answer, but `*` needs to know that there is one. */
     const char *known = http_header(request, "If-None-Match");
-    if (known && strchr(known, '*') && !fill(entry, request, err))
-        return false;
+    if (known && strchr(known, '*') && !entry->full) {
+        if (!make_answer(request, version, err))
+            return false;
+        if (exchange->queue)
+            return true;
+        entry = entry_for(server, request, version);
+    }
     if (caller_has(known, entry->etag)) {
         exchange->held_version = version;
         if (wait && !request->hold_expired && request->route->level != ACCESS_OPEN)
@@ -139,7 +167,8 @@ bool cache_answer(struct http_request *request, struct error *err)
         return reuse(exchange, MHD_HTTP_NOT_MODIFIED, entry->not_modified, 0);
     }
 
-    return fill(entry, request, err) && reuse(exchange, MHD_HTTP_OK, entry->full, entry->size);
+    return entry->full ? reuse(exchange, MHD_HTTP_OK, entry->full, entry->size)
+                       : make_answer(request, version, err);
 }
 
 bool cache_sweep(struct http_server *server, bool drop_all)

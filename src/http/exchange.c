@@ -9,15 +9,25 @@
 #include "base/text.h"
 #include "internal.h"
 
-/* Beyond room for one import, or for one answer as large as all state. */
-enum { SPARE_TRANSFER_BYTES = 64 * MIB, SMALL_TRANSFER_BYTES = 16 * KIB };
-
 static void drop_body(struct http_connection *connection)
 {
-    struct buf *body = &connection->exchange.request.body;
-    connection->server->upload_bytes -= body->size;
-    server_note_churn(connection->server, body->size);
-    buf_free(body);
+    struct exchange *exchange = &connection->exchange;
+    if (exchange->reserved_bytes)
+        http_unreserve(connection->server, exchange->reserved_bytes);
+    exchange->reserved_bytes = 0;
+    buf_free(&exchange->request.body);
+}
+
+/* Reserving a body's whole length at once keeps several from each failing half-way. */
+static bool reserve_body(struct http_connection *connection, size_t total, struct error *err)
+{
+    struct exchange *exchange = &connection->exchange;
+    if (total <= SMALL_TRANSFER_BYTES || total <= exchange->reserved_bytes)
+        return true;
+    if (!http_reserve(connection->server, total - exchange->reserved_bytes, err))
+        return false;
+    exchange->reserved_bytes = total;
+    return true;
 }
 
 void exchange_reset(struct http_connection *connection)
@@ -106,10 +116,11 @@ static bool check_headers(struct http_connection *connection, const char *method
                          : request->route->takes_import ? config->max_import_bytes
                                                         : MAX_BODY_BYTES;
     const char *length = http_header(request, "Content-Length");
-    uint64_t size;
+    uint64_t size = 0;
     if (length && text_to_uint(length, UINT64_MAX, &size) && size > exchange->max_body)
         return fail_as_too_large(exchange, err);
-    return target_check_query(&request->target, request->route->query, err);
+    return target_check_query(&request->target, request->route->query, err) &&
+           reserve_body(connection, size, err);
 }
 
 static void refuse(struct http_connection *connection, const struct error *err)
@@ -120,24 +131,16 @@ static void refuse(struct http_connection *connection, const struct error *err)
     drop_body(connection);
 }
 
-static size_t transfer_budget(const struct http_server *server)
-{
-    return server->config.max_import_bytes + SPARE_TRANSFER_BYTES;
-}
-
 static bool take_upload(struct http_connection *connection, const char *bytes, size_t size,
                         struct error *err)
 {
     struct exchange *exchange = &connection->exchange;
-    struct http_server *server = connection->server;
     size_t total = exchange->request.body.size + size;
     if (total > exchange->max_body)
         return fail_as_too_large(exchange, err);
-    if (total > SMALL_TRANSFER_BYTES && server->upload_bytes + size > transfer_budget(server))
-        return fail(err, ERR_UNAVAILABLE, "uploads under way have reached the limit of %zu bytes",
-                    transfer_budget(server));
+    if (!reserve_body(connection, total, err))
+        return false;
     buf_add(&exchange->request.body, bytes, size);
-    server->upload_bytes += size;
     connection_allow_for(connection, size);
     return true;
 }
@@ -147,13 +150,16 @@ static bool check_answer_budget(struct http_connection *connection, struct error
 {
     struct http_server *server = connection->server;
     const struct exchange *exchange = &connection->exchange;
-    bool is_write = strcmp(exchange->request.route->method, "GET") != 0;
-    if (is_write || exchange->response_size <= SMALL_TRANSFER_BYTES ||
-        server->answer_bytes <= transfer_budget(server))
+    if (exchange->response_size <= SMALL_TRANSFER_BYTES || exchange->queue ||
+        strcmp(exchange->request.route->method, "GET") != 0 || budget_has_room(server, 0, err))
         return true;
     cache_sweep(server, true);
-    return fail(err, ERR_UNAVAILABLE, "answers under way have reached the limit of %zu bytes",
-                transfer_budget(server));
+    return false;
+}
+
+static http_handler *handler_of(const struct route *route)
+{
+    return route->guard ? route->guard : route->version ? cache_answer : route->handle;
 }
 
 static enum MHD_Result answer(struct http_connection *connection)
@@ -164,11 +170,12 @@ static enum MHD_Result answer(struct http_connection *connection)
     struct error err;
     if (exchange->refusal)
         reply_with_problem(exchange, exchange->refusal);
-    else if (!(request->route->version ? cache_answer : request->route->handle)(request, &err) ||
-             !check_answer_budget(connection, &err))
+    else if (!handler_of(request->route)(request, &err) || !check_answer_budget(connection, &err))
         reply_with_problem(exchange, &err);
     if (exchange->queue)
         return MHD_YES;
+    if (connection->hung_up)
+        return MHD_NO;
 
     size_t row = request->route ? (size_t)(request->route - server->config.routes)
                                 : server->config.route_count;
@@ -208,6 +215,11 @@ enum MHD_Result exchange_step(UNUSED void *server, UNUSED struct MHD_Connection 
         refuse(connection, &err);
     *upload_size = 0;
     return MHD_YES;
+}
+
+bool http_hang_up(struct http_request *request)
+{
+    return request->connection->hung_up = true;
 }
 
 const char *http_header(const struct http_request *request, const char *name)

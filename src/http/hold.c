@@ -35,8 +35,8 @@ static void on_socket_event(evutil_socket_t fd, UNUSED short what, void *context
     release(connection);
 }
 
-static bool check_place(const struct http_request *request, const struct hold_queue *queue,
-                        struct error *err)
+bool http_check_hold(const struct http_request *request, const struct hold_queue *queue,
+                     struct error *err)
 {
     const struct http_server *server = request->connection->server;
     if (server->is_stopping)
@@ -58,7 +58,7 @@ static bool check_place(const struct http_request *request, const struct hold_qu
 bool http_hold(struct http_request *request, struct hold_queue *queue, uint64_t timeout,
                bool (*is_ready)(struct http_request *), struct error *err)
 {
-    if (!check_place(request, queue, err))
+    if (!http_check_hold(request, queue, err))
         return false;
     struct http_connection *connection = request->connection;
     struct exchange *exchange = &connection->exchange;
@@ -72,8 +72,11 @@ bool http_hold(struct http_request *request, struct hold_queue *queue, uint64_t 
     event_add(connection->hangup_watch, NULL);
 
     uint64_t now = clock_steady();
-    if (!request->was_held)
+    if (exchange->last_queue != queue) {
         exchange->hold_until = now + timeout;
+        request->hold_expired = false;
+    }
+    exchange->last_queue = queue;
     if (timeout)
         timer_start(&connection->hold_timer,
                     exchange->hold_until > now ? exchange->hold_until - now : 0);
@@ -133,4 +136,9 @@ void hold_release_all(struct http_server *server)
 {
     while (!LIST_EMPTY(&server->all_held))
         release(LIST_FIRST(&server->all_held));
+}
+
+bool http_is_held(const struct http_request *request)
+{
+    return request->connection->exchange.queue;
 }

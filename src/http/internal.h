@@ -4,10 +4,12 @@
 #include <microhttpd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "http/server.h"
 #include "net/socket.h"
 
-enum { CACHED_ANSWERS = 64, ETAG_BYTES = 64 };
+/* A small transfer is let through even when the budget is spent. */
+enum { CACHED_ANSWERS = 64, ETAG_BYTES = 64, SMALL_TRANSFER_BYTES = 16 * KIB };
 
 struct cached_answer {
     uint64_t key, version, last_used;
@@ -39,8 +41,8 @@ struct http_server {
     size_t limited_held;
     struct hold_queue polls;
 
-    size_t request_count; /* begun and not yet completed */
-    size_t upload_bytes, answer_bytes;
+    size_t request_count;                /* begun and not yet completed */
+    size_t reserved_bytes, answer_bytes; /* together, what is under way */
     size_t churn; /* roughly, the bytes freed since memory was last returned */
 
     struct cached_answer cache[CACHED_ANSWERS];
@@ -52,7 +54,7 @@ struct exchange {
     struct http_request request;
     const char *uri;
     bool has_headers;
-    size_t max_body;
+    size_t max_body, reserved_bytes;
     struct error *refusal; /* decided early, and sent once the body has been drained */
     const char *allow;
 
@@ -62,6 +64,7 @@ struct exchange {
     size_t response_size;
 
     struct hold_queue *queue; /* set while held */
+    const struct hold_queue *last_queue;
     bool (*is_ready)(struct http_request *request);
     uint64_t hold_until, held_version;
 };
@@ -110,6 +113,9 @@ enum MHD_Result exchange_step(void *server, struct MHD_Connection *mhd, const ch
 void exchange_on_completed(void *server, struct MHD_Connection *mhd, void **context,
                            enum MHD_RequestTerminationCode how);
 void exchange_reset(struct http_connection *connection);
+
+/* budget.c */
+bool budget_has_room(const struct http_server *server, size_t bytes, struct error *err);
 
 /* router.c */
 bool router_resolve(struct exchange *exchange, const struct http_config *config, const char *method,

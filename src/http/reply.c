@@ -3,18 +3,40 @@
 #include "base/json_out.h"
 #include "internal.h"
 
-/* A body lives until the last connection has sent it, and is counted for that long. */
-struct counted_body {
+struct shared_body {
     struct http_server *server;
     struct buf bytes;
+    size_t users;
 };
 
-static void free_body(void *context)
+struct shared_body *shared_body_new(struct http_server *server, struct buf *bytes)
 {
-    struct counted_body *body = context;
+    struct shared_body *body = xmalloc(sizeof *body);
+    *body = (struct shared_body){server, *bytes, 1};
+    *bytes = (struct buf){0};
+    server->answer_bytes += body->bytes.size;
+    server_note_churn(server, body->bytes.size);
+    return body;
+}
+
+struct shared_body *shared_body_retain(struct shared_body *body)
+{
+    body->users++;
+    return body;
+}
+
+void shared_body_release(struct shared_body *body)
+{
+    if (!body || --body->users)
+        return;
     body->server->answer_bytes -= body->bytes.size;
     buf_free(&body->bytes);
     free(body);
+}
+
+static void on_sent(void *body)
+{
+    shared_body_release(body);
 }
 
 static bool set_response(struct http_request *request, unsigned status, const char *type,
@@ -32,19 +54,26 @@ static bool set_response(struct http_request *request, unsigned status, const ch
     return true;
 }
 
-bool http_reply(struct http_request *request, unsigned status, const char *type, struct buf *body)
+static bool reply_with_body(struct http_request *request, unsigned status, const char *type,
+                            struct shared_body *body)
 {
-    struct http_server *server = request->connection->server;
-    struct counted_body *counted = xmalloc(sizeof *counted);
-    *counted = (struct counted_body){server, *body};
-    *body = (struct buf){0};
-    size_t size = counted->bytes.size;
-    server->answer_bytes += size;
-    server_note_churn(server, size);
+    size_t size = body->bytes.size;
     return set_response(request, status, type,
                         MHD_create_response_from_buffer_with_free_callback_cls(
-                            size, buf_text(&counted->bytes), free_body, counted),
+                            size, buf_text(&body->bytes), on_sent, body),
                         size);
+}
+
+bool http_reply(struct http_request *request, unsigned status, const char *type, struct buf *body)
+{
+    return reply_with_body(request, status, type,
+                           shared_body_new(request->connection->server, body));
+}
+
+bool http_reply_shared(struct http_request *request, unsigned status, const char *type,
+                       struct shared_body *body)
+{
+    return reply_with_body(request, status, type, shared_body_retain(body));
 }
 
 bool http_reply_static(struct http_request *request, const char *type, const void *bytes,

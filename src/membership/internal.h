@@ -23,6 +23,8 @@ struct membership {
     uint64_t replicas_made;
     struct kept own_verdict; /* see member_diagnosis() */
     bool is_dormant;         /* see saved_state_restore() */
+    bool has_restored, has_own_reports;
+    struct receipt recording; /* of the last write of the job's run */
     struct timer orphan_check;
 
     struct hold_queue check_ins, attachments, local_holds;
@@ -52,6 +54,6 @@ void membership_on_change(struct membership *membership);
 /* A member has checked in with nothing new, which our own exit or stop may be waiting for. */
 void membership_on_acknowledgement(struct membership *membership);
 
-/* Detects the task again. Unless `must_be_stored`, a disk that fails does not stop that. */
+/* Detects the task again. Unless `must_be_stored`, a disk that is failing does not stop that. */
 bool membership_adopt_environment(struct membership *membership, const char *text, size_t size,
                                   bool must_be_stored, struct error *err);

@@ -64,23 +64,29 @@ static void leave_placement(struct membership *membership)
 }
 
 /* A run that never had an attempt is as good as renamed, when its successor takes its place. */
+static bool end_run(struct store *store, const char *id, const char *why)
+{
+    WRITING_TO(store);
+    struct error ignored;
+    struct run *run = store_get(store, id, &ignored);
+    if (run && !run->parts[PART_ATTEMPT].count && !part_has_ended(run_part(run, PART_RUN)))
+        store_remove(store, run);
+    else if (!job_run_abandon(store, id, why, clock_wall(), &ignored))
+        return store_rollback(store);
+    return store_commit(store, QUOTA_RESERVE, &ignored);
+}
+
 static void end_run_left_behind(struct membership *membership, const struct placement *next)
 {
-    struct store *store = membership->parts.store;
     const char *id = membership_run_id(membership);
-    struct run *run = store_get(store, id, &(struct error){0});
     bool is_kept_on = next->expected && !next->rank && text_equal(job_run_id(next->job), id);
-    if (!membership->server || !chief_server_keeps_run(membership->server) || !run || is_kept_on)
+    if (!membership->server || !chief_server_keeps_run(membership->server) || is_kept_on)
         return;
     AUTO_FREE char *why =
         xasprintf("Run aborted because its chief was given a new task, as %s \"%s\".",
                   next->rank ? "a member of" : "the job", job_run_id(next->job));
-    struct error ignored;
-    if (!run->parts[PART_ATTEMPT].count && !part_has_ended(run_part(run, PART_RUN)))
-        store_remove(store, run);
-    else if (!job_run_abandon(store, id, why, clock_wall(), &ignored))
-        store_rollback(store);
-    store_commit(store, QUOTA_RESERVE, &ignored);
+    if (!end_run(membership->parts.store, id, why))
+        log_warn("cannot end the run \"%s\", whose chief was given a new task", id);
 }
 
 void membership_refresh(struct membership *membership)
@@ -88,7 +94,8 @@ void membership_refresh(struct membership *membership)
     struct placement next;
     if (!find_own_placement(membership, &next))
         placement_free(&next);
-    bool stays = next.expected && placement_equal(&next, &membership->placement);
+    bool stays = (membership->server || membership->client) && next.expected &&
+                 placement_equal(&next, &membership->placement);
     if (!stays) {
         end_run_left_behind(membership, &next);
         leave_placement(membership);
@@ -158,6 +165,18 @@ struct membership *membership_new(const struct membership_parts *parts)
     saved_state_restore(membership);
     membership_refresh(membership);
     return membership;
+}
+
+void membership_restore(struct membership *membership)
+{
+    if (membership->has_restored)
+        return;
+    saved_state_restore(membership);
+    if (membership->server &&
+        saved_state_knows_more(membership, chief_server_chief(membership->server)))
+        leave_placement(membership);
+    timer_start(&membership->orphan_check, membership->parts.config->lost_after);
+    membership_refresh(membership);
 }
 
 static bool may_stop(const struct membership *membership)

@@ -11,11 +11,11 @@ bool membership_adopt_environment(struct membership *membership, const char *tex
     struct task *task = env ? identity_try(parts->identity, env, err) : NULL;
     if (!task)
         return false;
-    saved_state_set_environment(membership, env);
-    if (!store_commit(parts->store, QUOTA_ORDINARY, err) && must_be_stored) {
+    if (must_be_stored && !state_dir_check_works(parts->state_dir, err)) {
         task_free(task);
         return false;
     }
+    saved_state_set_environment(membership, env);
     identity_adopt(parts->identity, env, task);
     membership->is_dormant = false;
     return true;
@@ -48,19 +48,12 @@ bool membership_end_work(struct membership *membership, struct exit_status statu
     struct workload *workload = &membership->workload;
     if (!workload_would_end(workload, status))
         return true;
-    struct outcome outcome = {status, (char *)detail, membership_now(membership)};
-    struct workload ended = *workload;
-    ended.evidence = (struct kept){0};
-    ended.outcome.detail = ended.previous_outcome.detail = NULL;
-    workload_end(&ended, &outcome);
-    saved_state_set_outcome(membership, &ended);
-    workload_free(&ended);
     /* A refused `run` would be taken to have vanished, which is worse than a lost record. */
-    if (!store_commit(membership->parts.store, QUOTA_RESERVE, err) &&
-        !membership->attachment.connection && status.exit_code != NO_CODE)
+    if (!membership->attachment.connection && status.exit_code != NO_CODE &&
+        !state_dir_check_works(membership->parts.state_dir, err))
         return false;
-
-    workload_end(workload, &outcome);
+    workload_end(workload, &(struct outcome){status, (char *)detail, membership_now(membership)});
+    saved_state_set_outcome(membership);
     membership_wake(membership);
     membership_announce(membership);
     return true;

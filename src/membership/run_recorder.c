@@ -85,13 +85,54 @@ static bool record_progress(struct run_recorder *recorder, struct error *err)
     return err->kind == ERR_TOO_LARGE && store_progress(recorder, report, err);
 }
 
+static void retry_later(struct run_recorder *recorder, const struct error *err)
+{
+    if (!recorder->has_warned)
+        log_warn("cannot keep the run in step with the roster: %s", err->detail);
+    recorder->has_warned = recorder->is_stale = true;
+    timer_start_by(&recorder->delay, RETRY_DELAY);
+}
+
+static void on_settled(void *context)
+{
+    struct run_recorder *recorder = context;
+    if (recorder->membership->recording.is_refused) {
+        retry_later(recorder, &recorder->membership->recording.problem);
+        return;
+    }
+    recorder->has_warned = false;
+    /* Members are sent the run only now that readers may see it. */
+    hold_queue_review(&recorder->membership->check_ins);
+}
+
+static void on_attempt_settled(void *context)
+{
+    struct run_recorder *recorder = context;
+    if (recorder->attempt_receipt.is_refused)
+        recorder->recorded_attempt = recorder->earlier_attempt;
+}
+
+static bool must_wait(const struct run_recorder *recorder)
+{
+    const struct membership_parts *parts = &recorder->membership->parts;
+    bool has_next_attempt = recorder->chief->begun_attempt != recorder->recorded_attempt;
+    return !state_dir_problem(parts->state_dir) &&
+           (parts->store->is_locked || (has_next_attempt && recorder->attempt_receipt.is_pending));
+}
+
 static void record_run(struct run_recorder *recorder, bool is_last)
 {
     if (!run_recorder_keeps_run(recorder))
         return;
+    recorder->is_stale = must_wait(recorder);
+    if (recorder->is_stale) {
+        timer_start_by(&recorder->delay, UPDATE_DELAY);
+        return;
+    }
     struct membership *membership = recorder->membership;
     struct store *store = membership->parts.store;
     struct chief *chief = recorder->chief;
+    WRITING_TO(store);
     struct error err;
     /* The next report makes up for one that could not be stored. */
     if (store_find(store, job_run_id(chief->roster.job)))
@@ -99,24 +140,29 @@ static void record_run(struct run_recorder *recorder, bool is_last)
     bool succeeded =
         job_run_update(store, chief, recorder->recorded_attempt, is_last, clock_wall(), &err);
     saved_state_set_roster(membership, chief);
-    succeeded = succeeded ? store_commit(store, QUOTA_RESERVE, &err) : store_rollback(store);
-
-    if (!succeeded && !recorder->has_warned)
-        log_warn("cannot keep the run in step with the roster: %s", err.detail);
-    recorder->has_warned = recorder->is_stale = !succeeded;
-    if (!succeeded) {
-        timer_start_by(&recorder->delay, RETRY_DELAY);
+    if (!(succeeded ? store_commit(store, QUOTA_RESERVE, &err) : store_rollback(store))) {
+        retry_later(recorder, &err);
         return;
     }
-    recorder->recorded_attempt = chief->begun_attempt;
+    if (recorder->recorded_attempt != chief->begun_attempt) {
+        recorder->earlier_attempt = recorder->recorded_attempt;
+        recorder->recorded_attempt = chief->begun_attempt;
+        state_dir_await(membership->parts.state_dir, &recorder->attempt_receipt);
+    }
     chief->gaps = (struct gaps){0};
-    hold_queue_review(&membership->check_ins);
+    if (!state_dir_await(membership->parts.state_dir, &membership->recording))
+        on_settled(recorder);
 }
 
 bool run_recorder_flush(struct run_recorder *recorder, struct error *err)
 {
     if (recorder->is_stale)
         record_run(recorder, false);
+    if (must_wait(recorder)) {
+        timer_start_by(&recorder->delay, UPDATE_DELAY);
+        return true;
+    }
+    WRITING_TO(recorder->membership->parts.store);
     return record_progress(recorder, err);
 }
 
@@ -129,15 +175,20 @@ static void on_delay(void *recorder)
 void run_recorder_init(struct run_recorder *recorder, struct membership *membership,
                        struct chief *chief)
 {
-    *recorder = (struct run_recorder){.membership = membership,
-                                      .chief = chief,
-                                      .recorded_attempt = chief->begun_attempt,
-                                      .lead_rank = chief->roster.expected - 1};
+    *recorder = (struct run_recorder){
+        .membership = membership,
+        .chief = chief,
+        .recorded_attempt = chief->begun_attempt,
+        .attempt_receipt = {.on_settled = on_attempt_settled, .context = recorder},
+        .lead_rank = chief->roster.expected - 1};
+    membership->recording = (struct receipt){.on_settled = on_settled, .context = recorder};
     timer_init(&recorder->delay, membership->parts.loop, on_delay, recorder);
 }
 
 void run_recorder_free(struct run_recorder *recorder)
 {
+    receipt_cancel(&recorder->membership->recording);
+    receipt_cancel(&recorder->attempt_receipt);
     timer_free(&recorder->delay);
     json_decref(recorder->lead_progress);
 }
@@ -164,6 +215,9 @@ void run_recorder_act(struct run_recorder *recorder, const struct chief_actions 
 
 void run_recorder_conclude(struct run_recorder *recorder)
 {
+    if (must_wait(recorder))
+        state_dir_flush(recorder->membership->parts.state_dir);
     record_run(recorder, true);
-    recorder->is_concluded = true;
+    /* Where an import has the store, the sidecar concludes again once that has ended. */
+    recorder->is_concluded = !recorder->membership->parts.store->is_locked;
 }

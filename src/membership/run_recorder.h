@@ -9,6 +9,9 @@ struct run_recorder {
     struct chief *chief;
     struct timer delay;
     uint64_t recorded_attempt;
+    /* The disk may yet refuse the write that began that attempt. */
+    struct receipt attempt_receipt;
+    uint64_t earlier_attempt;
     bool is_stale, has_warned, is_concluded;
 
     /* The run's metrics are those of the lowest rank that reports any progress. */

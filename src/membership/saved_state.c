@@ -21,13 +21,6 @@ static void *load(const struct membership *membership, const char *key, const Me
     return text ? protocol_parse(type, text, arena, &ignored) : NULL;
 }
 
-static void save(struct membership *membership, const char *key, const void *message)
-{
-    AUTO_BUF struct buf text = {0};
-    protocol_write(&text, message);
-    store_set_metadata(membership->parts.store, key, buf_text(&text));
-}
-
 /* A `run` is new work by nature, so its own sidecar takes nothing up, and leaves nothing to be. */
 static bool outlives_work(const struct membership *membership)
 {
@@ -38,19 +31,19 @@ static bool outlives_work(const struct membership *membership)
 static void forget_if_anothers(struct membership *membership, const char *key, const char *own,
                                bool keeps_unmarked)
 {
-    struct store *store = membership->parts.store;
-    const char *last = state_dir_metadata(membership->parts.state_dir, key);
+    struct state_dir *dir = membership->parts.state_dir;
+    const char *last = state_dir_metadata(dir, key);
     if (!own || text_equal(own, last))
         return;
-    if (last || !keeps_unmarked) {
-        store_set_metadata(store, ENVIRONMENT_KEY, NULL);
-        store_set_metadata(store, OUTCOME_KEY, NULL);
-        store_set_metadata(store, PREVIOUS_OUTCOME_KEY, NULL);
-        store_set_metadata(store, ROSTER_KEY, NULL);
+    bool is_anothers = last || !keeps_unmarked;
+    if (is_anothers)
+        state_dir_keep(dir, ROSTER_KEY, NULL);
+    if (is_anothers && !membership->has_own_reports) {
+        state_dir_keep(dir, ENVIRONMENT_KEY, NULL);
+        state_dir_keep(dir, OUTCOME_KEY, NULL);
+        state_dir_keep(dir, PREVIOUS_OUTCOME_KEY, NULL);
     }
-    store_set_metadata(store, key, own);
-    struct error ignored; /* the directory logs its own trouble */
-    store_commit(store, QUOTA_RESERVE, &ignored);
+    state_dir_keep(dir, key, own);
 }
 
 static void restore_environment(struct membership *membership)
@@ -105,8 +98,9 @@ static bool is_chief_of_others(const struct membership *membership)
 
 void saved_state_restore(struct membership *membership)
 {
-    if (!membership->parts.state_dir)
+    if (membership->has_restored || !state_dir_is_open(membership->parts.state_dir))
         return;
+    membership->has_restored = true;
     const struct identity *identity = membership->parts.identity;
     struct error ignored;
     const struct task *task = identity_task(identity, &ignored);
@@ -115,7 +109,7 @@ void saved_state_restore(struct membership *membership)
         pod && text_equal(pod, state_dir_metadata(membership->parts.state_dir, POD_KEY));
     forget_if_anothers(membership, POD_KEY, pod, true);
     forget_if_anothers(membership, JOB_UID_KEY, task ? task->job_uid : NULL, is_same_pod);
-    if (!outlives_work(membership))
+    if (!outlives_work(membership) || membership->has_own_reports)
         return;
     bool is_plain_server = task && !task->job && text_equal(task->launcher, "local");
     restore_environment(membership);
@@ -136,6 +130,13 @@ void saved_state_restore_chief(const struct membership *membership, struct chief
         chief_restore(chief, saved, membership_now(membership));
 }
 
+bool saved_state_knows_more(const struct membership *membership, const struct chief *chief)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const SavedRoster *saved = load(membership, ROSTER_KEY, OUR_TYPE(saved_roster), &arena);
+    return saved && outlives_work(membership) && saved->attempt >= chief->roster.attempt;
+}
+
 void saved_state_abort_orphan(struct membership *membership, const char *kept_id)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -149,34 +150,38 @@ void saved_state_abort_orphan(struct membership *membership, const char *kept_id
     buf_add_duration(&why, membership->parts.config->lost_after);
     buf_puts(&why, " (--lost-after) since its state directory was opened again.");
     struct store *store = membership->parts.store;
+    WRITING_TO(store);
     struct error err;
-    bool succeeded =
-        job_run_abandon(store, job_run_id(saved->job), buf_text(&why), clock_wall(), &err)
-            ? store_commit(store, QUOTA_RESERVE, &err)
-            : store_rollback(store);
+    bool succeeded = !store->is_locked && job_run_abandon(store, job_run_id(saved->job),
+                                                          buf_text(&why), clock_wall(), &err)
+                         ? store_commit(store, QUOTA_RESERVE, &err)
+                         : store_rollback(store);
     if (!succeeded)
         timer_start(&membership->orphan_check, membership->parts.config->lost_after);
 }
 
 void saved_state_set_environment(struct membership *membership, const json_t *env)
 {
-    if (!membership->parts.state_dir)
+    struct state_dir *dir = membership->parts.state_dir;
+    if (!dir)
         return;
+    membership->has_own_reports = true;
     AUTO_BUF struct buf text = {0};
     json_out_value(&text, env);
-    store_set_metadata(membership->parts.store, ENVIRONMENT_KEY,
-                       outlives_work(membership) ? buf_text(&text) : NULL);
+    state_dir_keep(dir, ENVIRONMENT_KEY, outlives_work(membership) ? buf_text(&text) : NULL);
     /* The chief may not have heard of it yet. */
-    const char *outcome = state_dir_metadata(membership->parts.state_dir, OUTCOME_KEY);
+    const char *outcome = state_dir_metadata(dir, OUTCOME_KEY);
     if (outcome)
-        store_set_metadata(membership->parts.store, PREVIOUS_OUTCOME_KEY, outcome);
-    store_set_metadata(membership->parts.store, OUTCOME_KEY, NULL);
+        state_dir_keep(dir, PREVIOUS_OUTCOME_KEY, outcome);
+    state_dir_keep(dir, OUTCOME_KEY, NULL);
 }
 
-void saved_state_set_outcome(struct membership *membership, const struct workload *ended)
+void saved_state_set_outcome(struct membership *membership)
 {
     if (!outlives_work(membership))
         return;
+    membership->has_own_reports = true;
+    const struct workload *ended = &membership->workload;
     Command command = ended->command;
     Outcome outcome = ROLLCALL__V1__OUTCOME__INIT;
     outcome.command = command.id ? &command : NULL;
@@ -184,12 +189,17 @@ void saved_state_set_outcome(struct membership *membership, const struct workloa
     SET_EXIT_STATUS(&outcome, ended->outcome.exit_status);
     SET_TEXT(&outcome, detail, ended->outcome.detail);
     SET_TEXT(&outcome, job, own_job(membership));
-    save(membership, OUTCOME_KEY, &outcome);
+    AUTO_BUF struct buf text = {0};
+    protocol_write(&text, &outcome);
+    state_dir_keep(membership->parts.state_dir, OUTCOME_KEY, buf_text(&text));
 }
 
 void saved_state_set_roster(struct membership *membership, const struct chief *chief)
 {
+    if (!membership->parts.state_dir)
+        return;
     AUTO_ARENA struct arena arena = {0};
-    if (membership->parts.state_dir)
-        save(membership, ROSTER_KEY, chief_save(chief, &arena));
+    AUTO_BUF struct buf text = {0};
+    protocol_write(&text, chief_save(chief, &arena));
+    store_set_metadata(membership->parts.store, ROSTER_KEY, buf_text(&text));
 }

@@ -52,6 +52,11 @@ bool membership_watch_run(struct membership *membership)
     return !membership->client || chief_client_watch_run(membership->client);
 }
 
+bool membership_is_recording(const struct membership *membership)
+{
+    return membership->recording.is_pending;
+}
+
 const struct store *membership_replica_store(const struct membership *membership)
 {
     return membership->client ? chief_client_store(membership->client) : NULL;

@@ -157,9 +157,14 @@ static bool task_holds(const struct checks *checks, struct buf *why)
 
 static bool storage_holds(const struct checks *checks, struct buf *why)
 {
-    const char *problem = state_dir_problem(checks->sources->state_dir);
+    struct state_dir *dir = checks->sources->state_dir;
+    state_dir_inspect(dir);
+    struct error unloaded;
+    const struct error *problem = state_dir_problem(dir);
+    if (!problem && !state_dir_check_loaded(dir, &unloaded))
+        problem = &unloaded;
     if (problem && why)
-        buf_puts(why, problem);
+        buf_puts(why, problem->detail);
     return !problem;
 }
 

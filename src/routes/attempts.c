@@ -18,14 +18,14 @@ static uint64_t attempt_version(struct http_request *request)
 {
     struct error ignored;
     const struct part *attempt =
-        job_run_is_late(request) ? NULL : requested_attempt(request, &ignored);
+        runs_are_late(request) ? NULL : requested_attempt(request, &ignored);
     return attempt ? attempt->revision + 1 : 0;
 }
 
 static bool get_attempt(struct http_request *request, struct error *err)
 {
-    if (job_run_is_late(request))
-        return hold_for_job_run(request, err);
+    if (runs_are_late(request))
+        return hold_for_runs(request, err);
     struct part *attempt = requested_attempt(request, err);
     return attempt && reply_with_record(request, attempt, NULL, err);
 }
@@ -73,10 +73,10 @@ static bool post_attempt_status(struct http_request *request, struct error *err)
 }
 
 static const struct route routes[] = {
-    WRITE("POST", RUN "/attempts", "", post_attempt),
+    GUARDED(once_stored, "POST", RUN "/attempts", "", post_attempt),
     READ(ATTEMPT, PRIVATE, "format wait", get_attempt, attempt_version),
-    WRITE("PUT", ATTEMPT, "", put_attempt),
-    WRITE("POST", ATTEMPT "/status", "", post_attempt_status),
+    GUARDED(once_stored, "PUT", ATTEMPT, "", put_attempt),
+    GUARDED(once_stored, "POST", ATTEMPT "/status", "", post_attempt_status),
 };
 
 const struct route_table attempt_routes = {routes, COUNT_OF(routes)};

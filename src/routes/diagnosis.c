@@ -67,8 +67,8 @@ static uint64_t stored_version(struct http_request *request)
 
 static bool get_stored_diagnosis(struct http_request *request, struct error *err)
 {
-    if (job_run_is_late(request))
-        return hold_for_job_run(request, err);
+    if (runs_are_late(request))
+        return hold_for_runs(request, err);
     struct part *diagnosis = requested_diagnosis(request, err);
     if (!diagnosis)
         return false;

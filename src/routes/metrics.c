@@ -200,12 +200,16 @@ static void add_storage(struct exposition *out, const struct route_context *cont
                   "Fields of a newer schema that an import or a followed log held.");
     if (!context->state_dir)
         return;
+    state_dir_inspect(context->state_dir);
+    struct state_dir_counts counts = state_dir_counts(context->state_dir);
     metric_single(out, "storage_writable", !state_dir_problem(context->state_dir),
                   "1 unless writes to --state-dir are failing.");
-    metric_single(out, "storage_write_failures_total", (double)context->store->journal_failures,
+    metric_single(out, "storage_write_failures_total", (double)counts.refused_writes,
                   "Writes refused because of the disk.");
-    metric_single(out, "storage_damaged_files", (double)state_dir_damaged_files(context->state_dir),
+    metric_single(out, "storage_damaged_files", (double)counts.damaged_files,
                   "Damaged files that were set aside in --state-dir.");
+    metric_single(out, "storage_rewrites_total", (double)counts.rewrites,
+                  "Times that the database was lost or damaged, and written anew from memory.");
 }
 
 static void add_requests(struct exposition *out, const struct http_stats *stats)

@@ -80,11 +80,20 @@ static bool post_progress(struct http_request *request, struct error *err)
     return http_reply(request, 200, TYPE_JSON, &out);
 }
 
+/* A member passes progress on to the chief, so its own disk has no say. */
+static bool once_stored_by_chief(struct http_request *request, struct error *err)
+{
+    bool is_passed_on = !request->was_held &&
+                        membership_placement(context_of(request)->membership)->rank &&
+                        (request->route->handle == post_task_progress || is_jobs_own_run(request));
+    return is_passed_on ? request->route->handle(request, err) : once_stored(request, err);
+}
+
 static const struct route routes[] = {
-    WRITE("POST", "/v1/task/progress", "", post_task_progress),
+    GUARDED(once_stored_by_chief, "POST", "/v1/task/progress", "", post_task_progress),
     WRITE("POST", "/v1/task/printed", "", post_printed),
     READ(RUN "/progress", PRIVATE, "wait", get_progress, progress_version),
-    WRITE("POST", RUN "/progress", "", post_progress),
+    GUARDED(once_stored_by_chief, "POST", RUN "/progress", "", post_progress),
 };
 
 const struct route_table progress_routes = {routes, COUNT_OF(routes)};

@@ -1,11 +1,14 @@
 #include "run_request.h"
 
+#include "base/clock.h"
 #include "base/encoding.h"
 #include "base/random.h"
 #include "membership/membership.h"
 #include "runs/render.h"
 #include "storage/lease_timer.h"
 #include "storage/state_dir.h"
+
+#define RECORD_PATIENCE (500 * MILLISECOND)
 
 enum { MADE_ID_DIGITS = 32 };
 
@@ -23,8 +26,28 @@ static bool has_job_run(struct http_request *request)
     return membership_watch_run(context_of(request)->membership);
 }
 
-bool job_run_is_late(struct http_request *request)
+static bool is_loading(struct http_request *request)
 {
+    struct error ignored;
+    return store_is_busy(request) &&
+           !state_dir_check_loaded(context_of(request)->state_dir, &ignored);
+}
+
+static bool is_recorded(struct http_request *request)
+{
+    return !membership_is_recording(context_of(request)->membership);
+}
+
+/* Whoever has just seen the roster change expects the run to show it too. */
+static bool should_await_record(struct http_request *request)
+{
+    return !request->was_held && !is_recorded(request);
+}
+
+bool runs_are_late(struct http_request *request)
+{
+    if (is_loading(request) || should_await_record(request))
+        return true;
     const struct membership *membership = context_of(request)->membership;
     bool is_about_another =
         strstr(request->route->pattern, "{id}") &&
@@ -32,8 +55,13 @@ bool job_run_is_late(struct http_request *request)
     return !is_about_another && !has_job_run(request) && !request->hold_expired;
 }
 
-bool hold_for_job_run(struct http_request *request, struct error *err)
+bool hold_for_runs(struct http_request *request, struct error *err)
 {
+    if (is_loading(request))
+        return hold_for_store(request, err);
+    if (should_await_record(request))
+        return http_hold(request, context_of(request)->storage_holds, RECORD_PATIENCE, is_recorded,
+                         err);
     return membership_hold_for_chief(context_of(request)->membership, request, has_job_run, err);
 }
 
@@ -60,9 +88,16 @@ static uint64_t replica_version(const struct http_request *request)
     return replica ? replica->revision : 0;
 }
 
+static bool is_unknown_yet(struct http_request *request)
+{
+    struct error ignored;
+    return runs_are_late(request) ||
+           !state_dir_check_loaded(context_of(request)->state_dir, &ignored);
+}
+
 uint64_t store_version(struct http_request *request)
 {
-    return job_run_is_late(request)
+    return is_unknown_yet(request)
                ? 0
                : context_of(request)->store->revision + 1 + replica_version(request);
 }
@@ -72,13 +107,13 @@ uint64_t records_version(struct http_request *request)
     const uint64_t *changed = context_of(request)->store->changed;
     uint64_t latest =
         changed[PART_RUN] > changed[PART_ATTEMPT] ? changed[PART_RUN] : changed[PART_ATTEMPT];
-    return job_run_is_late(request) ? 0 : latest + 1 + replica_version(request);
+    return is_unknown_yet(request) ? 0 : latest + 1 + replica_version(request);
 }
 
 uint64_t version_of_parts(struct http_request *request, unsigned kinds)
 {
     struct error ignored;
-    const struct run *run = job_run_is_late(request) ? NULL : requested_run(request, &ignored);
+    const struct run *run = runs_are_late(request) ? NULL : requested_run(request, &ignored);
     uint64_t version = 0;
     for (enum part_kind kind = 0; run && kind < PART_KINDS; kind++)
         if (kinds >> kind & 1 && run->parts[kind].changed >= version)
@@ -123,8 +158,8 @@ bool reply_with_record(struct http_request *request, struct part *record, const 
 bool reply_about_run(struct http_request *request, void (*render)(struct buf *, const struct run *),
                      struct error *err)
 {
-    if (job_run_is_late(request))
-        return hold_for_job_run(request, err);
+    if (runs_are_late(request))
+        return hold_for_runs(request, err);
     const struct run *run = requested_run(request, err);
     if (!run)
         return false;

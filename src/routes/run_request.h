@@ -1,7 +1,7 @@
 /* What the routes under /v1/runs share: finding a run, and committing a write to it. */
 #pragma once
 
-#include "handler.h"
+#include "durable.h"
 #include "runs/store.h"
 
 #define RUN "/v1/runs/{id}"
@@ -15,9 +15,12 @@ enum { RUN_ID_SEGMENT = 2, ATTEMPT_ID_SEGMENT = 4 };
  */
 const struct store *whole_store(struct http_request *request, struct error *err);
 
-/* A member is sent all of the job's run only once someone asks, so a first read waits for it. */
-bool job_run_is_late(struct http_request *request);
-bool hold_for_job_run(struct http_request *request, struct error *err);
+/*
+ * A read waits while the state directory loads, and briefly while it syncs the job's run. A member
+ * is sent all of that run only once someone asks, so a first read waits for that too.
+ */
+bool runs_are_late(struct http_request *request);
+bool hold_for_runs(struct http_request *request, struct error *err);
 
 /* Only a GET finds the copy. */
 struct run *requested_run(const struct http_request *request, struct error *err);

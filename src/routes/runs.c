@@ -46,8 +46,8 @@ static bool read_statuses(const struct target *target, unsigned *statuses, struc
 
 static bool get_runs(struct http_request *request, struct error *err)
 {
-    if (job_run_is_late(request))
-        return hold_for_job_run(request, err);
+    if (runs_are_late(request))
+        return hold_for_runs(request, err);
     const char *limit_text = http_query(request, "limit"), *after = http_query(request, "after");
     uint64_t limit = DEFAULT_PAGE;
     if (limit_text && *limit_text && (!text_to_uint(limit_text, UINT64_MAX, &limit) || !limit))
@@ -64,8 +64,8 @@ static bool get_runs(struct http_request *request, struct error *err)
 
 static bool get_run(struct http_request *request, struct error *err)
 {
-    if (job_run_is_late(request))
-        return hold_for_job_run(request, err);
+    if (runs_are_late(request))
+        return hold_for_runs(request, err);
     const struct run *run = requested_run(request, err);
     return run && reply_with_record(request, run_part(run, PART_RUN), run, err);
 }
@@ -142,11 +142,11 @@ static bool post_run_status(struct http_request *request, struct error *err)
 
 static const struct route routes[] = {
     READ("/v1/runs", PUBLIC, "status limit after wait", get_runs, store_version),
-    WRITE("POST", "/v1/runs", "lease", post_run),
+    GUARDED(once_stored, "POST", "/v1/runs", "lease", post_run),
     READ(RUN, PRIVATE, "format wait", get_run, run_version),
-    WRITE("PUT", RUN, "lease", put_run),
-    WRITE("DELETE", RUN, "", delete_run),
-    WRITE("POST", RUN "/status", "", post_run_status),
+    GUARDED(once_stored, "PUT", RUN, "lease", put_run),
+    GUARDED(once_stored, "DELETE", RUN, "", delete_run),
+    GUARDED(once_stored, "POST", RUN "/status", "", post_run_status),
     READ(RUN "/history", PRIVATE, "wait", get_history, history_version),
 };
 

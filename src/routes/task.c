@@ -1,5 +1,5 @@
 /* /v1/task and /v1/env. */
-#include "handler.h"
+#include "durable.h"
 #include "identity/answers.h"
 #include "membership/membership.h"
 
@@ -29,7 +29,7 @@ static bool get_env(struct http_request *request, struct error *err)
 
 static const struct route routes[] = {
     READ("/v1/task", PUBLIC, "wait", get_task, task_version),
-    WRITE("POST", "/v1/task", "", post_task),
+    GUARDED(stored_if_possible, "POST", "/v1/task", "", post_task),
     READ("/v1/task/{field...}", PUBLIC, "wait", get_task, task_version),
     READ("/v1/env/{target}", PRIVATE, "format", get_env, task_version),
 };

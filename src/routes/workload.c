@@ -1,7 +1,7 @@
 /* The routes under /v1/task by which the workload says that it has begun or ended. */
 #include "base/json_in.h"
 #include "base/json_out.h"
-#include "handler.h"
+#include "durable.h"
 #include "membership/membership.h"
 
 static bool read_exit(json_t *body, struct exit_status *exit_status, const char **detail,
@@ -84,7 +84,7 @@ static bool post_attach(struct http_request *request, struct error *err)
 }
 
 static const struct route routes[] = {
-    WRITE("POST", "/v1/task/exit", "", post_exit),
+    GUARDED(stored_if_possible, "POST", "/v1/task/exit", "", post_exit),
     WRITE("POST", "/v1/task/evidence", "urgent", post_evidence),
     WRITE("POST", "/v1/task/attach", "", post_attach),
 };

@@ -11,7 +11,7 @@
 #include "runs/lease.h"
 #include "runs/render.h"
 
-enum { FORMAT_VERSION_FIELD = 1, REVISION_FIELD = 2, SNIFFED_BYTES = 64 };
+enum { SNIFFED_BYTES = 64 };
 
 static bool check_version(uint64_t version, struct error *err)
 {
@@ -29,6 +29,26 @@ static const char *list_name(enum part_kind kind)
         ->name;
 }
 
+void import_note_run(struct import *import, const char *id)
+{
+    buf_add(&import->run_ids, id, strlen(id) + 1);
+}
+
+void import_reset_leases(const struct import *import)
+{
+    const struct buf *ids = &import->run_ids;
+    for (size_t at = 0; at < ids->size; at += strlen(ids->data + at) + 1) {
+        struct run *run = store_find(import->store, ids->data + at);
+        if (run)
+            lease_reset(run);
+    }
+}
+
+void import_free(struct import *import)
+{
+    buf_free(&import->run_ids);
+}
+
 /* `message` is NULL if decoding it failed. */
 static bool merge(struct import *import, enum part_kind kind, size_t index, void *message,
                   const struct decoder *decoder, struct error *err)
@@ -36,18 +56,23 @@ static bool merge(struct import *import, enum part_kind kind, size_t index, void
     if (!message || !(kind == PART_HISTORY ? history_merge(import->store, message, err)
                                            : store_put(import->store, message, err) != NULL))
         return fail_within(err, "%s[%zu]: ", list_name(kind), index);
-    lease_reset(store_find(import->store, part_run_id_of(message)));
+    import_note_run(import, part_run_id_of(message));
     import->runs += kind == PART_RUN;
     import->attempts += kind == PART_ATTEMPT;
     import->skipped_fields += decoder->skipped;
     return true;
 }
 
-static bool import_protobuf(struct import *import, struct wire_reader whole, struct error *err)
+static bool is_part_field(uint32_t number)
 {
-    struct wire_field field;
-    uint64_t version = 0;
-    for (struct wire_reader reader = whole; reader.at < reader.end;) {
+    return number >= PART_FIELD_OFFSET && number < PART_FIELD_OFFSET + PART_KINDS;
+}
+
+static bool check_protobuf(struct wire_reader reader, struct error *err)
+{
+    uint64_t version = 0, promised = 0, records = 0;
+    bool has_whole_head = false;
+    for (struct wire_field field; reader.at < reader.end;) {
         if (!wire_read(&reader, &field, err))
             return false;
         if (field.number == FORMAT_VERSION_FIELD)
@@ -56,14 +81,32 @@ static bool import_protobuf(struct import *import, struct wire_reader whole, str
             version == RAY_SCHEMA_VERSION)
             return fail(err, ERR_MALFORMED,
                         "this is one of Ray's records, and no snapshot of them");
+        /* A program that edits a snapshot writes the count last, and may leave it stale. */
+        if (field.number == RECORD_COUNT_FIELD && !records)
+            promised = field.varint;
+        has_whole_head |= field.number >= TAKEN_AT_FIELD && field.number != RECORD_COUNT_FIELD;
+        records += field.number >= PART_FIELD_OFFSET && field.number < RECORD_COUNT_FIELD;
     }
     if (!check_version(version, err))
         return false;
+    if (!has_whole_head)
+        return fail(err, ERR_MALFORMED, "the snapshot is cut short: it ends before taken_at_ns");
+    return records >= promised ||
+           fail(err, ERR_MALFORMED,
+                "the snapshot is cut short: record_count is %" PRIu64 ", but it holds %" PRIu64,
+                promised, records);
+}
 
+static bool import_protobuf(struct import *import, struct wire_reader whole, struct error *err)
+{
+    if (!check_protobuf(whole, err))
+        return false;
+    struct wire_field field;
     size_t counts[PART_KINDS] = {0};
     while (whole.at < whole.end && wire_read(&whole, &field, err)) {
-        import->skipped_fields += field.number >= PART_FIELD_OFFSET + PART_KINDS;
-        if (field.number < PART_FIELD_OFFSET || field.number >= PART_FIELD_OFFSET + PART_KINDS)
+        import->skipped_fields +=
+            !protobuf_c_message_descriptor_get_field(OUR_TYPE(snapshot), field.number);
+        if (!is_part_field(field.number))
             continue;
         enum part_kind kind = field.number - PART_FIELD_OFFSET;
         if (field.type != WIRE_BYTES)
@@ -128,7 +171,7 @@ static bool import_json(struct import *import, struct json_span members,
             return fail(err, ERR_MALFORMED, "invalid JSON: expected a key of the snapshot");
         const ProtobufCFieldDescriptor *field =
             protobuf_c_message_descriptor_get_field_by_name(OUR_TYPE(snapshot), json_in_text(key));
-        if (field && field->id >= PART_FIELD_OFFSET) {
+        if (field && is_part_field(field->id)) {
             if (!import_json_list(import, field->id - PART_FIELD_OFFSET, value, err))
                 return false;
             continue;
@@ -164,7 +207,9 @@ static bool looks_binary(const char *bytes, size_t size)
 bool import_any(struct import *import, const char *bytes, size_t size, struct error *err)
 {
     if (!size)
-        return true;
+        return fail(err, ERR_MALFORMED, "the body is empty; expected a snapshot or an export log");
+    if (size >= 2 && memcmp(bytes, "\x1F\x8B", 2) == 0)
+        return fail(err, ERR_MALFORMED, "the body is compressed with gzip; gunzip it first");
     if (size >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0))
         return fail(err, ERR_MALFORMED, "line 1: the text is UTF-16; send UTF-8");
     if (looks_binary(bytes, size)) {

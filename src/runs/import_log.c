@@ -47,7 +47,7 @@ static bool import_event(struct import *import, json_t *event, struct error *err
                             event_id, err))
         return false;
 
-    lease_reset(store_find(import->store, part_run_id_of(record)));
+    import_note_run(import, part_run_id_of(record));
     import->skipped_fields += decoder.skipped;
     ++*(is_run ? &import->runs : &import->attempts);
     return !import->is_followed || lease_set_followed(import->store, part_run_id_of(record), err);

@@ -5,6 +5,8 @@
 
 #define RETRY_AFTER SECOND
 
+enum { ABORTS_PER_CALL = 100 };
+
 static Lease *stored_lease(const struct run *run, struct arena *arena)
 {
     const struct part *part = run_part(run, PART_LEASE);
@@ -76,21 +78,26 @@ static bool abort_for_silence(struct store *store, struct run *run, uint64_t now
 
 uint64_t leases_expire(struct store *store, uint64_t steady_now, uint64_t now)
 {
+    WRITING_TO(store);
+    /* Making room for an abort may move the list, but never evicts a live run. */
+    struct run *overdue[ABORTS_PER_CALL];
+    size_t count = 0;
     uint64_t next = 0;
     for (size_t i = 0; i < store->by_id.count; i++) {
         struct run *run = store->by_id.items[i];
         if (!lease_of(store, run))
             continue;
         uint64_t due = run->lease_due ? run->lease_due : lease_renew(store, run, steady_now);
-        if (due && due <= steady_now) {
-            uint64_t evictions = store->evictions;
-            due = abort_for_silence(store, run, now) ? 0 : steady_now + RETRY_AFTER;
-            if (store->evictions != evictions) /* the list has moved under us */
-                return steady_now;
-        }
-        if (due && (!next || due < next))
+        if (due && due <= steady_now && count < COUNT_OF(overdue))
+            overdue[count++] = run;
+        else if (due && (!next || due < next))
             next = due;
     }
+    bool has_failed = false;
+    for (size_t i = 0; i < count; i++)
+        has_failed |= !abort_for_silence(store, overdue[i], now);
+    if (has_failed && (next <= steady_now || next > steady_now + RETRY_AFTER))
+        return steady_now + RETRY_AFTER;
     return next;
 }
 

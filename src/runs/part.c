@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/limits.h"
+#include "runs/series.h"
 
 enum { RAY_TRAIN_VERSION = 2 };
 
@@ -128,17 +129,6 @@ static void describe_history(const HistoryEntry *entry, struct part *part)
     part->key = entry->event_id;
 }
 
-static bool describe_series(const MetricSeries *series, struct part *part, struct error *err)
-{
-    if (series->n_value > MAX_SERIES_POINTS || series->n_step != series->n_value ||
-        series->n_time_ns != series->n_value)
-        return fail(err, ERR_MALFORMED,
-                    "value: expected %d points at most, and a step and a time_ns for each",
-                    MAX_SERIES_POINTS);
-    part->key = series->name;
-    return true;
-}
-
 /* Copies out what is read often enough that unpacking for it would be felt. */
 static bool describe(void *message, struct part *part, struct error *err)
 {
@@ -156,7 +146,8 @@ static bool describe(void *message, struct part *part, struct error *err)
         return ((Progress *)message)->n_metrics <= MAX_METRICS ||
                fail(err, ERR_TOO_LARGE, "metrics: a run may have %d at most", MAX_METRICS);
     case PART_SERIES:
-        return describe_series(message, part, err);
+        part->key = ((MetricSeries *)message)->name;
+        return series_check(message, err);
     case PART_DIAGNOSIS:
         part->key = ((Diagnosis *)message)->attempt_id;
         return !*part->key || check_id("attempt_id", part->key, err);
@@ -183,12 +174,20 @@ struct part *part_new(ProtobufCMessage *message, struct error *err)
     return part;
 }
 
+struct part *part_copy(const struct part *part)
+{
+    size_t size = sizeof *part + part->size + strlen(part->key) + 1;
+    struct part *copy = memcpy(xmalloc(size), part, size);
+    copy->key = (const char *)copy->bytes + copy->size;
+    copy->views = NULL;
+    return copy;
+}
+
 void part_free(struct part *part)
 {
-    while (part && part->views) {
-        struct view *next = part->views->next;
-        free(part->views);
-        part->views = next;
+    for (struct view *view = part ? part->views : NULL, *next; view; view = next) {
+        next = view->next;
+        free(view);
     }
     free(part);
 }

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "runs/history.h"
 #include "runs/lifecycle.h"
+#include "runs/series.h"
 
 /* The rate spans between one and two of these, or two reports if they are further apart. */
 #define RATE_WINDOW (30 * SECOND)
@@ -54,34 +55,23 @@ static bool is_kept(uint64_t sample)
     return sample % stride == 0;
 }
 
-static bool extend_series(struct store *store, const struct run *run, const Metric *metric,
+static bool extend_series(struct store *store, const struct run *run, Metric *metric,
                           struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct part *part = run_find_part(run, PART_SERIES, metric->name);
     MetricSeries *series =
         part ? part_unpack(part, &arena) : message_new(OUR_TYPE(metric_series), &arena);
-
-    uint64_t times[MAX_SERIES_POINTS];
-    int64_t steps[MAX_SERIES_POINTS];
-    double values[MAX_SERIES_POINTS];
-    size_t count = 0, stride = series->n_value == MAX_SERIES_POINTS ? 2 : 1;
-    for (size_t i = 0; i < series->n_value; i += stride, count++) {
-        times[count] = series->time_ns[i];
-        steps[count] = series->step[i];
-        values[count] = series->value[i];
-    }
-    times[count] = metric->time_ns;
-    steps[count] = metric->step;
-    values[count] = metric->value;
-
     series->run_id = (char *)run->id;
     series->name = metric->name;
-    series->time_ns = times;
-    series->step = steps;
-    series->value = values;
-    series->n_time_ns = series->n_step = series->n_value = count + 1;
-    return store_put(store, series, err);
+    MetricSeries point = {.n_time_ns = 1,
+                          .time_ns = &metric->time_ns,
+                          .n_step = 1,
+                          .step = &metric->step,
+                          .n_value = 1,
+                          .value = &metric->value};
+    series_append(series, &point, &arena);
+    return store_put_appended(store, series, 1, err);
 }
 
 static Metric *find_or_add_metric(Progress *progress, const char *name, struct arena *arena)

@@ -1,6 +1,7 @@
 #include "runs/render.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -14,7 +15,7 @@
 /* A view is named by its json_style, or is one of these. */
 enum { VIEW_PROGRESS = 100, VIEW_HISTORY };
 
-static uint64_t serializations;
+static _Atomic uint64_t serializations;
 
 uint64_t render_count(void)
 {
@@ -56,7 +57,9 @@ static void add_view(struct buf *out, struct part *part, int name)
     struct view *view = xmalloc(sizeof *view + size);
     *view = (struct view){.next = part->views, .name = name, .size = size};
     memcpy(view->text, out->data + start, size);
-    part->views = view;
+    /* An export's thread may be adding one too. */
+    while (!atomic_compare_exchange_weak(&part->views, &view->next, view))
+        continue;
 }
 
 /* The same without its closing brace, for more members to follow. */
@@ -180,7 +183,7 @@ void render_progress(struct buf *out, const struct run *run)
     buf_putc(out, '}');
 }
 
-void render_dashboard(struct buf *out, const struct store *store)
+void render_dashboard(struct buf *out, const struct store *store, UNUSED uint64_t now)
 {
     buf_puts(out, "{\"train_runs\":[");
     for (size_t i = store->by_age.count; i-- > 0;) {
@@ -216,12 +219,28 @@ static void add_as_record(struct buf *out, UNUSED const struct run *run, struct 
     add_view(out, part, part->has_extras ? STYLE_WHOLE : STYLE_RECORD);
 }
 
+static size_t count_parts(const struct store *store)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < store->by_id.count; i++)
+        for (enum part_kind kind = 0; kind < PART_KINDS; kind++)
+            count += store->by_id.items[i]->parts[kind].count;
+    return count;
+}
+
 void render_snapshot_proto(struct buf *out, const struct store *store, uint64_t now)
 {
-    const uint64_t head[] = {SNAPSHOT_FORMAT_VERSION, store->revision, now};
-    for (uint32_t i = 0; i < COUNT_OF(head); i++) {
-        wire_add_tag(out, i + 1, WIRE_VARINT);
-        wire_add_varint(out, head[i]);
+    /* With the count ahead of the time, no cut leaves what looks like an older, empty snapshot. */
+    const struct {
+        uint32_t field;
+        uint64_t value;
+    } head[] = {{FORMAT_VERSION_FIELD, SNAPSHOT_FORMAT_VERSION},
+                {REVISION_FIELD, store->revision},
+                {RECORD_COUNT_FIELD, count_parts(store)},
+                {TAKEN_AT_FIELD, now}};
+    for (size_t i = 0; i < COUNT_OF(head); i++) {
+        wire_add_tag(out, head[i].field, WIRE_VARINT);
+        wire_add_varint(out, head[i].value);
     }
     for (enum part_kind kind = 0; kind < PART_KINDS; kind++)
         for_each_part(out, store, kind, add_as_field);
@@ -233,6 +252,7 @@ void render_snapshot_json(struct buf *out, const struct store *store, uint64_t n
     json_put_uint(out, "format_version", SNAPSHOT_FORMAT_VERSION);
     json_put_uint(out, "revision", store->revision);
     json_put_uint(out, "taken_at_ns", now);
+    json_put_uint(out, "record_count", count_parts(store));
     for (enum part_kind kind = 0; kind < PART_KINDS; kind++) {
         json_put_open(out, OUR_TYPE(snapshot)->fields[PART_FIELD_OFFSET - 1 + kind].name, '[');
         for_each_part(out, store, kind, add_as_record);
@@ -257,7 +277,7 @@ static void add_as_event(struct buf *out, const struct run *run, struct part *re
     buf_puts(out, "}\n");
 }
 
-void render_export_log(struct buf *out, const struct store *store)
+void render_export_log(struct buf *out, const struct store *store, UNUSED uint64_t now)
 {
     for_each_part(out, store, PART_RUN, add_as_event);
     for_each_part(out, store, PART_ATTEMPT, add_as_event);

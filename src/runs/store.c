@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "base/limits.h"
-
-enum { RESERVE_FRACTION = 16, KEPT_CHANGE_CAPACITY = 64 };
+#include "changes.h"
 
 /* Makes room for one more item at `index` in an array of pointers, and returns the array. */
 static void *open_gap(void *items, size_t *count, size_t *capacity, size_t index)
@@ -65,14 +64,25 @@ static void unlink_run(struct store *store, const struct run *run)
     unlist_run(&store->by_age, run);
 }
 
+void part_list_add(struct part_list *list, struct part *part)
+{
+    list->items = open_gap(list->items, &list->count, &list->capacity, list->count);
+    list->items[list->count - 1] = part;
+}
+
+void run_free_shell(struct run *run)
+{
+    for (struct part_list *list = run->parts; list < run->parts + PART_KINDS; list++)
+        free(list->items);
+    free(run);
+}
+
 static void free_run(struct run *run)
 {
-    for (struct part_list *list = run->parts; list < run->parts + PART_KINDS; list++) {
+    for (struct part_list *list = run->parts; list < run->parts + PART_KINDS; list++)
         for (size_t i = 0; i < list->count; i++)
             part_free(list->items[i]);
-        free(list->items);
-    }
-    free(run);
+    run_free_shell(run);
 }
 
 /* Its own inverse, with `before` and `after` exchanged. */
@@ -103,20 +113,52 @@ static void swap_part(struct store *store, struct run *run, size_t index, struct
     }
 }
 
-static void remember(struct store *store, struct change change)
+void store_apply(struct store *store, const struct change *change)
 {
-    if (store->change_count == store->change_capacity) {
-        store->change_capacity = store->change_capacity ? store->change_capacity * 2 : 8;
-        store->changes = xreallocarray(store->changes, store->change_capacity, sizeof change);
-    }
-    store->changes[store->change_count++] = change;
+    if (change->type == CHANGE_PART)
+        swap_part(store, change->run, change->index, change->before, change->after);
+    else if (change->type == CHANGE_RUN_ADDED)
+        link_run(store, change->run);
+    else if (change->type == CHANGE_RUN_REMOVED)
+        unlink_run(store, change->run);
+}
+
+void store_undo(struct store *store, const struct change *change)
+{
+    if (change->type == CHANGE_PART)
+        swap_part(store, change->run, change->index, change->after, change->before);
+    else if (change->type == CHANGE_RUN_ADDED)
+        unlink_run(store, change->run);
+    else if (change->type == CHANGE_RUN_REMOVED)
+        link_run(store, change->run);
+}
+
+static void make_change(struct store *store, struct change change)
+{
+    store_apply(store, &change);
+    store_remember(store, change);
 }
 
 static void change_part(struct store *store, struct run *run, size_t index, struct part *before,
                         struct part *after)
 {
+    if (after)
+        after->put_by = store->change_count;
+    make_change(
+        store,
+        (struct change){
+            .type = CHANGE_PART, .run = run, .index = index, .before = before, .after = after});
+}
+
+/* A log tells of one record many times over, and only the last version need be held. */
+static void supersede(struct store *store, struct run *run, size_t index, struct part *before,
+                      struct part *after)
+{
     swap_part(store, run, index, before, after);
-    remember(store, (struct change){CHANGE_PART, run, index, before, after, NULL, NULL});
+    after->put_by = before->put_by;
+    store->changes[after->put_by].after = after;
+    store->bytes_added -= before->charged_bytes;
+    part_free(before);
 }
 
 void store_init(struct store *store, size_t max_runs, size_t max_charged_bytes)
@@ -127,6 +169,7 @@ void store_init(struct store *store, size_t max_runs, size_t max_charged_bytes)
 
 void store_free(struct store *store)
 {
+    store_discard(store, 0);
     for (size_t i = 0; i < store->by_id.count; i++)
         free_run(store->by_id.items[i]);
     free(store->by_id.items);
@@ -199,12 +242,11 @@ static struct run *find_or_add(struct store *store, const char *id, uint64_t sta
     run->start_ns = start_ns;
     for (enum part_kind kind = 0; kind < PART_KINDS; kind++)
         run->parts[kind].changed = store->revision + 1;
-    link_run(store, run);
-    remember(store, (struct change){.type = CHANGE_RUN_ADDED, .run = run});
+    make_change(store, (struct change){.type = CHANGE_RUN_ADDED, .run = run});
     return run;
 }
 
-static bool fail_as_full(const struct store *store, struct error *err)
+bool store_fail_as_full(const struct store *store, struct error *err)
 {
     return fail(err, ERR_NO_ROOM,
                 "the limit on total state is reached: --max-state is %zu bytes, and live runs are "
@@ -224,15 +266,13 @@ static bool check_quota(const struct store *store, const struct run *run, const 
         return fail(err, ERR_TOO_LARGE, "metrics: a run may have %d at most", MAX_METRICS);
     /* What an import replaces or evicts is still held until it commits. */
     return store->bytes_added + part->charged_bytes <= 2 * store->max_charged_bytes ||
-           fail_as_full(store, err);
+           store_fail_as_full(store, err);
 }
 
-struct part *store_put(struct store *store, void *message, struct error *err)
+struct part *store_put_part(struct store *store, const char *id, struct part *part,
+                            struct error *err)
 {
-    struct part *part = part_new(message, err);
-    if (!part)
-        return NULL;
-    struct run *run = find_or_add(store, part_run_id_of(message), part->time_ns);
+    struct run *run = find_or_add(store, id, part->time_ns);
     struct part_list *list = &run->parts[part->kind];
     bool is_added = part->kind == PART_HISTORY;
     size_t index = is_added ? index_after_time(list, part->time_ns) : index_of_key(list, part->key);
@@ -246,9 +286,33 @@ struct part *store_put(struct store *store, void *message, struct error *err)
     part->slot = before ? before->slot : ++store->last_slot;
     part->revision = store->revision + 1;
     store->bytes_added += part->charged_bytes;
-    change_part(store, run, index, before, part);
+    if (store->is_fork && before && before->revision == part->revision)
+        supersede(store, run, index, before, part);
+    else
+        change_part(store, run, index, before, part);
     if (part->kind == PART_HISTORY && list->count > MAX_HISTORY_ENTRIES)
         change_part(store, run, 0, list->items[0], NULL);
+    return part;
+}
+
+struct part *store_put(struct store *store, void *message, struct error *err)
+{
+    struct part *part = part_new(message, err);
+    return part ? store_put_part(store, part_run_id_of(message), part, err) : NULL;
+}
+
+struct part *store_put_appended(struct store *store, MetricSeries *series, size_t points,
+                                struct error *err)
+{
+    const struct part *before =
+        run_find_part(store_find(store, series->run_id), PART_SERIES, series->name);
+    /* Within one revision, the journal could not tell which version came first. */
+    uint32_t appends = before && before->revision <= store->revision ? before->appends + 1 : 0;
+    struct part *part = store_put(store, series, err);
+    if (part && part != before) {
+        part->appends = appends;
+        part->appended_points = appends ? (uint32_t)points : 0;
+    }
     return part;
 }
 
@@ -257,132 +321,14 @@ void store_remove(struct store *store, struct run *run)
     for (struct part_list *list = run->parts; list < run->parts + PART_KINDS; list++)
         while (list->count)
             change_part(store, run, list->count - 1, list->items[list->count - 1], NULL);
-    unlink_run(store, run);
-    remember(store, (struct change){.type = CHANGE_RUN_REMOVED, .run = run});
+    make_change(store, (struct change){.type = CHANGE_RUN_REMOVED, .run = run});
 }
 
 void store_set_metadata(struct store *store, const char *name, const char *text)
 {
-    remember(store, (struct change){.type = CHANGE_METADATA,
-                                    .metadata_key = name,
-                                    .metadata_text = xstrdup(text)});
-}
-
-/* Until its record has come, a run is as live as its attempts. */
-static bool is_live(const struct run *run)
-{
-    const struct part_list *parts = &run->parts[run_part(run, PART_RUN) ? PART_RUN : PART_ATTEMPT];
-    for (size_t i = 0; i < parts->count; i++)
-        if (!part_has_ended(parts->items[i]))
-            return true;
-    return false;
-}
-
-static bool evict_to_fit(struct store *store, enum store_quota quota, size_t *evicted,
-                         struct error *err)
-{
-    size_t max_charged_bytes = store->max_charged_bytes;
-    if (quota == QUOTA_ORDINARY)
-        max_charged_bytes -= max_charged_bytes / RESERVE_FRACTION;
-    const struct run *being_written = quota == QUOTA_IMPORT ? NULL : store->changes[0].run;
-    /* More runs than the limit may have been loaded, and they must still take writes. */
-    bool adds_run = false;
-    for (size_t i = 0; i < store->change_count && !adds_run; i++)
-        adds_run = store->changes[i].type == CHANGE_RUN_ADDED;
-
-    size_t next = 0;
-    while ((adds_run && store->by_age.count > store->max_runs) ||
-           store->charged_bytes > max_charged_bytes) {
-        if (next == store->by_age.count && store->charged_bytes > max_charged_bytes)
-            return fail_as_full(store, err);
-        if (next == store->by_age.count)
-            return fail(err, ERR_NO_ROOM,
-                        "--max-runs is %zu, and live runs are never evicted: end or delete one",
-                        store->max_runs);
-        struct run *run = store->by_age.items[next];
-        if (run == being_written || is_live(run)) {
-            next++;
-            continue;
-        }
-        store_remove(store, run);
-        ++*evicted;
-    }
-    return true;
-}
-
-static void undo(struct store *store, const struct change *change)
-{
-    if (change->type == CHANGE_PART) {
-        swap_part(store, change->run, change->index, change->after, change->before);
-        part_free(change->after);
-    } else if (change->type == CHANGE_RUN_ADDED) {
-        unlink_run(store, change->run);
-        free_run(change->run);
-    } else if (change->type == CHANGE_RUN_REMOVED) {
-        link_run(store, change->run);
-    }
-}
-
-static void keep(struct store *store, const struct change *change)
-{
-    if (change->type == CHANGE_PART) {
-        enum part_kind kind = (change->before ? change->before : change->after)->kind;
-        store->changed[kind] = change->run->parts[kind].changed = store->revision;
-        part_free(change->before);
-    } else if (change->type == CHANGE_RUN_REMOVED) {
-        free_run(change->run);
-    }
-}
-
-static void forget_changes(struct store *store)
-{
-    for (size_t i = 0; i < store->change_count; i++)
-        free(store->changes[i].metadata_text);
-    store->change_count = store->bytes_added = 0;
-    if (store->change_capacity > KEPT_CHANGE_CAPACITY) {
-        free(store->changes);
-        store->changes = NULL;
-        store->change_capacity = 0;
-    }
-}
-
-static bool write_journal(struct store *store, uint64_t revision, struct error *err)
-{
-    bool written = !store->journal || store->journal(store->journal_context, store, revision, err);
-    store->journal_failures += !written;
-    return written;
-}
-
-bool store_rollback(struct store *store)
-{
-    for (size_t i = store->change_count; i-- > 0;)
-        undo(store, &store->changes[i]);
-    forget_changes(store);
-    return false;
-}
-
-bool store_commit(struct store *store, enum store_quota quota, struct error *err)
-{
-    if (!store->change_count)
-        return true;
-    bool changes_runs = false;
-    for (size_t i = 0; i < store->change_count && !changes_runs; i++)
-        changes_runs = store->changes[i].type != CHANGE_METADATA;
-    uint64_t revision = store->revision + changes_runs;
-
-    size_t evicted = 0;
-    if ((store->bytes_added && !evict_to_fit(store, quota, &evicted, err)) ||
-        !write_journal(store, revision, err))
-        return store_rollback(store);
-
-    store->revision = revision;
-    store->evictions += evicted;
-    for (size_t i = 0; i < store->change_count; i++)
-        keep(store, &store->changes[i]);
-    forget_changes(store);
-    if (changes_runs && store->on_change)
-        store->on_change(store->on_change_context);
-    return true;
+    make_change(store, (struct change){.type = CHANGE_METADATA,
+                                       .metadata_key = name,
+                                       .metadata_text = xstrdup(text)});
 }
 
 static void copy_list(struct run_list *list, size_t more, struct arena *arena)

@@ -14,6 +14,7 @@
 #include "storage/lease_timer.h"
 #include "storage/report.h"
 #include "storage/snapshot_file.h"
+#include "storage/transfer.h"
 
 struct sidecar {
     struct event_base *loop;
@@ -24,6 +25,7 @@ struct sidecar {
     struct resolver *resolver;
     struct endpoint listen;
     struct report *report;
+    struct hold_queue storage_holds;
     bool has_files; /* it uses --state-dir, --follow and --snapshot-on-exit */
 };
 
@@ -32,6 +34,14 @@ static void wake_waiters(void *context)
     struct sidecar *sidecar = context;
     if (sidecar->parts.server)
         http_server_review_polls(sidecar->parts.server);
+    if (sidecar->parts.readiness)
+        readiness_review(sidecar->parts.readiness);
+}
+
+static void on_storage_change(void *context)
+{
+    struct sidecar *sidecar = context;
+    hold_queue_review(&sidecar->storage_holds);
     if (sidecar->parts.readiness)
         readiness_review(sidecar->parts.readiness);
 }
@@ -54,6 +64,8 @@ static void on_roster_change(void *context)
 static void on_disk_recovery(void *context)
 {
     struct sidecar *sidecar = context;
+    if (sidecar->parts.membership)
+        membership_restore(sidecar->parts.membership);
     lease_timer_review(sidecar->parts.leases);
     wake_waiters(sidecar);
 }
@@ -63,15 +75,15 @@ static bool open_storage(struct sidecar *sidecar, struct error *err)
     const struct config *config = sidecar->config;
     struct route_context *parts = &sidecar->parts;
     if (config->state_dir) {
-        parts->state_dir = state_dir_open(sidecar->loop, config->state_dir, parts->store,
-                                          on_disk_recovery, sidecar, err);
+        parts->state_dir = state_dir_open(
+            sidecar->loop, config->state_dir, parts->store,
+            (struct state_dir_callbacks){on_storage_change, on_disk_recovery, sidecar}, err);
         if (!parts->state_dir)
             return false;
-        lease_timer_review(parts->leases);
     }
     if (config->follow)
         parts->follower = follower_new(sidecar->loop, config->follow, parts->store, parts->leases,
-                                       state_dir_metadata(parts->state_dir, FOLLOW_KEY));
+                                       parts->state_dir);
     return true;
 }
 
@@ -139,6 +151,8 @@ static bool start(struct sidecar *sidecar, struct error *err)
                          listen_as_embedded(&sidecar->listen, config, parts->identity, has_token);
     if ((sidecar->has_files && !open_storage(sidecar, err)) || !open_server(sidecar, err))
         return false;
+    parts->transfers =
+        transfers_new(sidecar->loop, parts->store, parts->state_dir, on_storage_change, sidecar);
     sidecar->report = report_new(sidecar->loop, config->report);
     join_roster(sidecar);
     offer_report(sidecar);
@@ -167,7 +181,11 @@ struct sidecar *sidecar_start(struct event_base *loop, const struct config *conf
     sidecar->resolver = resolver_new(loop, config->dns_server);
     sidecar->parts = (struct route_context){.store = &sidecar->store,
                                             .leases = lease_timer_new(loop, &sidecar->store),
+                                            .storage_holds = &sidecar->storage_holds,
                                             .started_ns = clock_wall()};
+    hold_queue_init(&sidecar->storage_holds, loop);
+    /* A crowd of pollers must not shut writes out. */
+    sidecar->storage_holds.is_unlimited = true;
     if (start(sidecar, err))
         return sidecar;
     sidecar_free(sidecar);
@@ -216,25 +234,36 @@ static bool write_last_snapshot(const struct sidecar *sidecar)
 bool sidecar_free(struct sidecar *sidecar)
 {
     struct route_context *parts = &sidecar->parts;
+    if (parts->transfers)
+        transfers_finish(parts->transfers);
     if (parts->follower)
         follower_finish(parts->follower);
     parts->follower = NULL;
     bool succeeded = true;
     if (parts->server) {
         membership_conclude(parts->membership);
+        state_dir_flush(parts->state_dir);
         http_server_stop(parts->server);
         parts->server = NULL;
+        state_dir_flush(parts->state_dir);
         succeeded = write_last_snapshot(sidecar);
         membership_free(parts->membership);
         readiness_free(parts->readiness);
+        parts->membership = NULL;
+        parts->readiness = NULL;
     }
     report_free(sidecar->report);
-    state_dir_close(parts->state_dir);
-    lease_timer_free(parts->leases);
     resolver_free(sidecar->resolver);
-    store_free(&sidecar->store);
     token_free(&sidecar->token);
     identity_free(parts->identity);
+    /* A thread that is stuck on the disk may still read the store. */
+    if (!state_dir_close(parts->state_dir))
+        return succeeded;
+    if (parts->transfers)
+        transfers_free(parts->transfers);
+    lease_timer_free(parts->leases);
+    hold_queue_free(&sidecar->storage_holds);
+    store_free(&sidecar->store);
     free(sidecar);
     return succeeded;
 }

@@ -9,6 +9,8 @@
 #include "base/file.h"
 #include "base/json_in.h"
 #include "base/text.h"
+#include "runs/fork.h"
+#include "runs/series.h"
 
 enum {
     APPLICATION_ID = 0x524F4C4C, /* "ROLL" */
@@ -16,33 +18,48 @@ enum {
     HEADER_APPLICATION_AT = 68,
     /* Each row has the revision that wrote it. This empty one has that of the last removal. */
     REMOVAL_SLOT = 0,
+    /*
+     * A series is written whole once in this many appends, and between those only its new points.
+     * Their key leads with the place in that cycle, so one report's points share a few pages.
+     */
+    APPEND_CYCLE = 64,
+    SLOT_BITS = 48,
 };
 
-/*
- * A commit reaches the kernel before it is acknowledged, so it survives SIGKILL, but only a
- * checkpoint waits for the disk. The exclusive lock spares the shared-memory file.
- */
-static const char settings[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+/* The exclusive lock spares the shared-memory file. */
+static const char settings[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                                "PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY;"
                                "PRAGMA wal_autocheckpoint = 4000;"
                                "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST;";
 
-/* A write logs each page that it touches, and most parts are far smaller than a usual page. */
-static const char schema[] =
-    "PRAGMA page_size = 2048; BEGIN;"
+/* What each format adds. Format 2 has a kind of part that format 1 would take for damage. */
+static const char *const migrations[DATABASE_FORMAT_VERSION] = {
     "CREATE TABLE parts (slot INTEGER PRIMARY KEY, kind INTEGER, bytes BLOB, revision INTEGER,"
     " checksum INTEGER);"
-    "CREATE TABLE notes (name TEXT PRIMARY KEY, text TEXT) WITHOUT ROWID;"
-    "PRAGMA application_id = %d; PRAGMA user_version = %d;"
-    "COMMIT;";
+    "CREATE TABLE notes (name TEXT PRIMARY KEY, text TEXT) WITHOUT ROWID;",
+    "",
+    "CREATE TABLE points (key INTEGER PRIMARY KEY, slot INTEGER, bytes BLOB, revision INTEGER,"
+    " checksum INTEGER);",
+};
 
-enum statement { BEGIN, COMMIT, PUT_PART, DROP_PART, PUT_METADATA, STATEMENTS };
+enum statement {
+    BEGIN,
+    COMMIT,
+    PUT_PART,
+    DROP_PART,
+    PUT_POINTS,
+    DROP_POINTS,
+    PUT_METADATA,
+    STATEMENTS
+};
 
 static const char *const statement_text[STATEMENTS] = {
     [BEGIN] = "BEGIN",
     [COMMIT] = "COMMIT",
     [PUT_PART] = "INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?)",
     [DROP_PART] = "DELETE FROM parts WHERE slot = ?",
+    [PUT_POINTS] = "INSERT OR REPLACE INTO points VALUES (?, ?, ?, ?, ?)",
+    [DROP_POINTS] = "DELETE FROM points WHERE key = ?",
     [PUT_METADATA] = "INSERT OR REPLACE INTO notes VALUES (?, ?)",
 };
 
@@ -69,7 +86,7 @@ static enum database_fault newer(int64_t version, struct error *err)
     error_set(err, ERR_CONFLICT,
               "it has format %lld, and this release reads up to %d; use a newer rollcall",
               (long long)version, DATABASE_FORMAT_VERSION);
-    return FAULT_NEWER;
+    return FAULT_FOREIGN;
 }
 
 /* Describes SQLite's last error, and abandons any transaction. */
@@ -127,12 +144,39 @@ static enum database_fault read_version(struct database *database, int *version,
     if (!query || sqlite3_step(query) != SQLITE_ROW)
         return fault_of(database, err);
     *version = sqlite3_column_int(query, 0);
-    if (*version && sqlite3_column_int(query, 1) != APPLICATION_ID)
+    if (*version < 0 || (*version && sqlite3_column_int(query, 1) != APPLICATION_ID))
         return damaged("it is not rollcall's database", err);
     return *version > DATABASE_FORMAT_VERSION ? newer(*version, err) : FAULT_NONE;
 }
 
-enum database_fault database_open(const char *path, struct database **opened, struct error *err)
+static bool migrate(struct database *database, int version)
+{
+    if (version == DATABASE_FORMAT_VERSION)
+        return true;
+    AUTO_BUF struct buf sql = {0};
+    /* A write logs each page that it touches, and most parts are far smaller than a usual page. */
+    buf_puts(&sql, "PRAGMA page_size = 2048; BEGIN;");
+    while (version < DATABASE_FORMAT_VERSION)
+        buf_puts(&sql, migrations[version++]);
+    buf_printf(&sql, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT;",
+               APPLICATION_ID, version);
+    return execute(database, buf_text(&sql));
+}
+
+static enum database_fault read_metadata(struct database *database, json_t *metadata,
+                                         struct error *err)
+{
+    int step;
+    AUTO_STATEMENT sqlite3_stmt *rows =
+        prepare(database, "SELECT * FROM notes WHERE text NOT NULL");
+    while ((step = sqlite3_step(rows)) == SQLITE_ROW)
+        json_object_set_new(metadata, (const char *)sqlite3_column_text(rows, 0),
+                            json_text_or_null((const char *)sqlite3_column_text(rows, 1)));
+    return step == SQLITE_DONE ? FAULT_NONE : fault_of(database, err);
+}
+
+enum database_fault database_open(const char *path, struct database **opened, json_t *metadata,
+                                  struct error *err)
 {
     struct database *database = *opened = xcalloc(1, sizeof *database);
     enum database_fault fault = check_header(path, err);
@@ -146,20 +190,14 @@ enum database_fault database_open(const char *path, struct database **opened, st
     fault = read_version(database, &version, err);
     if (fault)
         return fault;
-
-    AUTO_FREE char *creation = xasprintf(schema, APPLICATION_ID, DATABASE_FORMAT_VERSION);
-    /* Format 2 only adds a kind of part, which a release that knows format 1 would take for damage.
-     */
-    AUTO_FREE char *upgrade = xasprintf("PRAGMA user_version = %d", DATABASE_FORMAT_VERSION);
-    if ((version < DATABASE_FORMAT_VERSION && !execute(database, version ? upgrade : creation)) ||
-        !execute(database, settings))
+    if (!migrate(database, version) || !execute(database, settings))
         return fault_of(database, err);
     for (size_t i = 0; i < STATEMENTS; i++) {
         database->statements[i] = prepare(database, statement_text[i]);
         if (!database->statements[i])
             return fault_of(database, err);
     }
-    return FAULT_NONE;
+    return read_metadata(database, metadata, err);
 }
 
 void database_close(struct database *database, bool is_sound)
@@ -174,35 +212,91 @@ void database_close(struct database *database, bool is_sound)
     free(database);
 }
 
+/* A row of `parts` or of `points`. */
+struct row {
+    int64_t key, label; /* a part's slot and kind; or the points' key and their series' slot */
+    const void *bytes;
+    size_t size;
+    uint64_t revision;
+};
+
 /* SQLite checks its own structure, but not what we put in it. */
-static int64_t checksum(int kind, const void *bytes, size_t size, uint64_t revision)
+static int64_t checksum(const struct row *row)
 {
-    return (int64_t)(text_hash(bytes, size) + (uint64_t)kind + revision);
+    return (int64_t)(text_hash(row->bytes, row->size) + (uint64_t)row->label + row->revision);
 }
 
-static bool load_row(sqlite3_stmt *row, struct store *store, struct error *err)
+static bool read_row(sqlite3_stmt *query, struct row *row, struct error *err)
 {
-    int64_t slot = sqlite3_column_int64(row, 0);
-    int kind = sqlite3_column_int(row, 1);
-    const void *bytes = sqlite3_column_blob(row, 2);
-    size_t size = (size_t)sqlite3_column_bytes(row, 2);
-    uint64_t revision = (uint64_t)sqlite3_column_int64(row, 3);
-    if (kind < 0 || kind >= PART_KINDS ||
-        checksum(kind, bytes, size, revision) != sqlite3_column_int64(row, 4))
-        return fail(err, ERR_UNAVAILABLE, "a record does not match its checksum");
+    row->key = sqlite3_column_int64(query, 0);
+    row->label = sqlite3_column_int64(query, 1);
+    row->bytes = sqlite3_column_blob(query, 2);
+    row->size = (size_t)sqlite3_column_bytes(query, 2);
+    row->revision = (uint64_t)sqlite3_column_int64(query, 3);
+    return checksum(row) == sqlite3_column_int64(query, 4) ||
+           fail(err, ERR_UNAVAILABLE, "a record does not match its checksum");
+}
 
-    if (slot == REMOVAL_SLOT)
-        return true;
+static void *decode_row(const struct row *row, int64_t kind, struct arena *arena, struct error *err)
+{
+    if (kind < 0 || kind >= PART_KINDS) {
+        error_set(err, ERR_UNAVAILABLE, "a record is of no known kind");
+        return NULL;
+    }
+    return codec_from_bytes(&(struct decoder){.arena = arena}, part_type((enum part_kind)kind),
+                            row->bytes, row->size, err);
+}
 
+/* The points that came after their series was last written whole, in the order of their slots. */
+struct points_cursor {
+    sqlite3_stmt *query;
+    int step;
+};
+
+static bool load_part(const struct row *row, struct points_cursor *points, struct store *fork,
+                      struct error *err)
+{
     AUTO_ARENA struct arena arena = {0};
-    void *message = codec_from_bytes(&(struct decoder){.arena = &arena},
-                                     part_type((enum part_kind)kind), bytes, size, err);
-    store->last_slot = slot - 1;
-    return message && store_put(store, message, err);
+    void *message = decode_row(row, row->label, &arena, err);
+    uint32_t appends = 0;
+    for (struct row more; message && points->step == SQLITE_ROW &&
+                          sqlite3_column_int64(points->query, 1) == row->key;
+         points->step = sqlite3_step(points->query)) {
+        const MetricSeries *tail = read_row(points->query, &more, err)
+                                       ? decode_row(&more, PART_SERIES, &arena, err)
+                                       : NULL;
+        if (!tail || !series_check(message, err) || !series_check(tail, err))
+            return false;
+        series_append(message, tail, &arena);
+        appends = (uint32_t)(more.key >> SLOT_BITS);
+    }
+    fork->last_slot = row->key - 1;
+    struct part *part = message ? store_put(fork, message, err) : NULL;
+    if (part)
+        part->appends = appends;
+    return part;
 }
 
-static enum database_fault load_rows(struct database *database, struct store *store,
-                                     json_t *metadata, struct error *err)
+static enum database_fault load_parts(struct database *database, struct store *fork,
+                                      struct error *err)
+{
+    AUTO_FREE char *sql =
+        xasprintf("SELECT points.* FROM points JOIN parts USING (slot) WHERE kind = %d AND"
+                  " points.revision > parts.revision ORDER BY slot, points.revision",
+                  PART_SERIES);
+    AUTO_STATEMENT sqlite3_stmt *later = prepare(database, sql);
+    AUTO_STATEMENT sqlite3_stmt *parts = prepare(database, "SELECT * FROM parts ORDER BY slot");
+    struct points_cursor points = {later, sqlite3_step(later)};
+    int step = SQLITE_ERROR;
+    for (struct row row; (points.step == SQLITE_ROW || points.step == SQLITE_DONE) &&
+                         (step = sqlite3_step(parts)) == SQLITE_ROW;)
+        if (!read_row(parts, &row, err) ||
+            (row.key != REMOVAL_SLOT && !load_part(&row, &points, fork, err)))
+            return FAULT_DAMAGED;
+    return step == SQLITE_DONE ? FAULT_NONE : fault_of(database, err);
+}
+
+enum database_fault database_load(struct database *database, struct store *fork, struct error *err)
 {
     AUTO_STATEMENT sqlite3_stmt *check = prepare(database, "PRAGMA quick_check(1)");
     if (!check || sqlite3_step(check) != SQLITE_ROW)
@@ -210,46 +304,19 @@ static enum database_fault load_rows(struct database *database, struct store *st
     if (!text_equal((const char *)sqlite3_column_text(check, 0), "ok"))
         return damaged("its pages are inconsistent", err);
 
-    AUTO_STATEMENT sqlite3_stmt *last = prepare(database, "SELECT max(revision) FROM parts");
+    AUTO_STATEMENT sqlite3_stmt *last =
+        prepare(database, "SELECT max(revision) FROM (SELECT revision FROM parts UNION ALL SELECT "
+                          "revision FROM points)");
     if (!last || sqlite3_step(last) != SQLITE_ROW)
         return fault_of(database, err);
-    store->revision = (uint64_t)sqlite3_column_int64(last, 0) - 1; /* loading adds one */
+    uint64_t revision = (uint64_t)sqlite3_column_int64(last, 0);
+    fork->revision = revision - 1; /* loading adds one */
 
-    int step;
-    AUTO_STATEMENT sqlite3_stmt *parts = prepare(database, "SELECT * FROM parts ORDER BY slot");
-    while ((step = sqlite3_step(parts)) == SQLITE_ROW)
-        if (!load_row(parts, store, err))
-            return FAULT_DAMAGED;
-    if (step != SQLITE_DONE)
-        return fault_of(database, err);
-
-    AUTO_STATEMENT sqlite3_stmt *rows =
-        prepare(database, "SELECT * FROM notes WHERE text NOT NULL");
-    while ((step = sqlite3_step(rows)) == SQLITE_ROW)
-        json_object_set_new(metadata, (const char *)sqlite3_column_text(rows, 0),
-                            json_text_or_null((const char *)sqlite3_column_text(rows, 1)));
-    return step == SQLITE_DONE ? FAULT_NONE : fault_of(database, err);
-}
-
-enum database_fault database_load(struct database *database, struct store *store, json_t *metadata,
-                                  struct error *err)
-{
     /* What was acknowledged is loaded whole, even under limits that have since been lowered. */
-    const struct store before = *store;
-    store->max_runs = store->max_charged_bytes = SIZE_MAX / 4;
-    store->journal = NULL;
-    enum database_fault fault = load_rows(database, store, metadata, err);
-    if (!store->change_count)
-        store->revision++;
-    if (fault) {
-        store_rollback(store);
-        store->revision = before.revision;
-    } else {
-        store_commit(store, QUOTA_IMPORT, err);
-    }
-    store->max_runs = before.max_runs;
-    store->max_charged_bytes = before.max_charged_bytes;
-    store->journal = before.journal;
+    fork->max_charged_bytes = SIZE_MAX / 4;
+    enum database_fault fault = load_parts(database, fork, err);
+    fork_seal(fork);
+    fork->revision = revision;
     return fault;
 }
 
@@ -259,26 +326,56 @@ static bool run_statement(struct database *database, enum statement which)
     return sqlite3_reset(database->statements[which]) == SQLITE_OK;
 }
 
-static bool put_row(struct database *database, int64_t slot, int kind, const void *bytes,
-                    size_t size, uint64_t revision)
+static bool put_row(struct database *database, enum statement which, struct row row)
 {
-    sqlite3_stmt *put = database->statements[PUT_PART];
-    sqlite3_bind_int64(put, 1, slot);
-    sqlite3_bind_int(put, 2, kind);
-    sqlite3_bind_blob64(put, 3, bytes, size, SQLITE_STATIC);
-    sqlite3_bind_int64(put, 4, (int64_t)revision);
-    sqlite3_bind_int64(put, 5, checksum(kind, bytes, size, revision));
-    return run_statement(database, PUT_PART);
+    sqlite3_stmt *put = database->statements[which];
+    sqlite3_bind_int64(put, 1, row.key);
+    sqlite3_bind_int64(put, 2, row.label);
+    sqlite3_bind_blob64(put, 3, row.bytes, row.size, SQLITE_STATIC);
+    sqlite3_bind_int64(put, 4, (int64_t)row.revision);
+    sqlite3_bind_int64(put, 5, checksum(&row));
+    return run_statement(database, which);
+}
+
+static bool drop_row(struct database *database, enum statement which, int64_t key)
+{
+    sqlite3_bind_int64(database->statements[which], 1, key);
+    return run_statement(database, which);
 }
 
 static bool put_part(struct database *database, const struct part *part)
 {
-    return put_row(database, part->slot, (int)part->kind, part->bytes, part->size, part->revision);
+    return put_row(database, PUT_PART,
+                   (struct row){part->slot, part->kind, part->bytes, part->size, part->revision});
+}
+
+static int64_t points_key(const struct part *series, uint32_t appends)
+{
+    return (int64_t)(appends % APPEND_CYCLE) << SLOT_BITS | series->slot;
+}
+
+static bool put_points(struct database *database, const struct part *series)
+{
+    AUTO_ARENA struct arena arena = {0};
+    MetricSeries tail = series_tail(part_unpack(series, &arena), series->appended_points);
+    uint8_t *bytes = arena_alloc(&arena, protobuf_c_message_get_packed_size(&tail.base));
+    size_t size = protobuf_c_message_pack(&tail.base, bytes);
+    return put_row(database, PUT_POINTS,
+                   (struct row){points_key(series, series->appends), series->slot, bytes, size,
+                                series->revision});
+}
+
+static bool drop_part(struct database *database, const struct part *part)
+{
+    for (uint32_t place = 0; part->kind == PART_SERIES && place < APPEND_CYCLE; place++)
+        if (!drop_row(database, DROP_POINTS, points_key(part, place)))
+            return false;
+    return drop_row(database, DROP_PART, part->slot);
 }
 
 static bool mark_removal(struct database *database, uint64_t revision)
 {
-    return put_row(database, REMOVAL_SLOT, 0, "", 0, revision);
+    return put_row(database, PUT_PART, (struct row){REMOVAL_SLOT, 0, "", 0, revision});
 }
 
 static bool put_metadata(struct database *database, const char *name, const char *text)
@@ -290,14 +387,24 @@ static bool put_metadata(struct database *database, const char *name, const char
 
 static bool put_change(struct database *database, const struct change *change)
 {
+    const struct part *part = change->after;
     if (change->type == CHANGE_METADATA)
         return put_metadata(database, change->metadata_key, change->metadata_text);
-    if (change->after)
-        return put_part(database, change->after);
-    if (!change->before)
-        return true;
-    sqlite3_bind_int64(database->statements[DROP_PART], 1, change->before->slot);
-    return run_statement(database, DROP_PART);
+    if (!part)
+        return !change->before || drop_part(database, change->before);
+    /* The slot staggers the cycles, so that a run's series are not all written whole at once. */
+    bool is_whole = !part->appended_points || (part->appends + part->slot) % APPEND_CYCLE == 0;
+    return is_whole ? put_part(database, part) : put_points(database, part);
+}
+
+static bool begin_with(struct database *database, json_t *metadata)
+{
+    bool succeeded = run_statement(database, BEGIN);
+    const char *name;
+    json_t *text;
+    json_object_foreach (metadata, name, text)
+        succeeded = succeeded && put_metadata(database, name, json_string_value(text));
+    return succeeded;
 }
 
 static enum database_fault commit(struct database *database, bool succeeded, struct error *err)
@@ -305,31 +412,29 @@ static enum database_fault commit(struct database *database, bool succeeded, str
     return succeeded && run_statement(database, COMMIT) ? FAULT_NONE : fault_of(database, err);
 }
 
-enum database_fault database_write(struct database *database, const struct store *store,
-                                   uint64_t revision, struct error *err)
+enum database_fault database_write(struct database *database, const struct change *changes,
+                                   size_t count, json_t *metadata, struct error *err)
 {
-    bool succeeded = run_statement(database, BEGIN), removes = false;
-    for (size_t i = 0; succeeded && i < store->change_count; i++) {
-        succeeded = put_change(database, &store->changes[i]);
-        removes |= store->changes[i].before && !store->changes[i].after;
+    bool succeeded = begin_with(database, metadata);
+    uint64_t removed_at = 0;
+    for (const struct change *change = changes; succeeded && count--; change++) {
+        succeeded = put_change(database, change);
+        if (change->before && !change->after)
+            removed_at = change->revision;
     }
-    return commit(database, succeeded && (!removes || mark_removal(database, revision)), err);
+    return commit(database, succeeded && (!removed_at || mark_removal(database, removed_at)), err);
 }
 
 enum database_fault database_fill(struct database *database, const struct store *store,
                                   json_t *metadata, struct error *err)
 {
-    bool succeeded = run_statement(database, BEGIN);
+    bool succeeded = begin_with(database, metadata);
     for (size_t i = 0; i < store->by_id.count; i++) {
         const struct part_list *lists = store->by_id.items[i]->parts;
         for (const struct part_list *list = lists; list < lists + PART_KINDS; list++)
             for (size_t j = 0; succeeded && j < list->count; j++)
                 succeeded = put_part(database, list->items[j]);
     }
-    const char *name;
-    json_t *text;
-    json_object_foreach (metadata, name, text)
-        succeeded = succeeded && put_metadata(database, name, json_string_value(text));
     return commit(database, succeeded && mark_removal(database, store->revision), err);
 }
 

@@ -5,32 +5,35 @@
 
 #include "runs/store.h"
 
-enum { DATABASE_FORMAT_VERSION = 2 };
+enum { DATABASE_FORMAT_VERSION = 3 };
 
 enum database_fault {
     FAULT_NONE,
     FAULT_DISK,    /* full or failing; may pass */
     FAULT_DAMAGED, /* will not pass */
-    FAULT_NEWER,   /* written by a later release */
+    FAULT_FOREIGN, /* not ours to use: a later release wrote it, or another process has it */
 };
 
 struct database;
 
 /* Each function below fills `err` unless it returns FAULT_NONE. */
 
-/* Makes the file if there is none. Close *opened afterwards, either way. */
-enum database_fault database_open(const char *path, struct database **opened, struct error *err);
+/*
+ * Makes the file if there is none, and fills `metadata` with name to text. Close *opened
+ * afterwards, either way.
+ */
+enum database_fault database_open(const char *path, struct database **opened, json_t *metadata,
+                                  struct error *err);
 
 /* Unless `is_sound`, the files are left exactly as they are. */
 void database_close(struct database *database, bool is_sound);
 
-/* Fills an empty store, and `metadata` with name to text. On a fault the store stays empty. */
-enum database_fault database_load(struct database *database, struct store *store, json_t *metadata,
-                                  struct error *err);
+/* Fills and seals an empty fork. */
+enum database_fault database_load(struct database *database, struct store *fork, struct error *err);
 
-/* Writes the store's open changes, all or none. */
-enum database_fault database_write(struct database *database, const struct store *store,
-                                   uint64_t revision, struct error *err);
+/* Writes the metadata and then the changes, all or none, and waits until they are on the disk. */
+enum database_fault database_write(struct database *database, const struct change *changes,
+                                   size_t count, json_t *metadata, struct error *err);
 
 /* Writes the whole store into a new database. */
 enum database_fault database_fill(struct database *database, const struct store *store,

@@ -1,7 +1,7 @@
 /*
  * The log is polled: it may not exist yet, nor its folders, and a link above it may move, none of
  * which one inotify watch would tell. Each line is committed together with the position after it,
- * so a restart neither skips nor repeats one.
+ * so a restart neither skips nor repeats one. No more is read until the disk has those lines.
  */
 #include "storage/follow.h"
 
@@ -23,6 +23,7 @@
 #include "runs/import.h"
 #include "runs/lease.h"
 
+#define FOLLOW_KEY "follow"
 #define POLL_INTERVAL (200 * MILLISECOND)
 #define QUIET_TIME SECOND
 #define LAST_READ_TIME (200 * MILLISECOND)
@@ -50,6 +51,13 @@ struct follower {
     uint64_t quiet_at;    /* when it will count as quiet, if it stays like that */
     bool is_tail_partial; /* the quiet file ends in half a line, which need not be parsed again */
     struct follow_counts counts;
+
+    /* What we go back to if the disk refuses the lines that are staged. */
+    struct state_dir *dir;
+    struct receipt receipt;
+    struct position stored_at;
+    struct follow_counts stored_counts;
+    bool was_skipping, has_resumed, has_more;
 };
 
 enum outcome { CAUGHT_UP, MORE_TO_READ, CANNOT_STORE };
@@ -109,8 +117,7 @@ static bool is_at_line_start(const struct follower *follower)
            pread(follower->fd, &before, 1, (off_t)follower->at.offset - 1) != 1 || before == '\n';
 }
 
-/* False if the disk failed, and the line must be read again. */
-static bool take_line(struct follower *follower, const char *text, size_t size, bool is_whole)
+static void take_line(struct follower *follower, const char *text, size_t size, bool is_whole)
 {
     struct store *store = follower->store;
     struct position next = follower->at;
@@ -120,25 +127,23 @@ static bool take_line(struct follower *follower, const char *text, size_t size, 
         next.head = hash_head(follower->fd, next.offset);
 
     struct error err, ignored;
-    struct import import = {.store = store, .now = clock_wall(), .is_followed = true};
-    uint64_t disk_failures = store->journal_failures;
+    AUTO_IMPORT struct import import = {.store = store, .now = clock_wall(), .is_followed = true};
     bool is_good = follower->is_skipping ||
                    (is_whole ? import_log_line(&import, text, size, &err)
                              : fail(&err, ERR_TOO_LARGE, "over %d MiB", MAX_BODY_BYTES / MIB));
     if (is_good && commit_at(follower, &next, &err)) {
         follower->counts.lines += import.runs + import.attempts;
         follower->counts.skipped_fields += import.skipped_fields;
+        import_reset_leases(&import);
         lease_timer_review(follower->leases);
     } else {
         store_rollback(store);
-        if (store->journal_failures != disk_failures || !commit_at(follower, &next, &ignored))
-            return false;
+        commit_at(follower, &next, &ignored);
         follower->counts.bad_lines++;
         log_warn("--follow: skipped line %" PRIu64 " of %s: %s", next.line, follower->path,
                  err.detail);
     }
     follower->is_skipping = !is_whole;
-    return true;
 }
 
 /* Reads until there is a newline, or too much for one line. Returns whether the file ended. */
@@ -192,8 +197,7 @@ static enum outcome read_lines(struct follower *follower, bool is_closed)
             newline || (ended && (is_closed || is_tail_whole(follower, text.data + at, size)));
         if (!is_whole && size <= MAX_BODY_BYTES)
             break;
-        if (!take_line(follower, text.data + at, size, is_whole))
-            return CANNOT_STORE;
+        take_line(follower, text.data + at, size, is_whole);
     }
     return ended ? CAUGHT_UP : MORE_TO_READ;
 }
@@ -288,6 +292,9 @@ static enum outcome look(struct follower *follower)
                                    : read_lines(follower, is_closed);
         if (outcome != CAUGHT_UP || !is_closed)
             return outcome;
+        /* The file is needed for as long as its lines may be refused. */
+        if (follower->dir && follower->at.offset != follower->stored_at.offset)
+            return MORE_TO_READ;
         close(follower->fd);
         follower->fd = -1;
     }
@@ -296,22 +303,58 @@ static enum outcome look(struct follower *follower)
     return open_named(follower) ? MORE_TO_READ : CAUGHT_UP;
 }
 
-static void on_timer(void *context)
+static void on_settled(void *context)
 {
     struct follower *follower = context;
-    timer_start(&follower->timer, look(follower) == MORE_TO_READ ? 0 : POLL_INTERVAL);
+    if (follower->receipt.is_refused) {
+        follower->at = follower->stored_at;
+        follower->counts = follower->stored_counts;
+        follower->is_skipping = follower->was_skipping;
+        follower->has_more = false;
+    }
+    follower->stored_counts = follower->counts;
+    timer_start(&follower->timer, follower->has_more ? 0 : POLL_INTERVAL);
 }
 
-struct follower *follower_new(struct event_base *loop, const char *path, struct store *store,
-                              struct lease_timer *leases, const char *metadata)
+static void resume(struct follower *follower)
 {
-    struct follower *follower = xmalloc(sizeof *follower);
-    *follower = (struct follower){.path = path, .store = store, .leases = leases, .fd = -1};
+    const char *metadata = state_dir_metadata(follower->dir, FOLLOW_KEY);
+    follower->has_resumed = true;
     if (metadata) {
         restore_position(follower, metadata);
         reopen_last(follower);
     }
-    timer_init(&follower->timer, loop, on_timer, follower);
+}
+
+static void take_turn(void *context)
+{
+    struct follower *follower = context;
+    WRITING_TO(follower->store);
+    size_t staged_by_others = follower->store->staged_count;
+    follower->has_more = follower->receipt.is_refused = false;
+    if (!follower->store->is_locked && !state_dir_problem(follower->dir)) {
+        if (!follower->has_resumed)
+            resume(follower);
+        follower->stored_at = follower->at;
+        follower->was_skipping = follower->is_skipping;
+        follower->has_more = look(follower) == MORE_TO_READ;
+    }
+    if (follower->store->staged_count == staged_by_others ||
+        !state_dir_await(follower->dir, &follower->receipt))
+        on_settled(follower);
+}
+
+struct follower *follower_new(struct event_base *loop, const char *path, struct store *store,
+                              struct lease_timer *leases, struct state_dir *dir)
+{
+    struct follower *follower = xmalloc(sizeof *follower);
+    *follower = (struct follower){.path = path,
+                                  .store = store,
+                                  .leases = leases,
+                                  .fd = -1,
+                                  .dir = dir,
+                                  .receipt = {.on_settled = on_settled, .context = follower}};
+    timer_init(&follower->timer, loop, take_turn, follower);
     timer_start(&follower->timer, 0);
     return follower;
 }
@@ -320,8 +363,11 @@ void follower_finish(struct follower *follower)
 {
     follower->is_stopping = true;
     uint64_t give_up_at = clock_steady() + LAST_READ_TIME;
-    while (look(follower) == MORE_TO_READ && clock_steady() < give_up_at)
-        continue;
+    do {
+        state_dir_flush(follower->dir);
+        take_turn(follower);
+    } while (follower->has_more && clock_steady() < give_up_at);
+    receipt_cancel(&follower->receipt);
     close_pointee(&follower->fd);
     timer_free(&follower->timer);
     free(follower->real_path);
@@ -330,5 +376,5 @@ void follower_finish(struct follower *follower)
 
 const struct follow_counts *follower_counts(const struct follower *follower)
 {
-    return &follower->counts;
+    return &follower->stored_counts;
 }

@@ -17,6 +17,7 @@ import pytest
 
 import protos
 from harness import ROOT, free_port, rollcall, until, whole_state
+from ray_logs import lines_of, run_id, status_of
 
 KILLS = int(os.environ.get("KILLS", 15))
 # Never rewritten. `snapshot.json` says what the other two hold.
@@ -153,17 +154,18 @@ def test_a_second_process_and_a_newer_format_are_refused_untouched(start, state)
     assert "in use by another" in refusal()
     first.stop()
     database = sqlite3.connect(state / "state.db")
-    database.execute("PRAGMA user_version = 3")
+    database.execute("PRAGMA user_version = 99")
     database.close()
-    assert "format 3" in refusal()
+    assert "format 99" in refusal()
 
 
 @pytest.mark.parametrize("damage", [
     lambda data: b"garbage" * 1000,
     lambda data: data[:4096] + b"\xff" * (len(data) - 4096),
     lambda data: data[:len(data) // 2],
+    lambda data: b"",
     lambda data: data.replace(b"ERRORED", b"ERR0RED"),
-], ids=["header", "pages", "cut", "one byte"])
+], ids=["header", "pages", "cut", "empty", "one byte"])
 def test_a_damaged_file_is_kept_and_reported_and_the_sidecar_starts(start, state, damage):
     first = start("--state-dir", state)
     populate(first)
@@ -172,10 +174,52 @@ def test_a_damaged_file_is_kept_and_reported_and_the_sidecar_starts(start, state
     (state / "state.db").write_bytes(damaged)
 
     second = start("--state-dir", state)
+    assert second.get("/v1/wait?for=storage").status == 200
     assert [path.read_bytes() for path in state.glob("damaged-*.db")] == [damaged]
     assert "damaged" in second.log and second.metric("rollcall_storage_damaged_files") == 1
     assert second.get("/v1/runs").json["runs"] == []
     assert second.post("/v1/runs").status == 201
+
+
+@pytest.mark.parametrize("loss, word", [
+    (shutil.rmtree, "removed"),
+    (lambda state: (state / "state.db-wal").unlink(), "removed"),
+    (lambda state: os.truncate(state / "state.db", 0), "cut short"),
+    (lambda state: os.truncate(state / "state.db-wal", 100), "cut short"),
+], ids=["directory", "log", "database cut", "log cut"])
+@pytest.mark.parametrize("is_idle", [False, True])
+def test_files_that_are_lost_while_it_runs_are_noticed_and_made_anew(start, state, loss, word,
+                                                                     is_idle):
+    sidecar = start("--state-dir", state)
+    populate(sidecar)
+    loss(state)
+    if not is_idle:
+        assert sidecar.put("/v1/runs/next", {}).status in (201, 503)
+    until(lambda: sidecar.metric("rollcall_storage_rewrites_total") == 1)
+    assert word in sidecar.log
+    before = check_recovery(sidecar)
+    sidecar.kill()
+    assert whole_state(start("--state-dir", state)) == before
+
+
+def test_a_report_of_many_metrics_writes_little_and_every_point_survives(start, state):
+    def bytes_written():
+        return int(Path(f"/proc/{sidecar.process.pid}/io").read_text().split()[3])
+
+    sidecar = start("--state-dir", state)
+    sidecar.post("/v1/runs", {"id": "r"})
+    costs = []
+    for step in range(300):
+        before = bytes_written()
+        sidecar.post("/v1/runs/r/progress", {
+            "step": step, "metrics": {f"metric-{n}": step * n for n in range(100)}})
+        costs.append(bytes_written() - before)
+        if step % 70 == 45:
+            kept = whole_state(sidecar)
+            sidecar.kill()
+            sidecar = start("--state-dir", state)
+            assert whole_state(sidecar) == kept
+    assert sum(costs) / len(costs) < 64 * 1024
 
 
 def test_a_lease_survives_a_restart(start, state):
@@ -220,6 +264,31 @@ def test_state_that_cannot_be_opened_is_not_passed_off_as_empty(start, state, tm
         assert "not loaded" in third.get(path).refusal(503)
     (state / "away").replace(state / "state.db")
     assert third.get("/v1/wait?for=storage").status == 200 and whole_state(third) == before
+
+
+def test_a_database_that_opens_late_restores_what_a_normal_start_does(start, state, tmp_path):
+    log = tmp_path / "export.log"
+    log.write_bytes(b"".join(lines_of("finish")))
+    flags = "--state-dir", state, "--follow", log, "--chief", "127.0.0.1:1", "--job", "bert"
+    first = start(*flags)
+    task = first.post("/v1/task", {"NODE_RANK": "0", "NNODES": "2", "MASTER_ADDR": "a"}).json
+    first.post("/v1/task/exit", {"code": 3, "detail": "loss is NaN"})
+    until(lambda: status_of(first, "finish") == "FINISHED")
+    first.request("DELETE", f"/v1/runs/{run_id('finish')}")
+    first.kill()
+    (state / "state.db").rename(state / "away")
+    (state / "state.db").symlink_to("state.db")
+
+    second = start(*flags)
+    assert second.get("/v1/task").json != task
+    (state / "away").replace(state / "state.db")
+    assert second.get("/v1/wait?for=storage").status == 200
+    assert second.get("/v1/task").json == task
+    assert second.get("/v1/roster").json["first_failure"]["detail"] == "loss is NaN"
+    with log.open("ab") as more:
+        more.writelines(lines_of("error"))
+    until(lambda: status_of(second, "error") == "ERRORED")
+    assert not status_of(second, "finish")
 
 
 def test_lowered_limits_lose_nothing_and_runs_can_still_end(start, state):

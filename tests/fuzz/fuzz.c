@@ -37,7 +37,8 @@ void open_sample_store(struct store *store)
         "\"attempts\":[{\"run_id\":\"r\",\"attempt_id\":\"a\",\"status\":\"PENDING\"}]}";
     struct error err;
     store_init(store, MAX_RUNS, MAX_CHARGED_BYTES);
-    REQUIRE(import_any(&(struct import){.store = store}, sample, strlen(sample), &err));
+    AUTO_IMPORT struct import import = {.store = store};
+    REQUIRE(import_any(&import, sample, strlen(sample), &err));
     REQUIRE(store_commit(store, QUOTA_IMPORT, &err));
 }
 
@@ -95,7 +96,7 @@ static void require_import(const struct store *store, const struct buf *export,
     AUTO_STORE struct store copy;
     /* A log makes history of its own, for which it needs room. */
     store_init(&copy, store->max_runs, last_kind == PART_ATTEMPT ? MIB : store->max_charged_bytes);
-    struct import import = {.store = &copy, .now = NOW};
+    AUTO_IMPORT struct import import = {.store = &copy, .now = NOW};
     struct error err = {0};
     bool imported = import_any(&import, export->data, export->size, &err)
                         ? store_commit(&copy, QUOTA_IMPORT, &err)
@@ -116,7 +117,7 @@ static void require_json_answers(const struct store *store)
     json_out_open(&out, '[');
     REQUIRE(render_run_list(&out, store, &(struct page_request){.limit = 2}, &err));
     buf_putc(&out, ',');
-    render_dashboard(&out, store);
+    render_dashboard(&out, store, NOW);
     for (size_t i = 0; i < store->by_id.count; i++) {
         const struct run *run = store->by_id.items[i];
         if (!run_part(run, PART_RUN))
@@ -138,7 +139,7 @@ void require_faithful_exports(struct store *store)
     require_import(store, &proto, PART_KINDS - 1);
     render_snapshot_json(&json, store, NOW);
     require_import(store, &json, PART_KINDS - 1);
-    render_export_log(&log, store);
+    render_export_log(&log, store, NOW);
     require_import(store, &log, PART_ATTEMPT);
 }
 

@@ -6,7 +6,7 @@
 static bool follow_line(struct store *store, void *context, struct error *err)
 {
     const struct json_span *line = context;
-    struct import import = {.store = store, .now = NOW, .is_followed = true};
+    AUTO_IMPORT struct import import = {.store = store, .now = NOW, .is_followed = true};
     return import_log_line(&import, line->at, (size_t)(line->end - line->at), err);
 }
 

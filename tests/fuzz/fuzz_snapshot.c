@@ -5,8 +5,8 @@
 static bool post_snapshot(struct store *store, void *context, struct error *err)
 {
     const struct wire_reader *body = context;
-    return import_any(&(struct import){.store = store, .now = NOW}, (const char *)body->at,
-                      (size_t)(body->end - body->at), err);
+    AUTO_IMPORT struct import import = {.store = store, .now = NOW};
+    return import_any(&import, (const char *)body->at, (size_t)(body->end - body->at), err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -60,8 +60,7 @@ static json_t *progress_of(const struct store *store)
     return json_in_parse(out.data, out.size, &err);
 }
 
-static bool refuse(UNUSED void *context, UNUSED const struct store *store, UNUSED uint64_t revision,
-                   struct error *problem)
+static bool refuse(UNUSED void *context, struct error *problem)
 {
     return fail(problem, ERR_NO_ROOM, "the disk is full");
 }
@@ -75,6 +74,7 @@ TEST(a_journal_that_fails_undoes_the_write_and_its_eviction)
     AUTO_FREE char *before = snapshot_of(&store);
     size_t charged_bytes = store.charged_bytes;
 
+    WRITING_TO(&store);
     store.journal = refuse;
     assert_false(create(&store, "new", 4));
     assert_false(change(&store, "live", RUN_STATUS(ERRORED), 4));
@@ -87,6 +87,40 @@ TEST(a_journal_that_fails_undoes_the_write_and_its_eviction)
     assert_null(store_find(&store, "old"));
     assert_false(create(&store, "one too many", 6));
     assert_contains(err.detail, "--max-runs");
+}
+
+static bool accept_all(UNUSED void *context, UNUSED struct error *problem)
+{
+    return true;
+}
+
+static void stage_two_writes(struct store *store, size_t *first_count)
+{
+    WRITING_TO(store);
+    assert_true(create(store, "new", 3));
+    *first_count = store->staged_count;
+    assert_true(change(store, "new", RUN_STATUS(RUNNING), 4));
+}
+
+TEST(readers_see_a_staged_write_only_once_it_is_confirmed)
+{
+    AUTO_STORE struct store store;
+    store_init(&store, 1, MIB);
+    assert_true(create(&store, "old", 1) && change(&store, "old", RUN_STATUS(FINISHED), 2));
+    AUTO_FREE char *before = snapshot_of(&store);
+    store.journal = accept_all;
+    size_t first_count;
+    stage_two_writes(&store, &first_count);
+    AUTO_FREE char *staged = snapshot_of(&store);
+    assert_string_equal(staged, before);
+
+    store_discard(&store, first_count);
+    store_confirm(&store, first_count);
+    assert_null(store_find(&store, "old"));
+    assert_int_equal(run_part(store_find(&store, "new"), PART_RUN)->status,
+                     RUN_STATUS(INITIALIZING));
+    assert_int_equal(store.revision, 3);
+    assert_int_equal(store.evictions, 1);
 }
 
 TEST(a_lease_runs_from_the_last_renewal)
@@ -161,8 +195,10 @@ TEST(an_import_renews_the_lease_that_it_carries)
     assert_true(store_commit(&store, QUOTA_ORDINARY, &err));
     assert_int_equal(leases_expire(&store, MINUTE, 2), 2 * MINUTE);
     AUTO_FREE char *snapshot = snapshot_of(&store);
-    assert_true(import_any(&(struct import){.store = &store}, snapshot, strlen(snapshot), &err));
+    AUTO_IMPORT struct import import = {.store = &store};
+    assert_true(import_any(&import, snapshot, strlen(snapshot), &err));
     assert_true(store_commit(&store, QUOTA_IMPORT, &err));
+    import_reset_leases(&import);
     assert_int_equal(leases_expire(&store, 3 * MINUTE, 3), 4 * MINUTE);
 }
 
@@ -187,6 +223,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_journal_that_fails_undoes_the_write_and_its_eviction),
+        cmocka_unit_test(readers_see_a_staged_write_only_once_it_is_confirmed),
         cmocka_unit_test(a_lease_runs_from_the_last_renewal),
         cmocka_unit_test(time_in_a_status_adds_up_and_a_clock_that_steps_back_takes_none_away),
         cmocka_unit_test(the_rate_follows_the_recent_pace_and_forgets_it_at_a_restart),

@@ -1,0 +1,50 @@
+/* Which runs make room for new ones: the oldest that have ended. */
+#include "changes.h"
+
+enum { RESERVE_FRACTION = 16 };
+
+/* Until its record has come, a run is as live as its attempts. */
+static bool is_live(const struct run *run)
+{
+    const struct part_list *parts = &run->parts[run_part(run, PART_RUN) ? PART_RUN : PART_ATTEMPT];
+    for (size_t i = 0; i < parts->count; i++)
+        if (!part_has_ended(parts->items[i]))
+            return true;
+    return false;
+}
+
+bool store_evict_to_fit(struct store *store, enum store_quota quota, size_t *evicted,
+                        struct error *err)
+{
+    size_t max_charged_bytes = store->max_charged_bytes;
+    if (quota == QUOTA_ORDINARY)
+        max_charged_bytes -= max_charged_bytes / RESERVE_FRACTION;
+    if (!store->bytes_added)
+        return true;
+    const struct run *being_written =
+        quota == QUOTA_IMPORT ? NULL : store->changes[store->staged_count].run;
+    /* More runs than the limit may have been loaded, and they must still take writes. */
+    bool adds_run = false;
+    for (size_t i = store->staged_count; i < store->change_count && !adds_run; i++)
+        adds_run = store->changes[i].type == CHANGE_RUN_ADDED;
+
+    size_t next = 0;
+    while ((adds_run && store->by_age.count > store->max_runs) ||
+           store->charged_bytes > max_charged_bytes) {
+        if (next == store->by_age.count && store->charged_bytes > max_charged_bytes)
+            return store_fail_as_full(store, err);
+        if (next == store->by_age.count)
+            return fail(err, ERR_NO_ROOM,
+                        "--max-runs is %zu, and live runs are never evicted: end or delete one",
+                        store->max_runs);
+        struct run *run = store->by_age.items[next];
+        if (run == being_written || is_live(run)) {
+            next++;
+            continue;
+        }
+        store_remove(store, run);
+        store->changes[store->change_count - 1].is_eviction = true;
+        ++*evicted;
+    }
+    return true;
+}
