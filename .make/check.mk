@@ -36,7 +36,7 @@ test: ## Install what is missing, and run the unit, simulation and end-to-end te
 test-threads: ## Run the tests of the disk, imports and exports under ThreadSanitizer
 	@.make/need $(PYTEST_PACKAGES)
 	@$(SUBMAKE) BUILD=$(BUILD)/tsan CFLAGS="-O0 -g -fsanitize=thread" all
-	ROLLCALL_BINARY=$(BUILD)/tsan/rollcall setarch --addr-no-randomize $(PYTEST) -n 4 \
+	ROLLCALL_BINARY=$(BUILD)/tsan/rollcall setarch --addr-no-randomize env $(PYTEST) -n 4 \
 		tests/e2e/test_disk.py tests/e2e/test_transfers.py tests/e2e/test_storage.py $(ARGS)
 
 # A roster may mix releases, so the tests need the first one. Without its commit they are skipped.
