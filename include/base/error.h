@@ -15,6 +15,7 @@ enum error_kind {
     ERR_CONFLICT = 409,
     ERR_TOO_LARGE = 413,
     ERR_ENVIRONMENT = 422,
+    ERR_TOO_FAST = 429,
     ERR_UNAVAILABLE = 503,
     ERR_TIMEOUT = 504,
     ERR_NO_ROOM = 507,

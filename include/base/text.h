@@ -16,6 +16,9 @@ const char *text_after(const char *text, const char *prefix);
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
 
+/* In place, and of ASCII alone. */
+char *text_to_lower(char *text);
+
 /* Decimal digits and nothing else. */
 bool text_to_uint(const char *text, uint64_t max, uint64_t *number);
 

@@ -19,6 +19,10 @@ typedef Rollcall__V1__Progress__Mark ProgressMark;
 typedef Rollcall__V1__Progress__Metric Metric;
 typedef Rollcall__V1__MetricSeries MetricSeries;
 typedef Rollcall__V1__Supervision Lease;
+typedef Rollcall__V1__Origin Origin;
+typedef Rollcall__V1__Origin__LabelsEntry Label;
+typedef Rollcall__V1__Collected Collected;
+typedef Rollcall__V1__Snapshot Snapshot;
 
 typedef ProtobufCMessageDescriptor MessageType;
 
@@ -31,6 +35,7 @@ typedef ProtobufCMessageDescriptor MessageType;
 #define RUN_STATUS(name) RAY__RPC__EXPORT_TRAIN_RUN_EVENT_DATA__RUN_STATUS__##name
 #define ATTEMPT_STATUS(name)                                                                       \
     RAY__RPC__EXPORT_TRAIN_RUN_ATTEMPT_EVENT_DATA__RUN_ATTEMPT_STATUS__##name
+#define OUTCOME(name) ROLLCALL__V1__COLLECTED__OUTCOME__##name
 #define WORKER_STATUS(name) RAY__RPC__EXPORT_TRAIN_RUN_ATTEMPT_EVENT_DATA__ACTOR_STATUS__##name
 
 /* An optional field is the only member of the oneof maybe_FIELD. */
@@ -52,6 +57,9 @@ void *message_unpack(const MessageType *type, const void *bytes, size_t size, st
 
 /* NULL for 0, which Ray's enums keep for "unspecified". */
 const char *enum_name(const ProtobufCEnumDescriptor *type, int value);
+
+/* The same in lower case. */
+const char *enum_word(const ProtobufCEnumDescriptor *type, int value, struct arena *arena);
 
 /* In either letter case. -1 if there is no such name. */
 int enum_value(const ProtobufCEnumDescriptor *type, const char *name);

@@ -24,6 +24,10 @@ bool run_create(struct store *store, RunRecord *record, uint64_t now, bool *crea
 bool run_change_status(struct store *store, struct run *run, const struct status_change *change,
                        uint64_t now, struct error *err);
 
+/* Aborts a live run whose job is gone, and closes a diagnosis that was left open. */
+bool run_abandon(struct store *store, struct run *run, const char *why, uint64_t now,
+                 struct error *err);
+
 /* Fails with ERR_CONFLICT if the run has ended. */
 bool run_check_live(const struct run *run, struct error *err);
 

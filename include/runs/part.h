@@ -15,6 +15,7 @@ enum part_kind {
     PART_SERIES,
     PART_LEASE,
     PART_DIAGNOSIS,
+    PART_ORIGIN,
     PART_KINDS,
 };
 
@@ -22,7 +23,8 @@ enum { PART_FIELD_OFFSET = 4, RAY_SCHEMA_VERSION = 4 };
 
 struct part {
     enum part_kind kind;
-    int status;        /* of a run or attempt, or the run's status in a history entry */
+    int status; /* of a run or attempt, or the run's in a history entry; of a diagnosis, the kind of
+                   its cause, if a machine may be to blame */
     bool has_extras;   /* STYLE_RECORD would lose something, such as imported panels */
     bool is_followed;  /* of a lease: its run came from a followed log */
     uint32_t alive;    /* an attempt's live workers */
@@ -31,8 +33,13 @@ struct part {
     uint64_t lease_ns; /* of a lease */
     const char *key;   /* an attempt's id, also of a diagnosis; a series' name, a history entry's
                           event id; else "" */
-    int64_t slot;      /* its place in the state directory, which a replacement inherits */
-    uint64_t revision; /* of the store, when the part was put there */
+    /* A run's name and detail in lower case, for a search; an origin's namespace; a cause's node.
+     */
+    const char *text;
+    bool is_pushed;           /* of an origin */
+    uint8_t term_count;       /* see part_term() */
+    int64_t slot;             /* its place in the state directory, which a replacement inherits */
+    uint64_t revision;        /* of the store, when the part was put there */
     size_t charged_bytes;     /* what it counts against the limit on total state */
     size_t put_by;            /* its place among the store's changes, while that change is open */
     uint32_t appends;         /* how many versions of a series in a row have only added points */
@@ -59,6 +66,18 @@ struct part *part_copy(const struct part *part);
 void part_free(struct part *part);
 
 __attribute__((returns_nonnull)) void *part_unpack(const struct part *part, struct arena *arena);
+
+/* What the list can be filtered by: a run's name and status, an origin's namespace and labels. */
+enum term_kind { TERM_NAME, TERM_STATUS, TERM_NAMESPACE, TERM_LABEL };
+
+/* A hash. A label's text is KEY=VALUE. */
+uint64_t term_of(enum term_kind kind, const char *text);
+
+/* An origin's first term is its namespace's. */
+uint64_t part_term(const struct part *part, size_t index);
+
+/* Adds one of a snapshot's entries: the message, as the field of its kind. */
+void part_add_as_field(struct buf *out, enum part_kind kind, const void *bytes, size_t size);
 
 bool part_equal(const struct part *a, const struct part *b);
 

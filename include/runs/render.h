@@ -6,7 +6,13 @@
 enum { SNAPSHOT_FORMAT_VERSION = 1 };
 
 /* The fields of Snapshot that are no lists. */
-enum { FORMAT_VERSION_FIELD = 1, REVISION_FIELD = 2, TAKEN_AT_FIELD = 3, RECORD_COUNT_FIELD = 100 };
+enum {
+    FORMAT_VERSION_FIELD = 1,
+    REVISION_FIELD = 2,
+    TAKEN_AT_FIELD = 3,
+    RECORD_COUNT_FIELD = 100,
+    PUSH_FIELD = 101
+};
 
 void render_part(struct buf *out, struct part *part, enum json_style style);
 
@@ -14,16 +20,6 @@ void render_part(struct buf *out, struct part *part, enum json_style style);
 void render_run(struct buf *out, const struct run *run);
 
 void render_summary(struct buf *out, const struct run *run, bool is_public);
-
-struct page_request {
-    unsigned statuses; /* a bit for each status wanted; 0 for all */
-    size_t limit;
-    const char *after; /* the `next` of the page before, a run's id, or NULL */
-    bool is_public;
-};
-
-bool render_run_list(struct buf *out, const struct store *store, const struct page_request *page,
-                     struct error *err);
 
 void render_history(struct buf *out, const struct run *run);
 

@@ -16,10 +16,21 @@ struct part_list {
     uint64_t changed; /* the revision */
 };
 
+/* What a collector has been told of a run; see fleet/pusher.h. */
+struct push_state {
+    uint64_t target;                    /* a hash of the id and the source that it went under */
+    uint64_t revision, series_revision; /* the store's, up to which the collector has its parts */
+    uint64_t base_sequence;             /* 0 if the collector needs it whole */
+    uint64_t pushed_at, series_pushed_at, refused_at;
+};
+
 struct run {
     struct part_list parts[PART_KINDS];
-    uint64_t start_ns;       /* of its record, which places it in the store's order */
-    uint64_t lease_due;      /* on the steady clock; 0 until the lease is first renewed */
+    uint64_t start_ns;  /* of its record, which places it in the store's order */
+    uint64_t lease_due; /* on the steady clock; 0 until the lease is first renewed */
+    size_t charged_bytes;
+    uint64_t namespace_term; /* 0 if it has no origin */
+    struct push_state push;
     struct run *latest_copy; /* only while fork_new() runs */
     char id[];
 };
@@ -50,6 +61,7 @@ struct store {
 
     struct run_list by_id;
     struct run_list by_age; /* oldest first */
+    struct run_list *index; /* NULL if it has none */
     size_t charged_bytes;
     size_t runs_in_status[RUN_STATUSES];
     uint64_t revision;
@@ -88,8 +100,12 @@ struct run *store_get(const struct store *store, const char *id, struct error *e
 const struct store *store_overlay(const struct store *store, const struct store *extra,
                                   struct arena *arena);
 
-/* How many runs come before this place in by_age. */
-size_t store_count_older(const struct store *store, uint64_t start_ns, const char *id);
+/* How many of the list's runs sort before this one. */
+size_t run_list_place(const struct run_list *list, uint64_t start_ns, const char *id);
+
+/* By age, every run that has the term, among some that do not. A run may be there twice. */
+const struct run_list *store_runs_near_term(const struct store *store, uint64_t term);
+bool run_has_term(const struct run *run, uint64_t term);
 
 /* The run's only part of that kind, or NULL. */
 struct part *run_part(const struct run *run, enum part_kind kind);
@@ -108,14 +124,23 @@ struct part *store_put_appended(struct store *store, MetricSeries *series, size_
 
 void store_remove(struct store *store, struct run *run);
 
+/* The same, and it counts as retention's doing. */
+void store_evict(struct store *store, struct run *run);
+
 /* Has the journal keep `text` (NULL to forget it) with the open changes. `name` must be static. */
 void store_set_metadata(struct store *store, const char *name, const char *text);
 
 enum store_quota {
     QUOTA_ORDINARY,
     QUOTA_RESERVE, /* may use the last of the quota, so that a full store can still end a run */
-    QUOTA_IMPORT,  /* that, and retention may evict the very runs being written */
+    QUOTA_SETTLED, /* evicts nothing and refuses nothing, as the caller has seen to that */
+    QUOTA_IMPORT,  /* as QUOTA_RESERVE, and retention may evict the very runs being written */
 };
+
+/* The bytes that the store may hold after a write of that kind. */
+size_t store_byte_limit(const struct store *store, enum store_quota quota);
+
+bool run_is_live(const struct run *run);
 
 /* Applies retention to the open changes, and counts the runs that it removes. */
 bool store_evict_to_fit(struct store *store, enum store_quota quota, size_t *evicted,

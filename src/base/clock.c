@@ -28,7 +28,8 @@ bool duration_parse(const char *text, uint64_t *duration, struct error *err)
     static const struct {
         const char *suffix;
         uint64_t length;
-    } units[] = {{"", SECOND}, {"ms", MILLISECOND}, {"s", SECOND}, {"m", MINUTE}, {"h", HOUR}};
+    } units[] = {{"", SECOND},  {"ms", MILLISECOND}, {"s", SECOND},
+                 {"m", MINUTE}, {"h", HOUR},         {"d", 24 * HOUR}};
 
     char *end;
     double count = strtod(text, &end);

@@ -23,6 +23,13 @@ char *text_trim(char *text)
     return text;
 }
 
+char *text_to_lower(char *text)
+{
+    for (char *c = text; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return text;
+}
+
 bool text_to_uint(const char *text, uint64_t max, uint64_t *number)
 {
     uint64_t value = 0;

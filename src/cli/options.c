@@ -52,9 +52,7 @@ static bool set_value(struct options *options, const struct option *option, cons
     char *text = text_trim(arena_strdup(&options->arena, given));
     switch (option->kind) {
     case CHOICE:
-        for (char *c = text; *c; c++)
-            *c = (char)tolower((unsigned char)*c);
-        *(const char **)member = text;
+        *(const char **)member = text_to_lower(text);
         return is_one_of(option->argument, text) ||
                fail(err, ERR_MALFORMED, "expected %s, got \"%s\"", option->argument, text);
     case LIST:

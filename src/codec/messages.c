@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/text.h"
+
 uint32_t field_number_at(const ProtobufCMessage *message, const void *member)
 {
     const MessageType *type = message->descriptor;
@@ -38,6 +40,12 @@ const char *enum_name(const ProtobufCEnumDescriptor *type, int value)
 {
     const ProtobufCEnumValue *found = protobuf_c_enum_descriptor_get_value(type, value);
     return found && value ? found->name : NULL;
+}
+
+const char *enum_word(const ProtobufCEnumDescriptor *type, int value, struct arena *arena)
+{
+    const char *name = enum_name(type, value);
+    return name ? text_to_lower(arena_strdup(arena, name)) : NULL;
 }
 
 int enum_value(const ProtobufCEnumDescriptor *type, const char *name)

@@ -23,6 +23,7 @@ static const struct field_shape field_shapes[] = {
     {RUN_SUBTYPE(checkpoint_config), "checkpoint_score_order", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(diagnosis), "state", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(diagnosis), "summary", NULL, SHAPE_PRIVATE},
+    {OUR_TYPE(origin), "namespace_name", "namespace", 0},
     {OUR_TYPE(group), "role", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(group), "kind", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(group), "line", NULL, SHAPE_PRIVATE},
@@ -63,6 +64,9 @@ static const struct {
     {RUN_TYPE, "num_attempts"},
     {RUN_TYPE, "num_live_workers"},
     {RUN_TYPE, "job_details"},
+    {RUN_TYPE, "namespace"},
+    {RUN_TYPE, "labels"},
+    {RUN_TYPE, "diagnosis"},
     {ATTEMPT_SUBTYPE(train_worker), "processStats"},
     {ATTEMPT_SUBTYPE(train_worker), "gpus"},
     /* Ray's FailureConfig has this setting, but schema 4 has no field to keep it in. */

@@ -2,8 +2,6 @@
 
 #include "runs/history.h"
 
-typedef Rollcall__V1__Snapshot Snapshot;
-
 /* One of a snapshot's lists. */
 struct list {
     size_t *count;

@@ -302,19 +302,7 @@ bool job_run_abandon(struct store *store, const char *id, const char *why, uint6
 {
     struct run *run = store_find(store, id);
     const struct part *record = run ? run_part(run, PART_RUN) : NULL;
-    struct status_change change = {.status = RUN_STATUS(ABORTED), .detail = why};
-    if (!record || part_has_ended(record))
-        return true;
-    AUTO_ARENA struct arena arena = {0};
-    Diagnosis *last =
-        run_latest_diagnosis(run) ? part_unpack(run_latest_diagnosis(run), &arena) : NULL;
-    if (last && !last->is_final && !last->cause) {
-        last->state = DIAGNOSIS_STATE(STOPPED);
-        last->summary = (char *)why;
-        last->is_final = true;
-    }
-    return (!last || store_put(store, last, err)) &&
-           run_change_status(store, run, &change, now, err);
+    return !record || part_has_ended(record) || run_abandon(store, run, why, now, err);
 }
 
 bool job_run_report_progress(struct store *store, const struct roster *roster,

@@ -5,6 +5,7 @@
 #include "runs/history.h"
 #include "runs/lease.h"
 #include "runs/lifecycle_body.h"
+#include "runs/listing.h"
 #include "runs/render.h"
 
 enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 10000 };
@@ -44,6 +45,29 @@ static bool read_statuses(const struct target *target, unsigned *statuses, struc
     return true;
 }
 
+static bool read_filters(struct http_request *request, struct page_request *page, struct error *err)
+{
+    static const char *const names[] = {
+        [TERM_NAME] = "name", [TERM_NAMESPACE] = "namespace", [TERM_LABEL] = "label"};
+    const struct target *target = &request->target;
+    uint64_t *terms = arena_array(&request->arena, target->query_count, sizeof *terms);
+    page->terms = terms;
+    for (size_t i = 0; i < target->query_count; i++) {
+        const struct query_param *filter = &target->query[i];
+        if (!*filter->value)
+            continue;
+        if (text_equal(filter->name, "label") && !strchr(filter->value + 1, '='))
+            return fail(err, ERR_MALFORMED, "label: expected KEY=VALUE, got \"%.100s\"",
+                        filter->value);
+        if (text_equal(filter->name, "search"))
+            page->search = text_to_lower(arena_strdup(&request->arena, filter->value));
+        for (enum term_kind kind = 0; kind < COUNT_OF(names); kind++)
+            if (text_equal(filter->name, names[kind]))
+                terms[page->term_count++] = term_of(kind, filter->value);
+    }
+    return read_statuses(target, &page->statuses, err);
+}
+
 static bool get_runs(struct http_request *request, struct error *err)
 {
     if (runs_are_late(request))
@@ -58,8 +82,8 @@ static bool get_runs(struct http_request *request, struct error *err)
                                 .is_public = !request->is_trusted};
     AUTO_BUF struct buf out = {0};
     const struct store *store = whole_store(request, err);
-    return store && read_statuses(&request->target, &page.statuses, err) &&
-           render_run_list(&out, store, &page, err) && http_reply(request, 200, TYPE_JSON, &out);
+    return store && read_filters(request, &page, err) && render_run_list(&out, store, &page, err) &&
+           http_reply(request, 200, TYPE_JSON, &out);
 }
 
 static bool get_run(struct http_request *request, struct error *err)
@@ -141,7 +165,8 @@ static bool post_run_status(struct http_request *request, struct error *err)
 }
 
 static const struct route routes[] = {
-    READ("/v1/runs", PUBLIC, "status limit after wait", get_runs, store_version),
+    READ("/v1/runs", PUBLIC, "status name namespace label search limit after wait", get_runs,
+         store_version),
     GUARDED(once_stored, "POST", "/v1/runs", "lease", post_run),
     READ(RUN, PRIVATE, "format wait", get_run, run_version),
     GUARDED(once_stored, "PUT", RUN, "lease", put_run),

@@ -13,7 +13,6 @@ bool store_fail_as_full(const struct store *store, struct error *err);
 
 /* Frees the run and its lists, but not the parts in them. */
 void run_free_shell(struct run *run);
-void part_list_add(struct part_list *list, struct part *part);
 
 /* commit.c */
 void store_remember(struct store *store, struct change change);

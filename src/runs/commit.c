@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "changes.h"
+#include "lists.h"
 
 enum { KEPT_CHANGE_CAPACITY = 256 };
 
@@ -43,7 +44,7 @@ void store_release(struct store *store, const struct change *change, bool is_kep
     if (change->type == (is_kept ? CHANGE_RUN_REMOVED : CHANGE_RUN_ADDED))
         run_free_shell(change->run);
     if (is_kept && change->before && store->forks)
-        part_list_add(&store->retired, change->before);
+        part_list_insert(&store->retired, store->retired.count, change->before);
     else
         part_free(is_kept ? change->before : change->after);
 }

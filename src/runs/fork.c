@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "changes.h"
+#include "lists.h"
 
 static void *copy_of(const void *items, size_t count)
 {
@@ -25,6 +26,7 @@ static void copy_contents(struct store *to, const struct store *from)
 {
     to->by_id = from->by_id;
     to->by_age = from->by_age;
+    to->index = from->index;
     to->charged_bytes = from->charged_bytes;
     memcpy(to->runs_in_status, from->runs_in_status, sizeof to->runs_in_status);
     memcpy(to->changed, from->changed, sizeof to->changed);
@@ -40,6 +42,7 @@ struct store *fork_new(struct store *store)
     fork->is_fork = true;
     fork->followed_lease = store->followed_lease;
     copy_contents(fork, store);
+    fork->index = NULL;
     struct run_list *by_id = &fork->by_id, *by_age = &fork->by_age;
     by_id->items = copy_of(by_id->items, by_id->capacity = by_id->count);
     by_age->items = copy_of(by_age->items, by_age->capacity = by_age->count);
@@ -70,6 +73,8 @@ void fork_seal(struct store *fork)
     store_number_changes(fork);
     for (size_t i = 0; i < fork->change_count; i++)
         store_stamp(fork, &fork->changes[i]);
+    for (size_t i = 0; i < fork->by_age.count; i++)
+        index_add(fork, fork->by_age.items[i]);
 }
 
 void fork_adopt(struct store *store, struct store *fork)
@@ -92,6 +97,7 @@ void fork_free(struct store *fork)
     }
     for (size_t i = 0; i < fork->by_id.count; i++)
         run_free_shell(fork->by_id.items[i]);
+    index_free(fork);
     free(fork->by_id.items);
     free(fork->by_age.items);
     free(fork->changes);

@@ -68,7 +68,7 @@ static bool is_part_field(uint32_t number)
     return number >= PART_FIELD_OFFSET && number < PART_FIELD_OFFSET + PART_KINDS;
 }
 
-static bool check_protobuf(struct wire_reader reader, struct error *err)
+bool snapshot_check(struct wire_reader reader, struct error *err)
 {
     uint64_t version = 0, promised = 0, records = 0;
     bool has_whole_head = false;
@@ -99,7 +99,7 @@ static bool check_protobuf(struct wire_reader reader, struct error *err)
 
 static bool import_protobuf(struct import *import, struct wire_reader whole, struct error *err)
 {
-    if (!check_protobuf(whole, err))
+    if (!snapshot_check(whole, err))
         return false;
     struct wire_field field;
     size_t counts[PART_KINDS] = {0};

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "runs/lifecycle.h"
+#include "runs/origin.h"
 
 #define RETRY_AFTER SECOND
 
@@ -57,23 +58,22 @@ void lease_reset(struct run *run)
     run->lease_due = 0;
 }
 
-static bool abort_run(struct store *store, struct run *run, const char *detail, uint64_t now,
-                      struct error *err)
-{
-    struct status_change change = {.status = RUN_STATUS(ABORTED), .detail = detail};
-    return run_change_status(store, run, &change, now, err);
-}
-
 static bool abort_for_silence(struct store *store, struct run *run, uint64_t now)
 {
     AUTO_BUF struct buf detail = {0};
-    buf_puts(&detail, "Run aborted because its lease ran out: the driver wrote nothing for ");
+    bool is_pushed = run_is_pushed(run);
+    buf_puts(&detail, is_pushed
+                          ? "Run aborted because its job stopped pushing with no outcome: "
+                            "the collector heard nothing for "
+                          : "Run aborted because its lease ran out: the driver wrote nothing for ");
     buf_add_duration(&detail, lease_of(store, run));
     buf_putc(&detail, '.');
     struct error err;
-    return abort_run(store, run, buf_text(&detail), now, &err)
-               ? store_commit(store, QUOTA_RESERVE, &err)
-               : store_rollback(store);
+    if (!run_abandon(store, run, buf_text(&detail), now, &err) ||
+        (is_pushed && !origin_note_silence(store, run, now, &err)))
+        return store_rollback(store);
+    /* What a job does or fails to do must not evict another namespace's runs. */
+    return store_commit(store, is_pushed ? QUOTA_SETTLED : QUOTA_RESERVE, &err);
 }
 
 uint64_t leases_expire(struct store *store, uint64_t steady_now, uint64_t now)
@@ -107,8 +107,8 @@ bool abort_followed_runs(struct store *store, uint64_t now, struct error *err)
         struct run *run = store->by_id.items[i];
         const struct part *record = run_part(run, PART_LEASE);
         if (is_live(run) && record && record->is_followed &&
-            !abort_run(store, run, "Run aborted because the Ray session that ran it was replaced.",
-                       now, err))
+            !run_abandon(store, run,
+                         "Run aborted because the Ray session that ran it was replaced.", now, err))
             return false;
     }
     return true;

@@ -78,6 +78,22 @@ bool run_change_status(struct store *store, struct run *run, const struct status
     return history_put_record(store, record, now, NULL, err);
 }
 
+bool run_abandon(struct store *store, struct run *run, const char *why, uint64_t now,
+                 struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    Diagnosis *last =
+        run_latest_diagnosis(run) ? part_unpack(run_latest_diagnosis(run), &arena) : NULL;
+    if (last && !last->is_final && !last->cause) {
+        last->state = ROLLCALL__V1__DIAGNOSIS__STATE__STOPPED;
+        last->summary = (char *)why;
+        last->is_final = true;
+    }
+    struct status_change change = {.status = RUN_STATUS(ABORTED), .detail = why};
+    return (!last || store_put(store, last, err)) &&
+           run_change_status(store, run, &change, now, err);
+}
+
 bool attempt_create(struct store *store, struct run *run, const struct attempt_plan *plan,
                     uint64_t now, struct error *err)
 {

@@ -1,11 +1,21 @@
 #include "runs/part.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/limits.h"
+#include "base/text.h"
+#include "codec/wire.h"
+#include "runs/origin.h"
 #include "runs/series.h"
 
-enum { RAY_TRAIN_VERSION = 2 };
+enum { RAY_TRAIN_VERSION = 2, SEARCHED_BYTES = 300 };
+
+/* What follows a part's message and key in its allocation. */
+struct trailer {
+    char text[2 * SEARCHED_BYTES + 2];
+    uint64_t terms[1 + MAX_LABELS];
+};
 
 #define PANEL(id, title)                                                                           \
     &(Panel)                                                                                       \
@@ -42,6 +52,7 @@ static const struct {
     [PART_SERIES] = {OUR_TYPE(metric_series), offsetof(MetricSeries, run_id)},
     [PART_LEASE] = {OUR_TYPE(supervision), offsetof(Lease, run_id)},
     [PART_DIAGNOSIS] = {OUR_TYPE(diagnosis), offsetof(Diagnosis, run_id)},
+    [PART_ORIGIN] = {OUR_TYPE(origin), offsetof(Origin, run_id)},
 };
 
 const MessageType *part_type(enum part_kind kind)
@@ -82,8 +93,20 @@ static bool panels_equal(Panel **a, size_t a_count, Panel **b, size_t b_count)
     return a_count == b_count;
 }
 
-static void describe_run(RunRecord *run, struct part *part)
+uint64_t term_of(enum term_kind kind, const char *text)
 {
+    return text_hash(text, strlen(text)) * 31 + kind;
+}
+
+static void describe_run(RunRecord *run, struct part *part, struct trailer *trailer)
+{
+    const char *status = status_name(PART_RUN, (int)run->status);
+    trailer->terms[part->term_count++] = term_of(TERM_NAME, run->name);
+    trailer->terms[part->term_count++] = term_of(TERM_STATUS, status ? status : "");
+    snprintf(trailer->text, sizeof trailer->text, "%.*s\n%.*s", SEARCHED_BYTES, run->name,
+             SEARCHED_BYTES, HAS(run, status_detail) ? run->status_detail : "");
+    text_to_lower(trailer->text);
+
     run->schema_version = RAY_SCHEMA_VERSION;
     if (!run->ray_train_version)
         run->ray_train_version = RAY_TRAIN_VERSION;
@@ -129,12 +152,62 @@ static void describe_history(const HistoryEntry *entry, struct part *part)
     part->key = entry->event_id;
 }
 
+static bool may_blame_machine(const Diagnosis *diagnosis)
+{
+    typedef Rollcall__V1__Kind Kind;
+    static const Kind of_machines[] = {
+        ROLLCALL__V1__KIND__GPU_FAULT, ROLLCALL__V1__KIND__DISK,      ROLLCALL__V1__KIND__CRASH,
+        ROLLCALL__V1__KIND__KILLED,    ROLLCALL__V1__KIND__HANG,      ROLLCALL__V1__KIND__SLOW,
+        ROLLCALL__V1__KIND__VANISHED,  ROLLCALL__V1__KIND__NEVER_CAME};
+    bool may_change =
+        diagnosis->state == ROLLCALL__V1__DIAGNOSIS__STATE__FAILED && !diagnosis->is_final;
+    if (may_change || !diagnosis->cause || !HAS(diagnosis->cause, node))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(of_machines); i++)
+        if (diagnosis->cause->kind == of_machines[i])
+            return true;
+    return false;
+}
+
+static bool describe_diagnosis(const Diagnosis *diagnosis, struct part *part,
+                               struct trailer *trailer, struct error *err)
+{
+    if (may_blame_machine(diagnosis)) {
+        part->status = (int)diagnosis->cause->kind;
+        part->time_ns = diagnosis->cause->time_ns;
+        snprintf(trailer->text, sizeof trailer->text, "%.*s", MAX_ID_BYTES, diagnosis->cause->node);
+    }
+    part->key = diagnosis->attempt_id;
+    return !*part->key || check_id("attempt_id", part->key, err);
+}
+
+static bool describe_origin(const Origin *origin, struct part *part, struct trailer *trailer,
+                            struct error *err)
+{
+    if (!origin_check(origin, err))
+        return false;
+    snprintf(trailer->text, sizeof trailer->text, "%s",
+             HAS(origin, namespace_name) ? origin->namespace_name : "");
+    trailer->terms[part->term_count++] = term_of(TERM_NAMESPACE, trailer->text);
+    for (size_t i = 0; i < origin->n_labels; i++) {
+        AUTO_FREE char *label =
+            xasprintf("%s=%s", origin->labels[i]->key, origin->labels[i]->value);
+        trailer->terms[part->term_count++] = term_of(TERM_LABEL, label);
+    }
+    const Collected *collected = origin->collected;
+    part->is_pushed = collected;
+    if (collected)
+        part->time_ns = collected->outcome_ns > collected->failure_ns ? collected->outcome_ns
+                                                                      : collected->failure_ns;
+    return true;
+}
+
 /* Copies out what is read often enough that unpacking for it would be felt. */
-static bool describe(void *message, struct part *part, struct error *err)
+static bool describe(void *message, struct part *part, struct trailer *trailer, struct error *err)
 {
     switch (part->kind) {
     case PART_RUN:
-        describe_run(message, part);
+        describe_run(message, part, trailer);
         return true;
     case PART_ATTEMPT:
         return describe_attempt(message, part, err);
@@ -149,8 +222,9 @@ static bool describe(void *message, struct part *part, struct error *err)
         part->key = ((MetricSeries *)message)->name;
         return series_check(message, err);
     case PART_DIAGNOSIS:
-        part->key = ((Diagnosis *)message)->attempt_id;
-        return !*part->key || check_id("attempt_id", part->key, err);
+        return describe_diagnosis(message, part, trailer, err);
+    case PART_ORIGIN:
+        return describe_origin(message, part, trailer, err);
     default:
         part->lease_ns = ((Lease *)message)->lease_ns;
         part->is_followed = ((Lease *)message)->followed;
@@ -158,29 +232,55 @@ static bool describe(void *message, struct part *part, struct error *err)
     }
 }
 
+static const uint8_t *terms_of(const struct part *part)
+{
+    return (const uint8_t *)part->text + strlen(part->text) + 1;
+}
+
 struct part *part_new(ProtobufCMessage *message, struct error *err)
 {
     struct part head = {.kind = part_kind_of(message), .key = ""};
+    struct trailer trailer = {0};
     if (!check_id(head.kind == PART_RUN ? "id" : "run_id", part_run_id_of(message), err) ||
-        !describe(message, &head, err) || !codec_charge(message, &head.charged_bytes, err))
+        !describe(message, &head, &trailer, err) ||
+        !codec_charge(message, &head.charged_bytes, err))
         return NULL;
 
     head.size = protobuf_c_message_get_packed_size(message);
-    size_t key_size = strlen(head.key) + 1;
-    struct part *part = xmalloc(sizeof *part + head.size + key_size);
+    size_t key_size = strlen(head.key) + 1, text_size = strlen(trailer.text) + 1;
+    size_t terms_size = head.term_count * sizeof *trailer.terms;
+    struct part *part = xmalloc(sizeof *part + head.size + key_size + text_size + terms_size);
     *part = head;
-    protobuf_c_message_pack(message, part->bytes);
-    part->key = memcpy(part->bytes + head.size, head.key, key_size);
+    uint8_t *end = part->bytes + protobuf_c_message_pack(message, part->bytes);
+    part->key = memcpy(end, head.key, key_size);
+    part->text = memcpy(end + key_size, trailer.text, text_size);
+    memcpy(end + key_size + text_size, trailer.terms, terms_size);
     return part;
 }
 
 struct part *part_copy(const struct part *part)
 {
-    size_t size = sizeof *part + part->size + strlen(part->key) + 1;
+    size_t size =
+        (size_t)(terms_of(part) - (const uint8_t *)part) + part->term_count * sizeof(uint64_t);
     struct part *copy = memcpy(xmalloc(size), part, size);
     copy->key = (const char *)copy->bytes + copy->size;
+    copy->text = copy->key + strlen(copy->key) + 1;
     copy->views = NULL;
     return copy;
+}
+
+uint64_t part_term(const struct part *part, size_t index)
+{
+    uint64_t term;
+    memcpy(&term, terms_of(part) + index * sizeof term, sizeof term);
+    return term;
+}
+
+void part_add_as_field(struct buf *out, enum part_kind kind, const void *bytes, size_t size)
+{
+    wire_add_tag(out, PART_FIELD_OFFSET + kind, WIRE_BYTES);
+    wire_add_varint(out, size);
+    buf_add(out, bytes, size);
 }
 
 void part_free(struct part *part)

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/encoding.h"
 #include "base/json_out.h"
 #include "base/text.h"
 #include "codec/wire.h"
@@ -13,7 +12,7 @@
 #include "runs/progress.h"
 
 /* A view is named by its json_style, or is one of these. */
-enum { VIEW_PROGRESS = 100, VIEW_HISTORY };
+enum { VIEW_PROGRESS = 100, VIEW_HISTORY, VIEW_ORIGIN, VIEW_VERDICT, VIEW_PUBLIC_VERDICT };
 
 static _Atomic uint64_t serializations;
 
@@ -29,6 +28,29 @@ static void write_history_entry(struct buf *out, const HistoryEntry *entry)
     json_put_text(out, "attempt_id", TEXT_OR_NULL(entry, attempt_id));
     json_put_text(out, "status", entry->status);
     json_put_text(out, "status_detail", TEXT_OR_NULL(entry, status_detail));
+    buf_putc(out, '}');
+}
+
+/* These are members of the run's own object, so they have no braces. */
+static void write_origin(struct buf *out, const Origin *origin)
+{
+    json_put_text(out, "namespace", TEXT_OR_NULL(origin, namespace_name));
+    json_put_open(out, "labels", '{');
+    for (size_t i = 0; i < origin->n_labels; i++)
+        json_put_text(out, origin->labels[i]->key, origin->labels[i]->value);
+    buf_putc(out, '}');
+}
+
+static void write_verdict(struct buf *out, const Diagnosis *diagnosis, bool is_public,
+                          struct arena *arena)
+{
+    const Rollcall__V1__Group *cause = diagnosis->cause;
+    json_out_open(out, '{');
+    json_put_text(out, "state",
+                  enum_word(OUR_TYPE(diagnosis__state), (int)diagnosis->state, arena));
+    json_put_text(out, "kind", cause ? enum_word(OUR_TYPE(kind), (int)cause->kind, arena) : NULL);
+    json_put_text(out, "node", cause ? TEXT_OR_NULL(cause, node) : NULL);
+    json_put_text(out, "summary", is_public ? NULL : diagnosis->summary);
     buf_putc(out, '}');
 }
 
@@ -49,6 +71,10 @@ static void add_view(struct buf *out, struct part *part, int name)
         progress_to_json(out, message);
     else if (name == VIEW_HISTORY)
         write_history_entry(out, message);
+    else if (name == VIEW_ORIGIN)
+        write_origin(out, message);
+    else if (name == VIEW_VERDICT || name == VIEW_PUBLIC_VERDICT)
+        write_verdict(out, message, name == VIEW_PUBLIC_VERDICT, &arena);
     else
         codec_to_json(out, message, (enum json_style)name);
     serializations++;
@@ -86,6 +112,12 @@ static void put_progress(struct buf *out, const struct run *run)
         json_out_null(out);
 }
 
+static void put_origin(struct buf *out, const struct run *run)
+{
+    if (run_part(run, PART_ORIGIN))
+        add_view(out, run_part(run, PART_ORIGIN), VIEW_ORIGIN);
+}
+
 void render_part(struct buf *out, struct part *part, enum json_style style)
 {
     add_view(out, part, (int)style);
@@ -96,6 +128,7 @@ void render_run(struct buf *out, const struct run *run)
     open_view(out, run_part(run, PART_RUN), STYLE_RECORD);
     put_views(out, "attempts", &run->parts[PART_ATTEMPT], STYLE_RECORD);
     put_progress(out, run);
+    put_origin(out, run);
     buf_putc(out, '}');
 }
 
@@ -110,61 +143,13 @@ void render_summary(struct buf *out, const struct run *run, bool is_public)
     put_progress(out, run);
     json_put_uint(out, "num_attempts", attempts->count);
     json_put_uint(out, "num_live_workers", alive);
-    buf_putc(out, '}');
-}
-
-/* A cursor is START_NS.HEX_ID: safe in a URL, and still good once its run is gone. */
-static bool find_cursor(const struct store *store, const char *after, size_t *older,
-                        struct error *err)
-{
-    AUTO_FREE char *time_text = xstrndup(after, strcspn(after, "."));
-    const char *dot = strchr(after, '.');
-    const struct run *run = store_find(store, after);
-    AUTO_BUF struct buf id = {0};
-    uint64_t start_ns;
-    if (run)
-        *older = store_count_older(store, run->start_ns, run->id);
-    else if (dot && text_to_uint(time_text, UINT64_MAX, &start_ns) && hex_decode(&id, dot + 1))
-        *older = store_count_older(store, start_ns, buf_text(&id));
+    put_origin(out, run);
+    json_out_key(out, "diagnosis");
+    if (run_latest_diagnosis(run))
+        add_view(out, run_latest_diagnosis(run), is_public ? VIEW_PUBLIC_VERDICT : VIEW_VERDICT);
     else
-        return fail(err, ERR_MALFORMED, "after: expected a page's `next` or a run's id");
-    return true;
-}
-
-bool render_run_list(struct buf *out, const struct store *store, const struct page_request *page,
-                     struct error *err)
-{
-    size_t older = store->by_age.count;
-    if (page->after && !find_cursor(store, page->after, &older, err))
-        return false;
-    size_t unseen = 0; /* lets a filter stop at its last match */
-    for (int status = 0; status < RUN_STATUSES; status++)
-        if (!page->statuses || page->statuses >> status & 1)
-            unseen += store->runs_in_status[status];
-
-    json_out_open(out, '{');
-    json_put_uint(out, "revision", store->revision);
-    json_put_open(out, "runs", '[');
-    const struct run *last = NULL;
-    bool has_more = false;
-    for (size_t shown = 0; older && shown < unseen && !has_more;) {
-        const struct run *run = store->by_age.items[--older];
-        const struct part *record = run_part(run, PART_RUN);
-        if (!record || (page->statuses && !(page->statuses >> record->status & 1)))
-            continue;
-        has_more = shown++ == page->limit;
-        if (!has_more)
-            render_summary(out, last = run, page->is_public);
-    }
-    buf_puts(out, "],\"next\":");
-    if (has_more && last) {
-        buf_printf(out, "\"%" PRIu64 ".", last->start_ns);
-        hex_encode(out, last->id, strlen(last->id));
-        buf_puts(out, "\"}");
-    } else {
-        buf_puts(out, "null}");
-    }
-    return true;
+        json_out_null(out);
+    buf_putc(out, '}');
 }
 
 void render_history(struct buf *out, const struct run *run)
@@ -209,9 +194,7 @@ static void for_each_part(struct buf *out, const struct store *store, enum part_
 
 static void add_as_field(struct buf *out, UNUSED const struct run *run, struct part *part)
 {
-    wire_add_tag(out, PART_FIELD_OFFSET + part->kind, WIRE_BYTES);
-    wire_add_varint(out, part->size);
-    buf_add(out, part->bytes, part->size);
+    part_add_as_field(out, part->kind, part->bytes, part->size);
 }
 
 static void add_as_record(struct buf *out, UNUSED const struct run *run, struct part *part)

@@ -4,7 +4,7 @@
 enum { RESERVE_FRACTION = 16 };
 
 /* Until its record has come, a run is as live as its attempts. */
-static bool is_live(const struct run *run)
+bool run_is_live(const struct run *run)
 {
     const struct part_list *parts = &run->parts[run_part(run, PART_RUN) ? PART_RUN : PART_ATTEMPT];
     for (size_t i = 0; i < parts->count; i++)
@@ -13,13 +13,23 @@ static bool is_live(const struct run *run)
     return false;
 }
 
+void store_evict(struct store *store, struct run *run)
+{
+    store_remove(store, run);
+    store->changes[store->change_count - 1].is_eviction = true;
+}
+
+size_t store_byte_limit(const struct store *store, enum store_quota quota)
+{
+    size_t reserve = quota == QUOTA_ORDINARY ? store->max_charged_bytes / RESERVE_FRACTION : 0;
+    return store->max_charged_bytes - reserve;
+}
+
 bool store_evict_to_fit(struct store *store, enum store_quota quota, size_t *evicted,
                         struct error *err)
 {
-    size_t max_charged_bytes = store->max_charged_bytes;
-    if (quota == QUOTA_ORDINARY)
-        max_charged_bytes -= max_charged_bytes / RESERVE_FRACTION;
-    if (!store->bytes_added)
+    size_t max_charged_bytes = store_byte_limit(store, quota);
+    if (!store->bytes_added || quota == QUOTA_SETTLED)
         return true;
     const struct run *being_written =
         quota == QUOTA_IMPORT ? NULL : store->changes[store->staged_count].run;
@@ -38,12 +48,11 @@ bool store_evict_to_fit(struct store *store, enum store_quota quota, size_t *evi
                         "--max-runs is %zu, and live runs are never evicted: end or delete one",
                         store->max_runs);
         struct run *run = store->by_age.items[next];
-        if (run == being_written || is_live(run)) {
+        if (run == being_written || run_is_live(run)) {
             next++;
             continue;
         }
-        store_remove(store, run);
-        store->changes[store->change_count - 1].is_eviction = true;
+        store_evict(store, run);
         ++*evicted;
     }
     return true;

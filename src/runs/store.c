@@ -4,70 +4,18 @@
 
 #include "base/limits.h"
 #include "changes.h"
-
-/* Makes room for one more item at `index` in an array of pointers, and returns the array. */
-static void *open_gap(void *items, size_t *count, size_t *capacity, size_t index)
-{
-    if (*count == *capacity) {
-        *capacity = *capacity ? *capacity * 2 : 1;
-        items = xreallocarray(items, *capacity, sizeof(void *));
-    }
-    void **pointers = items;
-    memmove(pointers + index + 1, pointers + index, ((*count)++ - index) * sizeof *pointers);
-    return items;
-}
-
-static void close_gap(void *items, size_t *count, size_t index)
-{
-    void **pointers = items;
-    memmove(pointers + index, pointers + index + 1, (--*count - index) * sizeof *pointers);
-}
-
-/* The first place whose run does not sort before the one given. */
-static size_t place_in(const struct run_list *list, uint64_t start_ns, const char *id)
-{
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct run *run = list->items[middle];
-        bool is_before = list->is_by_age && run->start_ns != start_ns ? run->start_ns < start_ns
-                                                                      : strcmp(run->id, id) < 0;
-        if (is_before)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static void list_run(struct run_list *list, struct run *run)
-{
-    size_t index = place_in(list, run->start_ns, run->id);
-    list->items = open_gap(list->items, &list->count, &list->capacity, index);
-    list->items[index] = run;
-}
-
-static void unlist_run(struct run_list *list, const struct run *run)
-{
-    close_gap(list->items, &list->count, place_in(list, run->start_ns, run->id));
-}
+#include "lists.h"
 
 static void link_run(struct store *store, struct run *run)
 {
-    list_run(&store->by_id, run);
-    list_run(&store->by_age, run);
+    run_list_add(&store->by_id, run);
+    run_list_add(&store->by_age, run);
 }
 
 static void unlink_run(struct store *store, const struct run *run)
 {
-    unlist_run(&store->by_id, run);
-    unlist_run(&store->by_age, run);
-}
-
-void part_list_add(struct part_list *list, struct part *part)
-{
-    list->items = open_gap(list->items, &list->count, &list->capacity, list->count);
-    list->items[list->count - 1] = part;
+    run_list_remove(&store->by_id, run);
+    run_list_remove(&store->by_age, run);
 }
 
 void run_free_shell(struct run *run)
@@ -85,32 +33,44 @@ static void free_run(struct run *run)
     run_free_shell(run);
 }
 
-/* Its own inverse, with `before` and `after` exchanged. */
-static void swap_part(struct store *store, struct run *run, size_t index, struct part *before,
-                      struct part *after)
+static void note_record(struct store *store, struct run *run, const struct part *before,
+                        const struct part *after)
 {
-    enum part_kind kind = (after ? after : before)->kind;
-    struct part_list *list = &run->parts[kind];
-    if (!before)
-        list->items = open_gap(list->items, &list->count, &list->capacity, index);
-    if (after)
-        list->items[index] = after;
-    else
-        close_gap(list->items, &list->count, index);
-    store->charged_bytes +=
-        (after ? after->charged_bytes : 0) - (before ? before->charged_bytes : 0);
-
-    if (kind != PART_RUN)
-        return;
     if (before)
         store->runs_in_status[before->status]--;
     if (after)
         store->runs_in_status[after->status]++;
     if (after && after->time_ns != run->start_ns) {
-        unlist_run(&store->by_age, run);
+        run_list_remove(&store->by_age, run);
         run->start_ns = after->time_ns;
-        list_run(&store->by_age, run);
+        run_list_add(&store->by_age, run);
     }
+}
+
+/* Its own inverse, with `before` and `after` exchanged. */
+static void swap_part(struct store *store, struct run *run, size_t index, struct part *before,
+                      struct part *after)
+{
+    const struct part *either = after ? after : before;
+    struct part_list *list = &run->parts[either->kind];
+    bool is_indexed = either->term_count && !store->is_fork;
+    if (is_indexed)
+        index_remove(store, run);
+    if (before && after)
+        list->items[index] = after;
+    else if (after)
+        part_list_insert(list, index, after);
+    else
+        part_list_remove(list, index);
+    size_t growth = (after ? after->charged_bytes : 0) - (before ? before->charged_bytes : 0);
+    store->charged_bytes += growth;
+    run->charged_bytes += growth;
+    if (either->kind == PART_RUN)
+        note_record(store, run, before, after);
+    if (either->kind == PART_ORIGIN)
+        run->namespace_term = after ? part_term(after, 0) : 0;
+    if (is_indexed)
+        index_add(store, run);
 }
 
 void store_apply(struct store *store, const struct change *change)
@@ -172,6 +132,7 @@ void store_free(struct store *store)
     store_discard(store, 0);
     for (size_t i = 0; i < store->by_id.count; i++)
         free_run(store->by_id.items[i]);
+    index_free(store);
     free(store->by_id.items);
     free(store->by_age.items);
     free(store->changes);
@@ -179,7 +140,7 @@ void store_free(struct store *store)
 
 struct run *store_find(const struct store *store, const char *id)
 {
-    size_t index = place_in(&store->by_id, 0, id);
+    size_t index = run_list_place(&store->by_id, 0, id);
     struct run *run = index < store->by_id.count ? store->by_id.items[index] : NULL;
     return run && strcmp(run->id, id) == 0 ? run : NULL;
 }
@@ -191,11 +152,6 @@ struct run *store_get(const struct store *store, const char *id, struct error *e
         return run;
     error_set(err, ERR_NOT_FOUND, "no run has the id \"%.*s\"", MAX_ID_BYTES, id);
     return NULL;
-}
-
-size_t store_count_older(const struct store *store, uint64_t start_ns, const char *id)
-{
-    return place_in(&store->by_age, start_ns, id);
 }
 
 struct part *run_part(const struct run *run, enum part_kind kind)
@@ -346,6 +302,7 @@ const struct store *store_overlay(const struct store *store, const struct store 
     struct store *view = arena_alloc(arena, sizeof *view);
     *view = *store;
     view->revision += extra->revision;
+    view->index = NULL;
     copy_list(&view->by_id, extra->by_id.count, arena);
     copy_list(&view->by_age, extra->by_id.count, arena);
     for (size_t i = 0; i < extra->by_id.count; i++) {
