@@ -127,21 +127,31 @@ void blame_clear(struct chief *chief)
         chief->holders[rank].presumption = NULL;
 }
 
+static bool went_before_failure(const struct chief *chief, size_t rank, enum member_state state)
+{
+    const struct rank_holder *holder = &chief->holders[rank];
+    return chief->roster.members[rank].state == state &&
+           holder->heard_at < chief->roster.first_failure.time_ns &&
+           (holder->dropped_at || state == MEMBER_LEFT);
+}
+
 static long gone_before_failure(const struct chief *chief, enum member_state state)
 {
     const struct failure *first = &chief->roster.first_failure;
-    for (size_t rank = 1; first->rank != NO_RANK && rank < chief->roster.expected; rank++) {
-        const struct rank_holder *holder = &chief->holders[rank];
-        if (chief->roster.members[rank].state == state && holder->heard_at < first->time_ns &&
-            (holder->dropped_at || state == MEMBER_LEFT))
+    for (size_t rank = 1; first->rank != NO_RANK && rank < chief->roster.expected; rank++)
+        if (went_before_failure(chief, rank, state))
             return (long)rank;
-    }
     return NO_RANK;
 }
 
 long blame_suspect(const struct chief *chief)
 {
     return gone_before_failure(chief, MEMBER_PRESENT);
+}
+
+bool blame_is_suspect(const struct chief *chief, size_t rank)
+{
+    return went_before_failure(chief, rank, MEMBER_PRESENT) && blame_suspect(chief) == (long)rank;
 }
 
 void chief_describe_caveat(struct buf *out, const struct chief *chief)

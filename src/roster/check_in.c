@@ -298,7 +298,7 @@ static void note_restart(struct arrival *a)
 {
     struct chief *chief = a->chief;
     const struct rank_holder *holder = a->holder;
-    if (blame_suspect(chief) == (long)a->rank)
+    if (blame_is_suspect(chief, a->rank))
         chief->returned_suspect = (long)a->rank;
     if (blame_may_have_vanished(chief, a->rank) && !brings_command(a, holder->command))
         blame_presume(chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);

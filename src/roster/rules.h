@@ -45,6 +45,9 @@ bool blame_may_have_vanished(const struct chief *chief, size_t rank);
 /* A member that dropped before the first failure and is not lost yet, or NO_RANK. */
 long blame_suspect(const struct chief *chief);
 
+/* Whether that is this rank. Most ranks are cleared without a look at the others. */
+bool blame_is_suspect(const struct chief *chief, size_t rank);
+
 /* casefile.c */
 
 void casefile_take_evidence(struct chief *chief, size_t rank, const Evidence *given, uint64_t now);
