@@ -130,6 +130,7 @@ struct chief {
     uint64_t state_revision;     /* the roster's revision when a member's state last changed */
     struct buf missing_text, barrier_text;
     uint64_t missing_text_revision, barrier_text_revision;
+    uint64_t missing_text_at, barrier_text_at;
 };
 
 struct chief_event {
@@ -165,6 +166,12 @@ bool chief_admits(const struct chief *chief, const CheckIn *check_in, const char
 
 /* `now` never steps, and is near the wall clock. */
 struct chief_actions chief_step(struct chief *chief, const struct chief_event *event, uint64_t now);
+
+/*
+ * Work in proportion to the job cannot be done for each check-in. A large job gathers changes that
+ * are not urgent for this long, and in any other it is 0.
+ */
+uint64_t chief_gathering_time(const struct chief *chief);
 
 /* Whether there is something that this member should not wait for. */
 bool chief_has_update(const struct chief *chief, const CheckIn *check_in);

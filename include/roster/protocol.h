@@ -26,7 +26,7 @@ typedef Rollcall__V1__Row Row;
 typedef Rollcall__V1__SavedRoster SavedRoster;
 typedef Rollcall__V1__SavedRoster__Holder SavedHolder;
 
-enum { PROTOCOL_VERSION = 2 };
+enum { PROTOCOL_VERSION = 2, LARGE_JOB_MEMBERS = 400 };
 
 #define VANISHED_DETAIL "rollcall run vanished without a report, as when it is OOM-killed"
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/json_in.h"
+#include "base/json_out.h"
 #include "base/log.h"
 #include "roster/job_run.h"
 #include "run_recorder.h"
@@ -14,13 +15,20 @@ struct member_connection {
     struct chief_server *server;
 };
 
+/* A large part of a reply that every member is sent alike, and so is written only once. */
+struct shared_json {
+    struct buf text;
+    uint64_t revision;
+};
+
 struct chief_server {
     struct membership *membership;
     struct chief chief;
     struct run_recorder recorder;
     struct member_connection *connections; /* by rank */
-    struct timer tick;
+    struct timer tick, late_review;
     uint64_t tick_at, own_sequence, own_evidence_revision;
+    struct shared_json first_failure, diagnosis;
     uint64_t logged_attempt;
     bool has_logged_finish, has_logged_verdict;
 };
@@ -63,7 +71,10 @@ static void step(struct chief_server *server, struct chief_event event)
     if (actions.record_now)
         log_changes(server);
     run_recorder_act(&server->recorder, &actions);
-    if (actions.review_replies)
+    uint64_t delay = actions.record_now ? 0 : chief_gathering_time(&server->chief);
+    if (actions.review_replies && delay)
+        timer_start_by(&server->late_review, delay);
+    else if (actions.review_replies)
         hold_queue_review(&membership->check_ins);
     Grant grant = chief_grant(&server->chief, 0);
     bool is_granted = workload_take_grant(&membership->workload, &grant);
@@ -76,6 +87,11 @@ static void step(struct chief_server *server, struct chief_event event)
 static void on_tick(void *server)
 {
     step(server, (struct chief_event){.type = CHIEF_TICK});
+}
+
+static void on_late_review(void *membership)
+{
+    hold_queue_review(&((struct membership *)membership)->check_ins);
 }
 
 static void on_connection_closed(struct connection_owner *owner, bool hung_up)
@@ -126,6 +142,7 @@ struct chief_server *chief_server_open(struct membership *membership)
     server->membership = membership;
     server->connections = xcalloc(placement->expected, sizeof *server->connections);
     timer_init(&server->tick, membership->parts.loop, on_tick, server);
+    timer_init(&server->late_review, membership->parts.loop, on_late_review, membership);
     chief_init(&server->chief, placement, random_id(), membership->parts.config->lost_after);
     saved_state_restore_chief(membership, &server->chief);
     timer_start(&server->tick, 0);
@@ -140,8 +157,11 @@ void chief_server_close(struct chief_server *server)
     for (size_t rank = 0; rank < server->chief.roster.expected; rank++)
         http_disown_connection(&server->connections[rank].owner);
     timer_free(&server->tick);
+    timer_free(&server->late_review);
     run_recorder_free(&server->recorder);
     chief_free(&server->chief);
+    buf_free(&server->first_failure.text);
+    buf_free(&server->diagnosis.text);
     free(server->connections);
     free(server);
 }
@@ -232,6 +252,35 @@ static bool receive(struct chief_server *server, struct http_request *request, s
     return true;
 }
 
+static void add_shared(struct buf *out, const char *key, const void *message,
+                       struct shared_json *shared, uint64_t revision)
+{
+    if (!message)
+        return;
+    if (!shared->text.size || shared->revision != revision) {
+        shared->text.size = 0;
+        shared->revision = revision;
+        protocol_write(&shared->text, message);
+    }
+    json_out_key(out, key);
+    json_out_raw(out, shared->text.data, shared->text.size);
+}
+
+static void write_reply(struct chief_server *server, const CheckInReply *reply, struct buf *out)
+{
+    /* A member that watches the rows gets a fuller diagnosis than the others. */
+    const Diagnosis *brief = HAS(reply, rows_since) ? NULL : reply->diagnosis;
+    CheckInReply rest = *reply;
+    rest.first_failure = NULL;
+    rest.diagnosis = brief ? NULL : reply->diagnosis;
+    protocol_write(out, &rest);
+    out->size--;
+    add_shared(out, "first_failure", reply->first_failure, &server->first_failure,
+               reply->broadcast_revision);
+    add_shared(out, "diagnosis", brief, &server->diagnosis, reply->diagnosis_revision);
+    buf_putc(out, '}');
+}
+
 bool chief_server_serve(struct chief_server *server, struct http_request *request,
                         struct error *err)
 {
@@ -250,6 +299,6 @@ bool chief_server_serve(struct chief_server *server, struct http_request *reques
     reply->run = run_replica_changes(server->membership->parts.store, job_run(server), check_in,
                                      check_in->chief == server->chief.instance, &arena);
     struct buf out = {0};
-    protocol_write(&out, reply);
+    write_reply(server, reply, &out);
     return http_reply(request, 200, TYPE_JSON, &out);
 }

@@ -12,7 +12,8 @@
 #define LONGEST_DELIBERATION (10 * SECOND)
 /* Between a waiter's timeout and its exit, a stall can seem to have ended. */
 #define STALL_MEMORY (5 * SECOND)
-/* A verdict costs time in proportion to the job, so a large one gathers changes for this long. */
+/* A verdict costs time in proportion to the job, so a large one gathers changes at least this long.
+ */
 #define VERDICT_DELAY (100 * MILLISECOND)
 
 enum { PROMPT_VERDICT_MEMBERS = 64, MEMBERS_WITH_OUTPUT = 32 };
@@ -259,10 +260,12 @@ void casefile_update(struct chief *chief, bool is_urgent, bool is_last)
     struct casefile *casefile = &chief->casefile;
     bool is_stale = casefile->is_stale || casefile->judged_revision != chief->state_revision;
     is_urgent |= is_stale && chief->roster.expected <= PROMPT_VERDICT_MEMBERS;
+    uint64_t delay =
+        chief_gathering_time(chief) > VERDICT_DELAY ? chief_gathering_time(chief) : VERDICT_DELAY;
     if (is_urgent || is_last || (casefile->due && casefile->due <= chief->now))
         judge(chief, is_last);
-    else if (is_stale && (!casefile->due || casefile->due > chief->now + VERDICT_DELAY))
-        casefile->due = chief->now + VERDICT_DELAY;
+    else if (is_stale && (!casefile->due || casefile->due > chief->now + delay))
+        casefile->due = chief->now + delay;
 }
 
 void casefile_close(struct chief *chief)

@@ -5,6 +5,8 @@
 
 #include "rules.h"
 
+#define GATHERING_PER_MEMBER (25 * UINT64_C(1000))
+
 void chief_init(struct chief *chief, const struct placement *placement, uint64_t instance,
                 uint64_t lost_after)
 {
@@ -46,6 +48,12 @@ void chief_take_names(struct chief *chief, const struct placement *placement,
     chief->nodes = nodes;
     chief->members_are_processes = placement->is_process;
     chief->missing_text.size = chief->barrier_text.size = 0;
+}
+
+uint64_t chief_gathering_time(const struct chief *chief)
+{
+    size_t members = chief->roster.expected;
+    return members > LARGE_JOB_MEMBERS ? members * GATHERING_PER_MEMBER : 0;
 }
 
 void chief_note_gap(struct chief *chief, size_t rank, uint64_t length)

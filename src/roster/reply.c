@@ -5,6 +5,8 @@
  */
 #include "rules.h"
 
+enum { HEARTBEAT_GROUPS = 32 };
+
 static bool lacks_broadcast(const struct chief *chief, const CheckIn *check_in)
 {
     return check_in->chief != chief->instance ||
@@ -20,8 +22,17 @@ bool chief_has_update(const struct chief *chief, const CheckIn *check_in)
 uint64_t chief_heartbeat(const struct chief *chief, const CheckIn *check_in)
 {
     uint64_t most = chief->lost_after / 3;
-    return heartbeat_interval(chief->roster.expected,
-                              check_in->hold_ns < most ? check_in->hold_ns : most);
+    uint64_t hold = heartbeat_interval(chief->roster.expected,
+                                       check_in->hold_ns < most ? check_in->hold_ns : most);
+    if (!chief_gathering_time(chief) || hold < SECOND)
+        return hold;
+    /*
+     * A broadcast would leave every heartbeat in step, so each group of ranks keeps its own beat.
+     * A group's holds end together, since libmicrohttpd goes over all of them to resume any.
+     */
+    uint64_t span = hold / 2,
+             offset = check_in->rank % HEARTBEAT_GROUPS * (span / HEARTBEAT_GROUPS);
+    return hold - (chief->now + offset) % span;
 }
 
 bool chief_has_informed_all(const struct chief *chief)
@@ -41,6 +52,7 @@ const char *chief_missing_text(struct chief *chief)
         chief->missing_text.size = 0;
         roster_describe_missing(&chief->missing_text, &chief->roster, &chief->nodes);
         chief->missing_text_revision = chief->state_revision;
+        chief->missing_text_at = chief->now;
     }
     return buf_text(&chief->missing_text);
 }
@@ -81,8 +93,31 @@ const char *chief_barrier_text(struct chief *chief)
         roster_describe_by(text, &chief->roster, chief->offered_ticket ? silence_of : obstacle_of,
                            chief, &chief->nodes);
         chief->barrier_text_revision = chief->state_revision;
+        chief->barrier_text_at = chief->now;
     }
     return buf_text(text);
+}
+
+/* Naming ranks takes a pass over them all, so replies that are close together share the words. */
+static bool may_repeat(const struct chief *chief, const CheckIn *check_in, const struct buf *text,
+                       uint64_t made_at)
+{
+    return text->size && !HAS(check_in, rows_revision) &&
+           chief->now - made_at < chief_gathering_time(chief);
+}
+
+static const char *missing_text_for(struct chief *chief, const CheckIn *check_in)
+{
+    return may_repeat(chief, check_in, &chief->missing_text, chief->missing_text_at)
+               ? buf_text(&chief->missing_text)
+               : chief_missing_text(chief);
+}
+
+static const char *barrier_text_for(struct chief *chief, const CheckIn *check_in)
+{
+    return may_repeat(chief, check_in, &chief->barrier_text, chief->barrier_text_at)
+               ? buf_text(&chief->barrier_text)
+               : chief_barrier_text(chief);
 }
 
 static Counts *counts_of(const struct roster *roster, struct arena *arena)
@@ -154,7 +189,7 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
     reply->revision = roster->revision;
     reply->counts = counts_of(roster, arena);
     if (!roster_is_complete(roster))
-        SET_TEXT(reply, missing, chief_missing_text(chief));
+        SET_TEXT(reply, missing, missing_text_for(chief, check_in));
     if ((enum member_state)check_in->state == MEMBER_FAILED && !check_in->hold_ns &&
         !check_in->protocol) {
         AUTO_BUF struct buf caveat = {0};
@@ -180,7 +215,7 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
         *reply->grant = chief_grant(chief, check_in->rank);
     }
     if (holder->traits >> TRAIT_WAITING & 1 && roster_is_complete(roster))
-        SET_TEXT(reply, waiting_for, chief_barrier_text(chief));
+        SET_TEXT(reply, waiting_for, barrier_text_for(chief, check_in));
     holder->has_unsent_grant = false;
     return reply;
 }

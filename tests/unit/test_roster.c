@@ -238,6 +238,77 @@ TEST(a_member_backs_off_further_from_a_refusal_than_from_an_absent_chief)
         60, 120);
 }
 
+enum { LARGE = 16384 };
+
+static const char *missing_in_reply(struct chief *chief, CheckIn check_in, struct arena *arena)
+{
+    return chief_reply(chief, &check_in, arena)->missing;
+}
+
+TEST(replies_in_a_large_job_share_the_words_for_who_is_missing)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CHIEF struct chief chief;
+    open_roster(&chief, LARGE);
+    for (size_t rank = 0; rank < 3; rank++) {
+        assert_true(send_at(&chief, present(&chief, rank), 1));
+        assert_contains(missing_in_reply(&chief, present(&chief, rank), &arena), "1 of 16384");
+    }
+    assert_true(send_at(&chief, present(&chief, 3), 2));
+    assert_contains(missing_in_reply(&chief, present(&chief, 3), &arena), "4 of 16384");
+
+    CheckIn watcher = present(&chief, 4);
+    SET(&watcher, rows_revision, 0);
+    assert_true(send_at(&chief, watcher, 2));
+    assert_contains(missing_in_reply(&chief, watcher, &arena), "5 of 16384");
+}
+
+TEST(replies_in_a_small_job_say_exactly_who_is_missing)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CHIEF struct chief chief;
+    open_roster(&chief, LARGE_JOB_MEMBERS);
+    assert_true(send_at(&chief, present(&chief, 0), 1));
+    assert_contains(missing_in_reply(&chief, present(&chief, 0), &arena), "1 of 400");
+    assert_true(send_at(&chief, present(&chief, 1), 1));
+    assert_contains(missing_in_reply(&chief, present(&chief, 1), &arena), "2 of 400");
+}
+
+TEST(a_large_job_is_judged_a_few_times_while_all_fail)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, LARGE);
+    uint64_t revision = chief.casefile.revision;
+    for (size_t rank = 0; rank < LARGE; rank++) {
+        CheckIn check_in = failed(&chief, rank, 0);
+        chief_step(
+            &chief,
+            &(struct chief_event){.type = CHIEF_CHECK_IN, .check_in = &check_in, .ip = "10.0.0.1"},
+            2 * SECOND + rank * SECOND / LARGE);
+    }
+    run_until(&chief, 4);
+    assert_true(chief_diagnosis(&chief)->is_final);
+    assert_in_range(chief.casefile.revision - revision, 1, 5);
+}
+
+TEST(heartbeats_that_begin_together_in_a_large_job_end_in_groups)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, LARGE);
+    size_t ending[5001] = {0}, moments = 0;
+    for (size_t rank = 1; rank < LARGE; rank++) {
+        CheckIn check_in = present(&chief, rank);
+        check_in.hold_ns = 5 * SECOND;
+        chief.now = SECOND + rank * 1000;
+        uint64_t hold = chief_heartbeat(&chief, &check_in);
+        assert_in_range(hold, check_in.hold_ns / 2, check_in.hold_ns);
+        size_t *count = &ending[(chief.now + hold) / MILLISECOND % COUNT_OF(ending)];
+        moments += !*count;
+        assert_in_range(++*count, 1, 512);
+    }
+    assert_in_range(moments, 32, 33);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,6 +323,10 @@ int main(void)
         cmocka_unit_test(a_live_rank_yields_only_to_its_own_restart),
         cmocka_unit_test(many_missing_ranks_are_named_as_ranges),
         cmocka_unit_test(a_member_backs_off_further_from_a_refusal_than_from_an_absent_chief),
+        cmocka_unit_test(replies_in_a_large_job_share_the_words_for_who_is_missing),
+        cmocka_unit_test(replies_in_a_small_job_say_exactly_who_is_missing),
+        cmocka_unit_test(a_large_job_is_judged_a_few_times_while_all_fail),
+        cmocka_unit_test(heartbeats_that_begin_together_in_a_large_job_end_in_groups),
     };
     return cmocka_run_group_tests_name("roster", tests, NULL, NULL);
 }
