@@ -13,7 +13,10 @@
 #define STEP_TIME (30 * SECOND)
 #define DEADLINE_CHECK_INTERVAL (5 * SECOND)
 
-enum { SLOWEST_BYTES_PER_SECOND = 32 * KIB, ACCEPTS_PER_TURN = 16, CONNECTION_COST = 16 * KIB };
+enum { SLOWEST_BYTES_PER_SECOND = 32 * KIB, CONNECTION_COST = 16 * KIB, FEW_CONNECTIONS = 16 };
+
+/* A busy turn is long, and with fewer the kernel's queue would overflow when a large job calls. */
+enum { ACCEPTS_PER_TURN = 256 };
 
 void connection_unlist(struct http_connection *connection)
 {
@@ -86,10 +89,17 @@ static void make_room(struct http_server *server)
     }
 }
 
+/* A connection that makes way keeps its descriptor until the next turn, so only a few may. */
+static bool may_accept(const struct http_server *server, int accepted)
+{
+    return accepted <
+           (server->stats.connections < server->capacity ? ACCEPTS_PER_TURN : FEW_CONNECTIONS);
+}
+
 static void on_listener_ready(evutil_socket_t listener, UNUSED short what, void *context)
 {
     struct http_server *server = context;
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+    for (int i = 0; may_accept(server, i); i++) {
         union socket_address peer;
         socklen_t size = sizeof peer;
         int fd = accept4(listener, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -165,7 +175,7 @@ static void close_connection(struct http_connection *connection)
     connection_unlist(connection);
     server->closing_count -= connection->is_closing;
     /* A few connections reuse each other's memory. Only a crowd leaves any to return. */
-    if (--server->stats.connections > ACCEPTS_PER_TURN)
+    if (--server->stats.connections > FEW_CONNECTIONS)
         server_note_churn(server, CONNECTION_COST);
     if (connection->hangup_watch)
         event_free(connection->hangup_watch);

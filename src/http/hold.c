@@ -93,15 +93,34 @@ bool http_hold(struct http_request *request, struct hold_queue *queue, uint64_t 
     return true;
 }
 
-static void release_if_ready(struct http_request *request, UNUSED void *context)
+static bool has_callers_waiting(const struct http_server *server)
 {
-    if (request->connection->exchange.is_ready(request))
-        release(request->connection);
+    struct pollfd listener = {.fd = event_get_fd(server->listener_ready), .events = POLLIN};
+    return poll(&listener, 1, 0) == 1;
 }
 
-static void review(void *queue)
+/*
+ * News for thousands goes out over many turns of the loop. New connections go first, since they
+ * bring probes and outcomes, and the kernel drops those that find its queue full.
+ */
+static void review(void *context)
 {
-    hold_queue_each(queue, release_if_ready, NULL);
+    enum { RELEASES_PER_TURN = 256, PAUSE_MILLISECONDS = 200 };
+    struct hold_queue *queue = context;
+    size_t released = 0;
+    for (struct http_connection *connection = TAILQ_FIRST(&queue->held), *next; connection;
+         connection = next) {
+        next = TAILQ_NEXT(connection, queue_link);
+        if (!connection->exchange.is_ready(&connection->exchange.request))
+            continue;
+        release(connection);
+        if (queue->is_unlimited && ++released == RELEASES_PER_TURN) {
+            timer_start(&queue->review, has_callers_waiting(connection->server)
+                                            ? PAUSE_MILLISECONDS * MILLISECOND
+                                            : 0);
+            return;
+        }
+    }
 }
 
 void hold_queue_init(struct hold_queue *queue, struct event_base *loop)
