@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #define ANSWER_TIME (2 * SECOND)
+#define ANSWER_TIME_PER_MEMBER (250 * UINT64_C(1000))
 #define LATENESS_ALLOWED (500 * MILLISECOND)
 #define WATCH_TIME MINUTE
 /* The long poll waits this long for `run` to answer a grant, which saves a second connection. */
@@ -88,6 +89,14 @@ static Recollection *recollect(const struct member *member, struct arena *arena)
     return memory;
 }
 
+/* All may call at once, and one that gives up on its place in the queue only lengthens it. */
+static uint64_t answer_time(const struct member *member)
+{
+    size_t members = member->placement->expected;
+    uint64_t queueing = members > LARGE_JOB_MEMBERS ? members * ANSWER_TIME_PER_MEMBER : 0;
+    return ANSWER_TIME + (queueing < member->lost_after / 3 ? queueing : member->lost_after / 3);
+}
+
 CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t now,
                          struct arena *arena)
 {
@@ -119,7 +128,7 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
                            .command = member->workload->command.id,
                            .evidence_revision = member->workload->evidence_revision,
                            .sent_at = now,
-                           .timeout = ANSWER_TIME + check_in->hold_ns};
+                           .timeout = answer_time(member) + check_in->hold_ns};
     return check_in;
 }
 

@@ -309,6 +309,28 @@ TEST(heartbeats_that_begin_together_in_a_large_job_end_in_groups)
     assert_in_range(moments, 32, 33);
 }
 
+static uint64_t first_time_limit(size_t members, uint64_t lost_after)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct placement placement = {.job = "bert", .rank = 1, .expected = members};
+    struct workload workload;
+    struct member member;
+    workload_init(&workload);
+    member_init(&member, &placement, &workload, 7, lost_after, SECOND);
+    member_check_in(&member, CHANNEL_LONG_POLL, SECOND, &arena);
+    uint64_t limit = member.channels[CHANNEL_LONG_POLL].timeout;
+    member_free(&member);
+    workload_free(&workload);
+    return limit;
+}
+
+TEST(a_member_of_a_large_job_waits_longer_for_its_answer)
+{
+    assert_int_equal(first_time_limit(LARGE_JOB_MEMBERS, LOST_AFTER), 2 * SECOND);
+    assert_int_equal(first_time_limit(16000, LOST_AFTER), 6 * SECOND);
+    assert_int_equal(first_time_limit(16000, 3 * SECOND), 3 * SECOND);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -327,6 +349,7 @@ int main(void)
         cmocka_unit_test(replies_in_a_small_job_say_exactly_who_is_missing),
         cmocka_unit_test(a_large_job_is_judged_a_few_times_while_all_fail),
         cmocka_unit_test(heartbeats_that_begin_together_in_a_large_job_end_in_groups),
+        cmocka_unit_test(a_member_of_a_large_job_waits_longer_for_its_answer),
     };
     return cmocka_run_group_tests_name("roster", tests, NULL, NULL);
 }
