@@ -15,8 +15,8 @@
 
 enum { SLOWEST_BYTES_PER_SECOND = 32 * KIB, CONNECTION_COST = 16 * KIB, FEW_CONNECTIONS = 16 };
 
-/* A busy turn is long, and with fewer the kernel's queue would overflow when a large job calls. */
-enum { ACCEPTS_PER_TURN = 256 };
+/* A turn serves every open connection that is ready, so it takes in all that wait to be opened. */
+enum { ACCEPTS_PER_TURN = 4096 };
 
 void connection_unlist(struct http_connection *connection)
 {
