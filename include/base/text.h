@@ -3,9 +3,18 @@
 
 #include <stdbool.h>
 
+#include "base/arena.h"
 #include "base/buf.h"
 
 #define UTF8_REPLACEMENT "\xEF\xBF\xBD"
+
+struct text_list {
+    const char **items;
+    size_t count;
+};
+
+/* The list always has a NULL after its last item. */
+void text_list_add(struct text_list *list, const char *text, struct arena *arena);
 
 /* Either may be NULL, which equals only NULL. */
 bool text_equal(const char *a, const char *b);

@@ -22,6 +22,8 @@ typedef Rollcall__V1__Supervision Lease;
 typedef Rollcall__V1__Origin Origin;
 typedef Rollcall__V1__Origin__LabelsEntry Label;
 typedef Rollcall__V1__Collected Collected;
+typedef Rollcall__V1__Collected__Source Source;
+typedef Rollcall__V1__Push Push;
 typedef Rollcall__V1__Snapshot Snapshot;
 
 typedef ProtobufCMessageDescriptor MessageType;

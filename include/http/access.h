@@ -1,17 +1,22 @@
 /* Who may call what. docs/security.md has the reasons. */
 #pragma once
 
+#include "base/text.h"
 #include "net/token.h"
 
 enum access_level {
     ACCESS_PRIVATE,
     ACCESS_PUBLIC, /* private, unless --public-read opens it */
     ACCESS_OPEN,
+    ACCESS_PUSH, /* private, but for the push token */
 };
 
+enum privilege { MAY_READ = 1, MAY_PUSH = 2, MAY_WRITE = 4, MAY_DO_ALL = 7 };
+
 struct access_policy {
-    struct token *token;
+    struct token *token, *read_token, *push_token;
     bool trusts_loopback, allows_public_read;
+    struct text_list origins; /* other sites whose pages may call */
 };
 
 /* Each header is NULL if it was not sent. */
@@ -20,6 +25,6 @@ struct caller {
     const char *authorization, *token, *host, *origin;
 };
 
-/* Whether the caller may use every route; if not, the refusal. */
-bool access_is_trusted(const struct access_policy *policy, const struct caller *caller,
-                       struct error *err);
+/* All that the caller may do. If that lacks `needed`, the refusal is set too. */
+unsigned access_privileges(const struct access_policy *policy, const struct caller *caller,
+                           enum privilege needed, struct error *err);

@@ -31,6 +31,9 @@ const char *identity_variable(const struct identity *identity, const char *name)
 /* Fails with the problem if there is no task. */
 const struct task *identity_task(const struct identity *identity, struct error *err);
 
+/* The task's, or the flag's if there is no task. NULL if there is none. */
+const char *identity_namespace(const struct identity *identity);
+
 /* Goes up whenever the task may have changed. */
 uint64_t identity_revision(const struct identity *identity);
 

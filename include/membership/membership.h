@@ -29,7 +29,8 @@ struct membership_parts {
     struct store *store;
     struct state_dir *state_dir; /* may be NULL */
     struct http_server *server;
-    int shared_port; /* ours, if every member can be taken to have the same; else 0 */
+    const Origin *labelled; /* holds the labels for the job's run */
+    int shared_port;        /* ours, if every member can be taken to have the same; else 0 */
 
     void (*on_change)(void *context); /* the roster has changed, and waiters should look again */
     void *context;
@@ -103,6 +104,17 @@ void membership_describe_failure(struct membership *membership, struct buf *out)
 
 /* The id of the job's run. */
 const char *membership_run_id(const struct membership *membership);
+
+/* What a collector needs to know of the job, beside its run. It lasts until the next call. */
+struct execution {
+    const char *uid;         /* NULL until it is given, learnt or made */
+    uint64_t chief_instance; /* 0 if no chief has been heard from */
+    bool is_chief, continues_attempts;
+    const Diagnosis *unrecorded_verdict; /* a final one that the chief's run lacks, or NULL */
+};
+
+/* All zeros if there is no roster. */
+struct execution membership_execution(struct membership *membership);
 
 /* The workload */
 

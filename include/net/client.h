@@ -8,7 +8,9 @@ struct client;
 
 struct client_request {
     const char *path;
-    const char *body; /* makes it a POST */
+    const char *body;      /* makes it a POST */
+    size_t protobuf_size;  /* of a body that is protobuf, and not text */
+    size_t largest_answer; /* 0 for any */
     const char *token, *etag;
     uint64_t timeout; /* 0 for none */
 };

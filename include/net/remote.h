@@ -1,4 +1,4 @@
-/* The sidecar at --url, as the commands that ask one see it. */
+/* The rollcall at --url or --collector, as its callers see it. */
 #pragma once
 
 #include "base/endpoint.h"
@@ -8,10 +8,12 @@
 /* Each may be NULL: the URL for the default, and the others for none. */
 struct remote_config {
     const char *url, *token, *token_file, *dns_server;
+    bool is_collector; /* the flags are --collector and --collector-token */
 };
 
 struct remote {
     const char *url;
+    bool is_collector;
     struct endpoint at;
     char *prefix; /* the URL's path, as under kubectl proxy */
     struct token token;

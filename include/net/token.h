@@ -6,13 +6,14 @@
 #include "base/error.h"
 
 struct token {
-    const char *path;
+    const char *flag, *path;
     char *value;
     struct stat read_from;
 };
 
-/* `value` and `path` may both be NULL, for no token. */
-bool token_init(struct token *token, const char *value, const char *path, struct error *err);
+/* `value` is from `flag`, and `path` from its twin with -file. Both may be NULL, for no token. */
+bool token_init(struct token *token, const char *flag, const char *value, const char *path,
+                struct error *err);
 void token_free(struct token *token);
 
 /* NULL if there is none. If the file has become unusable, the last good token stands. */

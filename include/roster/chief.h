@@ -113,8 +113,9 @@ struct chief {
 
     enum phase phase;
     enum next_start next_start;
-    bool has_commands;      /* some command of `run` has started in this attempt */
-    uint64_t begun_attempt; /* the last that this chief began, took up or restored */
+    bool has_commands;          /* some command of `run` has started in this attempt */
+    uint64_t begun_attempt;     /* the last that this chief began, took up or restored */
+    bool has_inherited_attempt; /* members have told of an earlier chief's, which ours follow */
     uint64_t attempt_began_at;
     struct printed_job printed;
     size_t tally[TRAITS];

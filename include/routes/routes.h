@@ -1,6 +1,7 @@
 /* Every route. api/openapi.json describes the same ones, and a test compares the two. */
 #pragma once
 
+#include "fleet/rate_limit.h"
 #include "http/server.h"
 
 /* What handlers may reach. Each file of routes includes the headers of the few that it uses. */
@@ -18,6 +19,10 @@ struct route_context {
     /* Requests that wait for the disk, an import or an export. Its owner has it reviewed. */
     struct hold_queue *storage_holds;
     struct export_job *export; /* the one that is being made, or NULL */
+
+    bool has_push_token;
+    struct rate_limit push_rates;
+    uint64_t pushes_without_room;
 
     uint64_t started_ns;
     uint64_t skipped_fields; /* by imports */

@@ -33,8 +33,7 @@ struct part {
     uint64_t lease_ns; /* of a lease */
     const char *key;   /* an attempt's id, also of a diagnosis; a series' name, a history entry's
                           event id; else "" */
-    /* A run's name and detail in lower case, for a search; an origin's namespace; a cause's node.
-     */
+    /* A run's name and detail in lower case; an origin's namespace; a cause's node. */
     const char *text;
     bool is_pushed;           /* of an origin */
     uint8_t term_count;       /* see part_term() */
@@ -75,6 +74,9 @@ uint64_t term_of(enum term_kind kind, const char *text);
 
 /* An origin's first term is its namespace's. */
 uint64_t part_term(const struct part *part, size_t index);
+
+/* Either may be NULL, which has no terms. */
+bool part_terms_equal(const struct part *a, const struct part *b);
 
 /* Adds one of a snapshot's entries: the message, as the field of its kind. */
 void part_add_as_field(struct buf *out, enum part_kind kind, const void *bytes, size_t size);

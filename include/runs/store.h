@@ -66,6 +66,7 @@ struct store {
     size_t runs_in_status[RUN_STATUSES];
     uint64_t revision;
     uint64_t changed[PART_KINDS]; /* the revision at which a part of that kind last changed */
+    uint64_t terms_changed;       /* the same for any run's terms; see part_term() */
     uint64_t evictions;
     int64_t last_slot;
 
@@ -139,6 +140,9 @@ enum store_quota {
 
 /* The bytes that the store may hold after a write of that kind. */
 size_t store_byte_limit(const struct store *store, enum store_quota quota);
+
+/* Evicts and commits some of the runs that ended before then. Returns whether to call again. */
+bool store_evict_older(struct store *store, uint64_t cutoff_ns);
 
 bool run_is_live(const struct run *run);
 

@@ -1,6 +1,7 @@
 /* What the flags say. Text that was not given is NULL. */
 #pragma once
 
+#include "base/text.h"
 #include "identity/identity.h"
 #include "membership/membership.h"
 
@@ -12,8 +13,13 @@ struct config {
 
     const char *state_dir, *snapshot_on_exit, *report, *follow;
     long max_runs, max_state;
-    uint64_t follow_lease;
+    uint64_t max_age, follow_lease;
 
     const char *token, *token_file;
+    const char *read_token, *read_token_file, *push_token, *push_token_file;
     bool trust_loopback, public_read;
+    struct text_list origins;
+
+    const char *collector, *collector_token, *collector_token_file;
+    struct text_list labels;
 };

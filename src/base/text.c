@@ -125,3 +125,12 @@ bool text_is_plain(const char *text)
     buf_add_printable(&printable, text);
     return utf8_is_valid(text, strlen(text)) && printable.size == strlen(text);
 }
+
+void text_list_add(struct text_list *list, const char *text, struct arena *arena)
+{
+    const char **items = arena_array(arena, list->count + 2, sizeof *items);
+    for (size_t i = 0; i < list->count; i++)
+        items[i] = list->items[i];
+    items[list->count++] = text;
+    list->items = items;
+}

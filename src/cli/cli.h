@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/text.h"
 #include "loop/loop.h"
 #include "net/remote.h"
 #include "sidecar/config.h"
@@ -18,11 +19,6 @@ enum option_group {
     FOR_WAIT = 128,
     FOR_STATUS = 256,
     FOR_EXPLAIN = 512,
-};
-
-struct text_list {
-    const char **items;
-    size_t count;
 };
 
 struct options {

@@ -34,8 +34,10 @@ const size_t command_count = COUNT_OF(command_table);
 struct remote_config remote_config_of(const struct options *options)
 {
     const struct config *config = &options->config;
-    return (struct remote_config){options->url, config->token, config->token_file,
-                                  config->dns_server};
+    return (struct remote_config){.url = options->url,
+                                  .token = config->token,
+                                  .token_file = config->token_file,
+                                  .dns_server = config->dns_server};
 }
 
 int exit_with(const struct error *err)

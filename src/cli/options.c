@@ -7,15 +7,6 @@
 #include "base/text.h"
 #include "cli.h"
 
-static void append(struct text_list *list, const char *text, struct arena *arena)
-{
-    const char **items = arena_array(arena, list->count + 2, sizeof *items);
-    for (size_t i = 0; i < list->count; i++)
-        items[i] = list->items[i];
-    items[list->count++] = text;
-    list->items = items;
-}
-
 /* Whether `text` is one of the words between the bars, in either letter case. */
 static bool is_one_of(const char *words, const char *text)
 {
@@ -56,7 +47,7 @@ static bool set_value(struct options *options, const struct option *option, cons
         return is_one_of(option->argument, text) ||
                fail(err, ERR_MALFORMED, "expected %s, got \"%s\"", option->argument, text);
     case LIST:
-        append(member, text, &options->arena);
+        text_list_add(member, text, &options->arena);
         return true;
     case NUMBER:
     case SIZE:
@@ -113,7 +104,7 @@ static bool read_words(struct options *options, const struct command *command, c
     bool takes_flags = true;
     for (; *words; words++) {
         if (!takes_flags || **words != '-' || !(*words)[1]) {
-            append(&options->operands, *words, &options->arena);
+            text_list_add(&options->operands, *words, &options->arena);
             takes_flags &= !(command->groups & FOR_RUN); /* what follows CMD is CMD's own */
         } else if (strcmp(*words, "--") == 0) {
             takes_flags = false;
@@ -136,6 +127,18 @@ static bool read_variable(struct options *options, const struct option *option, 
            fail_within(err, "%s (--%s): ", name, option->name);
 }
 
+/* Of a secret's two flags, --NAME and --NAME-file, either wins over both variables. */
+static bool was_twin_given(const struct option *option, const bool *was_given)
+{
+    for (size_t i = 0; i < option_count; i++) {
+        const char *name = option_table[i].name;
+        if (was_given[i] && (text_equal(text_after(name, option->name), "-file") ||
+                             text_equal(text_after(option->name, name), "-file")))
+            return true;
+    }
+    return false;
+}
+
 bool options_parse(struct options *options, const struct command *command, char **words,
                    struct error *err)
 {
@@ -149,12 +152,11 @@ bool options_parse(struct options *options, const struct command *command, char 
     bool *was_given = arena_array(&options->arena, option_count, sizeof *was_given);
     if (!read_words(options, command, words, was_given, err))
         return false;
-    /* Either flag for the token wins over both variables. */
     bool has_token = options->config.token || options->config.token_file;
     for (size_t i = 0; i < option_count && !options->wants_help; i++) {
         const struct option *option = &option_table[i];
         if (option->group & command->groups && !was_given[i] &&
-            !(has_token && option->group == FOR_TOKEN) && !read_variable(options, option, err))
+            !was_twin_given(option, was_given) && !read_variable(options, option, err))
             return false;
     }
     /* `run` gives its command the token as a variable, beside any that names the token's file. */

@@ -12,7 +12,7 @@
 
 #define LONGEST_POLL (10 * MINUTE)
 
-enum { VARIANT_TRUSTED = 1, VARIANT_PROTOBUF = 2, CACHE_BYTES = 32 * MIB };
+enum { VARIANT_TRUSTED = 1, VARIANT_PROTOBUF = 2, VARIANT_ORIGIN = 4, CACHE_BYTES = 32 * MIB };
 
 static void drop_responses(struct cached_answer *entry)
 {
@@ -35,7 +35,8 @@ static struct cached_answer *find_or_add(struct http_server *server,
 {
     const char *resource = request->target.resource;
     unsigned variant = (request->is_trusted ? VARIANT_TRUSTED : 0) |
-                       (http_accepts_protobuf(request) ? VARIANT_PROTOBUF : 0);
+                       (http_accepts_protobuf(request) ? VARIANT_PROTOBUF : 0) |
+                       request->connection->exchange.origin_number * VARIANT_ORIGIN;
     uint64_t key = text_hash(resource, strlen(resource)) + variant;
     struct cached_answer *oldest = server->cache;
     for (struct cached_answer *entry = server->cache; entry < server->cache + CACHED_ANSWERS;

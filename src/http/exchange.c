@@ -7,6 +7,7 @@
 #include "base/json_in.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "http/cors.h"
 #include "internal.h"
 
 static void drop_body(struct http_connection *connection)
@@ -66,6 +67,24 @@ void exchange_on_completed(UNUSED void *server, UNUSED struct MHD_Connection *mh
     connection_made_progress(*context, 0);
 }
 
+static enum privilege privilege_for(const struct route *route)
+{
+    if (route && route->level == ACCESS_PUSH)
+        return MAY_PUSH;
+    return !route || strcmp(route->method, "GET") == 0 ? MAY_READ : MAY_WRITE;
+}
+
+static size_t max_body_of(const struct http_request *request)
+{
+    if (request->route->level == ACCESS_PUSH)
+        return MAX_PUSH_BYTES;
+    /* Those who may only read get no memory of ours for a body. */
+    if (!request->may_write)
+        return 0;
+    return request->route->takes_import ? request->connection->server->config.max_import_bytes
+                                        : MAX_BODY_BYTES;
+}
+
 static bool admit(struct http_connection *connection, struct error *err)
 {
     struct http_request *request = &connection->exchange.request;
@@ -80,9 +99,14 @@ static bool admit(struct http_connection *connection, struct error *err)
         .host = http_header(request, "Host"),
         .origin = http_header(request, "Origin"),
     };
-    request->is_trusted = (request->route && request->route == connection->owned_route) ||
-                          access_is_trusted(policy, &caller, err);
-    connection->was_trusted |= request->is_trusted;
+    enum privilege needed = privilege_for(request->route);
+    unsigned privileges = request->route && request->route == connection->owned_route
+                              ? MAY_DO_ALL
+                              : access_privileges(policy, &caller, needed, err);
+    request->is_trusted = privileges & needed;
+    request->may_write = privileges & MAY_WRITE;
+    /* Every job has the push token, so its connections are the first to be closed for room. */
+    connection->was_trusted |= privileges & MAY_READ;
     return request->is_trusted || (level == ACCESS_PUBLIC && policy->allows_public_read);
 }
 
@@ -93,7 +117,7 @@ static bool fail_as_too_large(const struct exchange *exchange, struct error *err
     if (exchange->request.route->takes_import)
         return fail(err, ERR_TOO_LARGE, "body: an import may be %zu bytes, as --max-state allows",
                     exchange->max_body);
-    return fail(err, ERR_TOO_LARGE, "body: expected %d MiB at most", MAX_BODY_BYTES / MIB);
+    return fail(err, ERR_TOO_LARGE, "body: expected %zu MiB at most", exchange->max_body / MIB);
 }
 
 static bool check_headers(struct http_connection *connection, const char *method, struct error *err)
@@ -101,6 +125,9 @@ static bool check_headers(struct http_connection *connection, const char *method
     struct exchange *exchange = &connection->exchange;
     struct http_request *request = &exchange->request;
     const struct http_config *config = &connection->server->config;
+    exchange->is_preflight = cors_begin(request, method);
+    if (exchange->is_preflight)
+        return true;
     struct error routing;
     bool is_routed = target_parse(exchange->uri, &request->arena, &request->target, &routing) &&
                      router_resolve(exchange, config, method, &routing);
@@ -111,10 +138,7 @@ static bool check_headers(struct http_connection *connection, const char *method
         return false;
     }
 
-    /* Those who may only read get no memory of ours for a body. */
-    exchange->max_body = !request->is_trusted           ? 0
-                         : request->route->takes_import ? config->max_import_bytes
-                                                        : MAX_BODY_BYTES;
+    exchange->max_body = max_body_of(request);
     const char *length = http_header(request, "Content-Length");
     uint64_t size = 0;
     if (length && text_to_uint(length, UINT64_MAX, &size) && size > exchange->max_body)
@@ -168,7 +192,9 @@ static enum MHD_Result answer(struct http_connection *connection)
     struct http_request *request = &exchange->request;
     struct http_server *server = connection->server;
     struct error err;
-    if (exchange->refusal)
+    if (exchange->is_preflight)
+        cors_answer_preflight(request);
+    else if (exchange->refusal)
         reply_with_problem(exchange, exchange->refusal);
     else if (!handler_of(request->route)(request, &err) || !check_answer_budget(connection, &err))
         reply_with_problem(exchange, &err);
@@ -211,7 +237,8 @@ enum MHD_Result exchange_step(UNUSED void *server, UNUSED struct MHD_Connection 
     }
     if (!*upload_size)
         return answer(connection);
-    if (!exchange->refusal && !take_upload(connection, upload, *upload_size, &err))
+    if (!exchange->refusal && !exchange->is_preflight &&
+        !take_upload(connection, upload, *upload_size, &err))
         refuse(connection, &err);
     *upload_size = 0;
     return MHD_YES;

@@ -53,7 +53,8 @@ struct http_server {
 struct exchange {
     struct http_request request;
     const char *uri;
-    bool has_headers;
+    bool has_headers, is_preflight;
+    unsigned origin_number; /* among --allow-origin, from 1; 0 if it is from none of them */
     size_t max_body, reserved_bytes;
     struct error *refusal; /* decided early, and sent once the body has been drained */
     const char *allow;

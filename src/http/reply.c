@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/json_out.h"
+#include "http/cors.h"
 #include "internal.h"
 
 struct shared_body {
@@ -51,6 +52,7 @@ static bool set_response(struct http_request *request, unsigned status, const ch
         http_add_header(request, "Content-Type", type);
     if (type && strcmp(type, TYPE_JSON) != 0)
         http_add_header(request, "X-Content-Type-Options", "nosniff");
+    cors_add_headers(request);
     return true;
 }
 
@@ -104,7 +106,7 @@ void reply_with_problem(struct exchange *exchange, const struct error *err)
         http_add_header(request, "Allow", exchange->allow);
     else if (err->kind == ERR_UNAUTHORIZED)
         http_add_header(request, "WWW-Authenticate", "Bearer realm=\"rollcall\"");
-    else if (err->kind == ERR_UNAVAILABLE)
+    else if (err->kind == ERR_UNAVAILABLE || err->kind == ERR_TOO_FAST)
         http_add_header(request, "Retry-After", "1");
 }
 

@@ -139,6 +139,11 @@ const char *identity_variable(const struct identity *identity, const char *name)
     return json_string_value(json_object_get(identity->env, name));
 }
 
+const char *identity_namespace(const struct identity *identity)
+{
+    return identity->task ? identity->task->namespace : identity->config->overrides.namespace;
+}
+
 uint64_t identity_revision(const struct identity *identity)
 {
     return identity->revision;

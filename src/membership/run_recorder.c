@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "roster/job_run.h"
+#include "runs/origin.h"
 #include "saved_state.h"
 
 /* Small changes are gathered for this long before the run is written. */
@@ -120,6 +121,17 @@ static bool must_wait(const struct run_recorder *recorder)
            (parts->store->is_locked || (has_next_attempt && recorder->attempt_receipt.is_pending));
 }
 
+/* A namespace that is no fit name is left out, since the run matters more. */
+static void record_origin(const struct membership *membership)
+{
+    const struct membership_parts *parts = &membership->parts;
+    struct error ignored;
+    Origin origin = origin_for(parts->labelled, membership_run_id(membership),
+                               identity_namespace(parts->identity));
+    if (origin.n_labels || HAS(&origin, namespace_name))
+        store_put(parts->store, &origin, &ignored);
+}
+
 static void record_run(struct run_recorder *recorder, bool is_last)
 {
     if (!run_recorder_keeps_run(recorder))
@@ -139,6 +151,7 @@ static void record_run(struct run_recorder *recorder, bool is_last)
         record_progress(recorder, &err);
     bool succeeded =
         job_run_update(store, chief, recorder->recorded_attempt, is_last, clock_wall(), &err);
+    record_origin(membership);
     saved_state_set_roster(membership, chief);
     if (!(succeeded ? store_commit(store, QUOTA_RESERVE, &err) : store_rollback(store))) {
         retry_later(recorder, &err);

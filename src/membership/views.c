@@ -121,3 +121,25 @@ bool membership_is_settled(const struct membership *membership)
         return chief_has_informed_all(chief_of(membership));
     return !member_of(membership) || member_is_settled(member_of(membership));
 }
+
+struct execution membership_execution(struct membership *membership)
+{
+    struct error ignored;
+    const struct roster *roster = membership_roster(membership, &ignored);
+    if (!roster)
+        return (struct execution){0};
+    const struct chief *chief = chief_of(membership);
+    const struct member *member = member_of(membership);
+    struct execution execution = {.uid = roster->job_uid, .is_chief = chief};
+    execution.chief_instance = chief ? chief->instance : member->replica.chief_instance;
+    execution.continues_attempts = chief && chief->has_inherited_attempt;
+
+    bool may_be_unrecorded = chief ? state_dir_problem(membership->parts.state_dir) != NULL
+                                   : member->error && !member->was_refused;
+    const Diagnosis *verdict =
+        may_be_unrecorded ? membership_diagnosis(membership, &ignored) : NULL;
+    if (verdict && diagnosis_is_bad(verdict) && verdict->is_final &&
+        verdict->reporter == membership->placement.rank)
+        execution.unrecorded_verdict = verdict;
+    return execution;
+}

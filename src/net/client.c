@@ -20,7 +20,10 @@ struct client {
     struct timer timer; /* the time limit, then the delivery */
     enum { IDLE, RESOLVING, SENT, FINISHED } stage;
 
-    char *path, *body, *token, *etag;
+    char *path, *token, *etag;
+    struct buf body;
+    bool is_post, is_protobuf;
+    size_t largest_answer;
     client_callback *callback;
     void *context;
 
@@ -76,12 +79,17 @@ static void transmit(struct client *client)
         evhttp_add_header(headers, "X-Rollcall-Token", client->token);
     if (client->etag)
         evhttp_add_header(headers, "If-None-Match", client->etag);
-    if (client->body)
-        evbuffer_add(evhttp_request_get_output_buffer(request), client->body, strlen(client->body));
+    if (client->is_protobuf)
+        evhttp_add_header(headers, "Content-Type", "application/x-protobuf");
+    evbuffer_add(evhttp_request_get_output_buffer(request), buf_text(&client->body),
+                 client->body.size);
+    ev_ssize_t limit = client->largest_answer ? (ev_ssize_t)client->largest_answer : -1;
+    evhttp_connection_set_max_headers_size(client->connection, limit);
+    evhttp_connection_set_max_body_size(client->connection, limit);
 
     client->stage = SENT;
     if (evhttp_make_request(client->connection, request,
-                            client->body ? EVHTTP_REQ_POST : EVHTTP_REQ_GET, client->path))
+                            client->is_post ? EVHTTP_REQ_POST : EVHTTP_REQ_GET, client->path))
         finish(client, (struct client_answer){.reason = "cannot open a connection"});
     /* evhttp leaves its socket open across exec, where a child would keep our connection alive. */
     int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection));
@@ -154,7 +162,7 @@ void client_free(struct client *client)
     lookup_free(&client->lookup);
     timer_free(&client->timer);
     free(client->path);
-    free(client->body);
+    buf_free(&client->body);
     free(client->token);
     free(client->etag);
     free(client->answer_etag);
@@ -167,7 +175,13 @@ void client_send(struct client *client, const struct client_request *request,
     if (client_is_busy(client))
         client_disconnect(client);
     replace_text(&client->path, request->path);
-    replace_text(&client->body, request->body);
+    client->is_post = request->body;
+    client->is_protobuf = request->protobuf_size;
+    client->largest_answer = request->largest_answer;
+    buf_free(&client->body);
+    if (request->body)
+        buf_add(&client->body, request->body,
+                client->is_protobuf ? request->protobuf_size : strlen(request->body));
     replace_text(&client->token, request->token);
     replace_text(&client->etag, request->etag);
     client->callback = callback;

@@ -13,8 +13,8 @@ static bool parse_url(struct remote *remote, struct error *err)
         rest = remote->url;
     AUTO_FREE char *authority = rest ? xstrndup(rest, strcspn(rest, "/")) : NULL;
     if (!authority || !endpoint_parse(authority, &remote->at, err) || !*remote->at.host)
-        return fail(err, ERR_MALFORMED, "--url: expected http://HOST[:PORT][/PATH], got \"%s\"",
-                    remote->url);
+        return fail(err, ERR_MALFORMED, "%s: expected http://HOST[:PORT][/PATH], got \"%s\"",
+                    remote->is_collector ? "--collector" : "--url", remote->url);
     if (remote->at.port < 0)
         remote->at.port = rest == remote->url ? DEFAULT_PORT : 80;
     remote->prefix = xstrdup(rest + strlen(authority));
@@ -26,11 +26,13 @@ static bool parse_url(struct remote *remote, struct error *err)
 bool remote_open_on(struct remote *remote, struct event_base *loop, struct remote_config config,
                     struct error *err)
 {
-    *remote =
-        (struct remote){.loop = loop, .url = config.url ? config.url : "http://127.0.0.1:7655"};
+    *remote = (struct remote){.loop = loop,
+                              .url = config.url ? config.url : "http://127.0.0.1:7655",
+                              .is_collector = config.is_collector};
     if (!parse_url(remote, err))
         return false;
-    if (!token_init(&remote->token, config.token, config.token_file, err))
+    if (!token_init(&remote->token, config.is_collector ? "--collector-token" : "--token",
+                    config.token, config.token_file, err))
         return false;
     signal(SIGPIPE, SIG_IGN);
 
@@ -79,8 +81,9 @@ static void keep_answer(void *context, const struct client_answer *answer)
     replace_text(&remote->etag, answer->etag);
     free(remote->reason);
     remote->reason = answer->status ? xstrdup(answer->reason)
-                                    : xasprintf("cannot reach the sidecar at %s: %s", remote->url,
-                                                answer->reason);
+                                    : xasprintf("cannot reach the %s at %s: %s",
+                                                remote->is_collector ? "collector" : "sidecar",
+                                                remote->url, answer->reason);
 }
 
 bool remote_call(struct remote *remote, struct client_request request)

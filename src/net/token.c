@@ -33,20 +33,21 @@ static bool read_file(struct token *token, struct error *err)
            take(token, buf_text(&contents), contents.size, err);
 }
 
-bool token_init(struct token *token, const char *value, const char *path, struct error *err)
+bool token_init(struct token *token, const char *flag, const char *value, const char *path,
+                struct error *err)
 {
-    *token = (struct token){.path = path};
+    *token = (struct token){.flag = flag, .path = path};
     if (value && path)
-        return fail(err, ERR_MALFORMED, "--token and --token-file: expected only one of them");
+        return fail(err, ERR_MALFORMED, "%s and %s-file: expected only one of them", flag, flag);
     if (value)
-        return take(token, value, strlen(value), err) || fail_within(err, "--token: ");
+        return take(token, value, strlen(value), err) || fail_within(err, "%s: ", flag);
     if (!path)
         return true;
     stat(path, &token->read_from);
     if (read_file(token, err))
         return true;
     err->kind = ERR_MALFORMED;
-    return fail_within(err, "--token-file: ");
+    return fail_within(err, "%s-file: ", flag);
 }
 
 void token_free(struct token *token)
@@ -69,7 +70,7 @@ const char *token_current(struct token *token)
     if (read_file(token, &err))
         log_info("read the token again from %s", token->path);
     else
-        log_warn("keeping the last token: --token-file: %s", err.detail);
+        log_warn("keeping the last token: %s-file: %s", token->flag, err.detail);
     return token->value;
 }
 

@@ -131,7 +131,7 @@ static bool prepare_roster(struct checks *checks, UNUSED const struct condition 
                            struct error *err)
 {
     struct membership *membership = checks->sources->membership;
-    if (checks->since)
+    if (checks->counts_at_barrier)
         checks->starts = membership_begin_wait(membership);
     else
         checks->starts = membership_starts(membership);
@@ -259,13 +259,15 @@ bool conditions_parse(const struct target *target, unsigned *wanted, struct erro
 }
 
 bool checks_start(struct checks *checks, const struct readiness_sources *sources,
-                  struct prober *prober, unsigned wanted, uint64_t since, struct error *err)
+                  struct prober *prober, unsigned wanted, uint64_t since, bool counts_at_barrier,
+                  struct error *err)
 {
     *checks = (struct checks){.sources = sources,
                               .prober = prober,
                               .wanted = wanted,
                               .identity_revision = identity_revision(sources->identity),
-                              .since = since};
+                              .since = since,
+                              .counts_at_barrier = counts_at_barrier};
     for (size_t i = 0; i < COUNT_OF(conditions); i++)
         if (wanted >> i & 1 && conditions[i].prepare &&
             !conditions[i].prepare(checks, &conditions[i], err))

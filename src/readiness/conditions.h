@@ -12,6 +12,7 @@ struct checks {
     uint64_t identity_revision;
     uint64_t since;  /* an open port counts only if it was seen open after this */
     uint64_t starts; /* the roster counts as complete once an attempt beyond these has begun */
+    bool counts_at_barrier;
     struct port_check *ports;
     size_t port_count;
 };
@@ -21,7 +22,8 @@ bool conditions_parse(const struct target *target, unsigned *wanted, struct erro
 
 /* Fails with ERR_NOT_FOUND if a fact that is needed is unknown. Call checks_free() either way. */
 bool checks_start(struct checks *checks, const struct readiness_sources *sources,
-                  struct prober *prober, unsigned wanted, uint64_t since, struct error *err);
+                  struct prober *prober, unsigned wanted, uint64_t since, bool counts_at_barrier,
+                  struct error *err);
 void checks_free(struct checks *checks);
 
 /* If they do not, and `why` is not NULL, says which hosts or ranks are missing, and why. */

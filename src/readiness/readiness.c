@@ -72,7 +72,8 @@ bool readiness_check(struct readiness *readiness, const struct target *target, s
         return false;
     for (unsigned bit = 1; bit <= wanted; bit <<= 1) {
         struct checks checks;
-        if (!checks_start(&checks, &readiness->sources, readiness->prober, wanted & bit, 0, err) ||
+        if (!checks_start(&checks, &readiness->sources, readiness->prober, wanted & bit, 0, false,
+                          err) ||
             !checks_hold(&checks, NULL))
             failing |= bit;
         checks_free(&checks);
@@ -114,7 +115,7 @@ static bool prepare_wait(struct readiness *readiness, struct http_request *reque
     request->free_state = free_checks;
     checks_free(request->state);
     return checks_start(request->state, &readiness->sources, readiness->prober, wanted,
-                        clock_steady() - FRESH_ENOUGH, err);
+                        clock_steady() - FRESH_ENOUGH, request->may_write, err);
 }
 
 bool readiness_wait(struct readiness *readiness, struct http_request *request, uint64_t timeout,

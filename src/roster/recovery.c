@@ -17,6 +17,7 @@ static void inherit_attempt(struct chief *chief, uint64_t attempt, uint64_t open
         if (chief->roster.attempt)
             blame_clear(chief);
         chief->roster.attempt = attempt;
+        chief->has_inherited_attempt = true;
         chief->roster.revision++;
         chief->phase = PHASE_GATHERING;
         chief->next_start = NEXT_ADOPTS;

@@ -12,13 +12,15 @@ void metric_family(struct exposition *out, const char *name, const char *help)
     out->family = name;
 }
 
-static void add_label_value(struct buf *text, const char *value)
+static void add_label(struct buf *text, char separator, const char *name, const char *value)
 {
+    buf_printf(text, "%c%s=\"", separator, name);
     for (; *value; value++) {
         if (strchr("\\\"\n", *value))
             buf_putc(text, '\\');
         buf_putc(text, (char)(*value == '\n' ? 'n' : *value));
     }
+    buf_putc(text, '"');
 }
 
 void metric_sample(struct exposition *out, double value, ...)
@@ -28,12 +30,13 @@ void metric_sample(struct exposition *out, double value, ...)
     char separator = '{';
     va_list labels;
     va_start(labels, value);
-    for (const char *name; (name = va_arg(labels, const char *)); separator = ',') {
-        buf_printf(text, "%c%s=\"", separator, name);
-        add_label_value(text, va_arg(labels, const char *));
-        buf_putc(text, '"');
-    }
+    for (const char *name; (name = va_arg(labels, const char *)); separator = ',')
+        add_label(text, separator, name, va_arg(labels, const char *));
     va_end(labels);
+    if (out->job) {
+        add_label(text, separator, "job_name", out->job);
+        separator = ',';
+    }
     buf_puts(text, separator == ',' ? "} " : " ");
 
     if (!isfinite(value))

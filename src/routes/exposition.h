@@ -6,6 +6,7 @@
 struct exposition {
     struct buf text;
     const char *family; /* the name that samples now belong to, after "rollcall_" */
+    const char *job;    /* while it is set, each sample has it as the label job_name */
 };
 
 /* A name that ends in _total is a counter; any other is a gauge. */

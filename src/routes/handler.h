@@ -22,7 +22,7 @@
 
 extern const struct route_table probe_routes, task_routes, workload_routes, address_routes,
     roster_routes, diagnosis_routes, run_routes, attempt_routes, progress_routes, export_routes,
-    import_routes, metric_routes, openapi_routes, page_routes;
+    import_routes, push_routes, fleet_routes, metric_routes, openapi_routes, page_routes;
 
 static inline struct route_context *context_of(const struct http_request *request)
 {

@@ -1,5 +1,4 @@
 /* /metrics. Every label's values come from a fixed list, or from a bounded choice of runs. */
-#include <ctype.h>
 #include <dirent.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -9,9 +8,11 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "exposition.h"
+#include "fleet_metrics.h"
 #include "handler.h"
 #include "membership/membership.h"
 #include "runs/history.h"
+#include "runs/origin.h"
 #include "runs/render.h"
 #include "storage/follow.h"
 #include "storage/state_dir.h"
@@ -56,7 +57,7 @@ static void add_totals(struct exposition *out, const struct store *store)
                   "Records written out as JSON, not served from a cache.");
 }
 
-/* The newest live runs, then the newest ended ones. */
+/* The newest live runs, then the newest ended ones. A collector's come and go too fast. */
 static size_t choose_runs(const struct store *store, struct labelled_run *chosen,
                           struct arena *arena)
 {
@@ -66,7 +67,7 @@ static size_t choose_runs(const struct store *store, struct labelled_run *chosen
             const struct run *run = store->by_age.items[i];
             const struct part *record = run_part(run, PART_RUN);
             const struct part *progress = run_part(run, PART_PROGRESS);
-            if (record && record->status && part_has_ended(record) == ended)
+            if (record && record->status && !run_is_pushed(run) && part_has_ended(record) == ended)
                 chosen[count++] =
                     (struct labelled_run){run, progress ? part_unpack(progress, arena) : NULL};
         }
@@ -136,6 +137,7 @@ static void add_roster(struct exposition *out, const struct membership *membersh
     if (!roster)
         return;
     bool is_chief = !membership_placement(membership)->rank;
+    out->job = roster->job;
     metric_single(out, "roster_expected_members", (double)roster->expected,
                   "Members that the job has.");
     metric_family(out, "roster_members", "Members, by state.");
@@ -155,14 +157,14 @@ static void add_roster(struct exposition *out, const struct membership *membersh
     if (slowest != NO_RANK)
         metric_single(out, "roster_slowest_rank", (double)slowest,
                       "The member whose rank holds the others up.");
+    out->job = NULL;
 }
 
 static void add_enum_sample(struct exposition *out, const char *label,
                             const ProtobufCEnumDescriptor *type, int value, bool is_set)
 {
-    AUTO_FREE char *name = xstrdup(enum_name(type, value));
-    for (char *c = name; c && *c; c++)
-        *c = (char)tolower((unsigned char)*c);
+    AUTO_ARENA struct arena arena = {0};
+    const char *name = enum_word(type, value, &arena);
     if (name)
         metric_sample(out, is_set, label, name, NULL);
 }
@@ -271,6 +273,7 @@ static bool get_metrics(struct http_request *request, UNUSED struct error *err)
     add_progress(&out, runs, count);
     add_roster(&out, context->membership);
     add_diagnosis(&out, context->membership);
+    fleet_metrics_add(&out, context);
     add_storage(&out, context);
     add_requests(&out, http_server_stats(context->server));
     add_process(&out, context->started_ns);

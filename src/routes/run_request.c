@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/encoding.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "membership/membership.h"
 #include "runs/render.h"
 #include "storage/lease_timer.h"
@@ -10,7 +11,7 @@
 
 #define RECORD_PATIENCE (500 * MILLISECOND)
 
-enum { MADE_ID_DIGITS = 32 };
+enum { MADE_ID_DIGITS = 32, LARGEST_PAGE = 10000 };
 
 const struct store *whole_store(struct http_request *request, struct error *err)
 {
@@ -119,6 +120,18 @@ uint64_t version_of_parts(struct http_request *request, unsigned kinds)
         if (kinds >> kind & 1 && run->parts[kind].changed >= version)
             version = run->parts[kind].changed + 1;
     return version;
+}
+
+bool requested_limit(const struct http_request *request, size_t *limit, struct error *err)
+{
+    const char *text = http_query(request, "limit");
+    uint64_t given;
+    if (!text || !*text)
+        return true;
+    if (!text_to_uint(text, UINT64_MAX, &given) || !given)
+        return fail(err, ERR_MALFORMED, "limit: expected a number above 0, got \"%.40s\"", text);
+    *limit = given < LARGEST_PAGE ? given : LARGEST_PAGE;
+    return true;
 }
 
 bool requested_format(const struct http_request *request, enum format *format, struct error *err)

@@ -34,6 +34,9 @@ uint64_t records_version(struct http_request *request);
 /* When any of the requested run's parts of these kinds last changed. */
 uint64_t version_of_parts(struct http_request *request, unsigned kinds);
 
+/* Leaves *limit alone if the request gives none. */
+bool requested_limit(const struct http_request *request, size_t *limit, struct error *err);
+
 enum format { FORMAT_JSON, FORMAT_PROTO, FORMAT_EXPORT };
 
 /* Leaves *format alone if the request asks for none. */

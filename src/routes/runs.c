@@ -8,7 +8,7 @@
 #include "runs/listing.h"
 #include "runs/render.h"
 
-enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 10000 };
+enum { DEFAULT_PAGE = 100 };
 
 static uint64_t run_version(struct http_request *request)
 {
@@ -16,7 +16,8 @@ static uint64_t run_version(struct http_request *request)
     struct error ignored;
     if (!requested_format(request, &format, &ignored))
         return 0;
-    unsigned additions = format == FORMAT_JSON ? 1 << PART_ATTEMPT | 1 << PART_PROGRESS : 0;
+    unsigned additions =
+        format == FORMAT_JSON ? 1 << PART_ATTEMPT | 1 << PART_PROGRESS | 1 << PART_ORIGIN : 0;
     return version_of_parts(request, 1 << PART_RUN | additions);
 }
 
@@ -72,17 +73,14 @@ static bool get_runs(struct http_request *request, struct error *err)
 {
     if (runs_are_late(request))
         return hold_for_runs(request, err);
-    const char *limit_text = http_query(request, "limit"), *after = http_query(request, "after");
-    uint64_t limit = DEFAULT_PAGE;
-    if (limit_text && *limit_text && (!text_to_uint(limit_text, UINT64_MAX, &limit) || !limit))
-        return fail(err, ERR_MALFORMED, "limit: expected a number above 0, got \"%.40s\"",
-                    limit_text);
-    struct page_request page = {.limit = limit < LARGEST_PAGE ? limit : LARGEST_PAGE,
+    const char *after = http_query(request, "after");
+    struct page_request page = {.limit = DEFAULT_PAGE,
                                 .after = after && *after ? after : NULL,
                                 .is_public = !request->is_trusted};
     AUTO_BUF struct buf out = {0};
     const struct store *store = whole_store(request, err);
-    return store && read_filters(request, &page, err) && render_run_list(&out, store, &page, err) &&
+    return store && requested_limit(request, &page.limit, err) &&
+           read_filters(request, &page, err) && render_run_list(&out, store, &page, err) &&
            http_reply(request, 200, TYPE_JSON, &out);
 }
 

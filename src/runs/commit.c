@@ -56,6 +56,8 @@ void store_stamp(struct store *store, const struct change *change)
         return;
     enum part_kind kind = (change->before ? change->before : change->after)->kind;
     store->changed[kind] = change->run->parts[kind].changed = change->revision;
+    if (!part_terms_equal(change->before, change->after))
+        store->terms_changed = change->revision;
 }
 
 static void shrink_log(struct store *store)

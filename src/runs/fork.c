@@ -27,6 +27,7 @@ static void copy_contents(struct store *to, const struct store *from)
     to->by_id = from->by_id;
     to->by_age = from->by_age;
     to->index = from->index;
+    to->terms_changed = from->terms_changed;
     to->charged_bytes = from->charged_bytes;
     memcpy(to->runs_in_status, from->runs_in_status, sizeof to->runs_in_status);
     memcpy(to->changed, from->changed, sizeof to->changed);

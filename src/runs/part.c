@@ -276,6 +276,13 @@ uint64_t part_term(const struct part *part, size_t index)
     return term;
 }
 
+bool part_terms_equal(const struct part *a, const struct part *b)
+{
+    size_t count = a ? a->term_count : 0;
+    return count == (b ? b->term_count : 0) &&
+           (!count || memcmp(terms_of(a), terms_of(b), count * sizeof(uint64_t)) == 0);
+}
+
 void part_add_as_field(struct buf *out, enum part_kind kind, const void *bytes, size_t size)
 {
     wire_add_tag(out, PART_FIELD_OFFSET + kind, WIRE_BYTES);

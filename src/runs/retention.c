@@ -1,7 +1,7 @@
 /* Which runs make room for new ones: the oldest that have ended. */
 #include "changes.h"
 
-enum { RESERVE_FRACTION = 16 };
+enum { RESERVE_FRACTION = 16, EVICTIONS_PER_CALL = 100 };
 
 /* Until its record has come, a run is as live as its attempts. */
 bool run_is_live(const struct run *run)
@@ -56,4 +56,24 @@ bool store_evict_to_fit(struct store *store, enum store_quota quota, size_t *evi
         ++*evicted;
     }
     return true;
+}
+
+bool store_evict_older(struct store *store, uint64_t cutoff_ns)
+{
+    WRITING_TO(store);
+    size_t evicted = 0;
+    for (size_t next = 0; next < store->by_age.count && evicted < EVICTIONS_PER_CALL;) {
+        struct run *run = store->by_age.items[next];
+        const struct part *record = run_part(run, PART_RUN);
+        if (run->start_ns >= cutoff_ns)
+            break;
+        if (run_is_live(run) || (record && record->end_ns >= cutoff_ns)) {
+            next++;
+            continue;
+        }
+        store_evict(store, run);
+        evicted++;
+    }
+    struct error ignored;
+    return store_commit(store, QUOTA_SETTLED, &ignored) && evicted == EVICTIONS_PER_CALL;
 }

@@ -5,11 +5,15 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "credentials.h"
 #include "diagnosis/text.h"
+#include "fleet/pusher.h"
 #include "listen.h"
 #include "net/socket.h"
 #include "readiness/readiness.h"
 #include "routes/routes.h"
+#include "runs/origin.h"
+#include "storage/age_timer.h"
 #include "storage/follow.h"
 #include "storage/lease_timer.h"
 #include "storage/report.h"
@@ -20,11 +24,15 @@ struct sidecar {
     struct event_base *loop;
     const struct config *config;
     struct route_context parts;
-    struct token token;
+    struct credentials credentials;
+    Origin labelled;
+    struct arena arena;
     struct store store;
     struct resolver *resolver;
     struct endpoint listen;
     struct report *report;
+    struct pusher *pusher;
+    struct age_timer ages;
     struct hold_queue storage_holds;
     bool has_files; /* it uses --state-dir, --follow and --snapshot-on-exit */
 };
@@ -34,6 +42,7 @@ static void wake_waiters(void *context)
     struct sidecar *sidecar = context;
     if (sidecar->parts.server)
         http_server_review_polls(sidecar->parts.server);
+    pusher_review(sidecar->pusher);
     if (sidecar->parts.readiness)
         readiness_review(sidecar->parts.readiness);
 }
@@ -42,6 +51,7 @@ static void on_storage_change(void *context)
 {
     struct sidecar *sidecar = context;
     hold_queue_review(&sidecar->storage_holds);
+    pusher_review(sidecar->pusher);
     if (sidecar->parts.readiness)
         readiness_review(sidecar->parts.readiness);
 }
@@ -94,7 +104,7 @@ static bool open_server(struct sidecar *sidecar, struct error *err)
     size_t largest_export = (size_t)config->max_state + KIB;
     struct http_config http = {
         .listen = sidecar->listen,
-        .access = {&sidecar->token, config->trust_loopback, config->public_read},
+        .access = sidecar->credentials.policy,
         .routes = routes_all().routes,
         .route_count = routes_all().count,
         .max_import_bytes = largest_export > MAX_BODY_BYTES ? largest_export : MAX_BODY_BYTES,
@@ -115,15 +125,44 @@ static void join_roster(struct sidecar *sidecar)
         .config = &config->membership,
         .loop = sidecar->loop,
         .resolver = sidecar->resolver,
-        .token = &sidecar->token,
+        .token = &sidecar->credentials.token,
         .identity = parts->identity,
         .store = parts->store,
         .state_dir = parts->state_dir,
         .server = parts->server,
+        .labelled = &sidecar->labelled,
         .shared_port = has_private_port ? 0 : sidecar->listen.port,
         .on_change = on_roster_change,
         .context = sidecar,
     });
+}
+
+static void start_pushing(struct sidecar *sidecar)
+{
+    const struct config *config = sidecar->config;
+    sidecar->pusher = pusher_new(&(struct pusher_parts){
+        .collector = {.url = config->collector,
+                      .token = config->collector_token,
+                      .token_file = config->collector_token_file,
+                      .dns_server = config->dns_server,
+                      .is_collector = true},
+        .loop = sidecar->loop,
+        .store = sidecar->parts.store,
+        .identity = sidecar->parts.identity,
+        .membership = sidecar->parts.membership,
+        .labelled = &sidecar->labelled,
+        .interval = config->membership.lost_after,
+    });
+}
+
+static bool read_labels(struct sidecar *sidecar, struct error *err)
+{
+    const struct text_list *labels = &sidecar->config->labels;
+    rollcall__v1__origin__init(&sidecar->labelled);
+    for (size_t i = 0; i < labels->count; i++)
+        if (!origin_add_labels(&sidecar->labelled, labels->items[i], &sidecar->arena, err))
+            return fail_within(err, "--label: ");
+    return true;
 }
 
 static bool check_dns_server(const char *text, struct error *err)
@@ -142,10 +181,12 @@ static bool start(struct sidecar *sidecar, struct error *err)
     if (!listen_flag_parse(config->listen, &sidecar->listen, err) ||
         !check_dns_server(config->dns_server, err) ||
         !chief_flag_check(config->membership.chief, err) ||
-        !(parts->identity = identity_new(&config->identity, err)) ||
-        !token_init(&sidecar->token, config->token, config->token_file, err))
+        !(parts->identity = identity_new(&config->identity, err)) || !read_labels(sidecar, err) ||
+        !credentials_init(&sidecar->credentials, config, err))
         return false;
-    bool has_token = token_current(&sidecar->token);
+    const struct credentials *credentials = &sidecar->credentials;
+    bool has_token = credentials->token.value;
+    parts->has_push_token = credentials->push_token.value;
     /* Every rank's `run` is given the same flags, and the files that they name are the chief's. */
     sidecar->has_files = !config->membership.is_embedded ||
                          listen_as_embedded(&sidecar->listen, config, parts->identity, has_token);
@@ -155,13 +196,15 @@ static bool start(struct sidecar *sidecar, struct error *err)
         transfers_new(sidecar->loop, parts->store, parts->state_dir, on_storage_change, sidecar);
     sidecar->report = report_new(sidecar->loop, config->report);
     join_roster(sidecar);
+    start_pushing(sidecar);
     offer_report(sidecar);
     parts->readiness = readiness_new(sidecar->resolver,
                                      (struct readiness_sources){parts->identity, parts->membership,
                                                                 parts->store, parts->state_dir});
 
     sidecar->listen.port = http_server_port(parts->server);
-    listen_announce(&sidecar->listen, config, has_token);
+    listen_announce(&sidecar->listen, config,
+                    has_token || parts->has_push_token || credentials->read_token.value);
     struct error problem;
     if (!identity_task(parts->identity, &problem) && !config->membership.is_embedded)
         log_warn("the task is not known: %s", problem.detail);
@@ -183,6 +226,7 @@ struct sidecar *sidecar_start(struct event_base *loop, const struct config *conf
                                             .leases = lease_timer_new(loop, &sidecar->store),
                                             .storage_holds = &sidecar->storage_holds,
                                             .started_ns = clock_wall()};
+    age_timer_init(&sidecar->ages, loop, &sidecar->store, config->max_age);
     hold_queue_init(&sidecar->storage_holds, loop);
     /* A crowd of pollers must not shut writes out. */
     sidecar->storage_holds.is_unlimited = true;
@@ -247,6 +291,8 @@ bool sidecar_free(struct sidecar *sidecar)
         parts->server = NULL;
         state_dir_flush(parts->state_dir);
         succeeded = write_last_snapshot(sidecar);
+        pusher_finish(sidecar->pusher);
+        sidecar->pusher = NULL;
         membership_free(parts->membership);
         readiness_free(parts->readiness);
         parts->membership = NULL;
@@ -254,7 +300,10 @@ bool sidecar_free(struct sidecar *sidecar)
     }
     report_free(sidecar->report);
     resolver_free(sidecar->resolver);
-    token_free(&sidecar->token);
+    credentials_free(&sidecar->credentials);
+    rate_limit_free(&parts->push_rates);
+    age_timer_free(&sidecar->ages);
+    arena_free(&sidecar->arena);
     identity_free(parts->identity);
     /* A thread that is stuck on the disk may still read the store. */
     if (!state_dir_close(parts->state_dir))
