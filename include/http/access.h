@@ -25,6 +25,6 @@ struct caller {
     const char *authorization, *token, *host, *origin;
 };
 
-/* All that the caller may do. If that lacks `needed`, the refusal is set too. */
+/* All that the caller may do. If that has none of `needed`, the refusal is set too. */
 unsigned access_privileges(const struct access_policy *policy, const struct caller *caller,
-                           enum privilege needed, struct error *err);
+                           unsigned needed, struct error *err);

@@ -54,8 +54,11 @@ static bool read_sequence(const struct client_answer *answer, uint64_t *sequence
 
 static bool concerns_one_run(const struct pusher *pusher, int status)
 {
-    return !pusher->is_greeting && (status == ERR_MALFORMED || status == ERR_FORBIDDEN ||
-                                    status == ERR_TOO_LARGE || status == ERR_NO_ROOM);
+    if (pusher->is_greeting)
+        return false;
+    if (status == ERR_FORBIDDEN)
+        return !(pusher->said >> WRONG_TOKEN & 1);
+    return status == ERR_MALFORMED || status == ERR_TOO_LARGE || status == ERR_NO_ROOM;
 }
 
 static enum trouble trouble_of(int status)

@@ -57,7 +57,7 @@ static unsigned privileges_of_lesser_token(const struct access_policy *policy,
 }
 
 static void refuse_stranger(const struct access_policy *policy, const struct caller *caller,
-                            enum privilege needed, struct error *err)
+                            unsigned needed, struct error *err)
 {
     const char *flag = needed == MAY_READ && policy->read_token->value   ? "--read-token"
                        : needed == MAY_PUSH && policy->push_token->value ? "--push-token"
@@ -82,7 +82,7 @@ static void refuse_stranger(const struct access_policy *policy, const struct cal
 }
 
 unsigned access_privileges(const struct access_policy *policy, const struct caller *caller,
-                           enum privilege needed, struct error *err)
+                           unsigned needed, struct error *err)
 {
     if (has_token(policy->token, caller))
         return MAY_DO_ALL;

@@ -67,11 +67,14 @@ void exchange_on_completed(UNUSED void *server, UNUSED struct MHD_Connection *mh
     connection_made_progress(*context, 0);
 }
 
-static enum privilege privilege_for(const struct route *route)
+/* A job whose --collector has a wrong path is told of the path, and not of its token. */
+static unsigned privileges_for(const struct route *route, const char *method)
 {
-    if (route && route->level == ACCESS_PUSH)
+    if (!route)
+        return strcmp(method, "POST") == 0 ? MAY_READ | MAY_PUSH : MAY_READ;
+    if (route->level == ACCESS_PUSH)
         return MAY_PUSH;
-    return !route || strcmp(route->method, "GET") == 0 ? MAY_READ : MAY_WRITE;
+    return strcmp(route->method, "GET") == 0 ? MAY_READ : MAY_WRITE;
 }
 
 static size_t max_body_of(const struct http_request *request)
@@ -85,7 +88,7 @@ static size_t max_body_of(const struct http_request *request)
                                         : MAX_BODY_BYTES;
 }
 
-static bool admit(struct http_connection *connection, struct error *err)
+static bool admit(struct http_connection *connection, const char *method, struct error *err)
 {
     struct http_request *request = &connection->exchange.request;
     const struct access_policy *policy = &connection->server->config.access;
@@ -99,7 +102,7 @@ static bool admit(struct http_connection *connection, struct error *err)
         .host = http_header(request, "Host"),
         .origin = http_header(request, "Origin"),
     };
-    enum privilege needed = privilege_for(request->route);
+    unsigned needed = privileges_for(request->route, method);
     unsigned privileges = request->route && request->route == connection->owned_route
                               ? MAY_DO_ALL
                               : access_privileges(policy, &caller, needed, err);
@@ -131,7 +134,7 @@ static bool check_headers(struct http_connection *connection, const char *method
     struct error routing;
     bool is_routed = target_parse(exchange->uri, &request->arena, &request->target, &routing) &&
                      router_resolve(exchange, config, method, &routing);
-    if (!admit(connection, err))
+    if (!admit(connection, method, err))
         return false;
     if (!is_routed) {
         *err = routing;

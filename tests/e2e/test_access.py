@@ -7,6 +7,7 @@ import re
 import pytest
 
 from harness import ROOT, Client, rollcall
+from job import status_of
 
 ROUTES = [(method.upper(), re.sub(r"{\w+}", "x", path), operation["x-access"])
           for path, methods in json.loads((ROOT / "api/openapi.json").read_text())["paths"].items()
@@ -57,6 +58,79 @@ def test_every_route_as_every_caller(start, flags, source, headers, refusal):
     assert TOKEN not in sidecar.log
 
 
+@pytest.mark.parametrize("flags", [["--token", TOKEN], ["--token", TOKEN, "--trust-loopback"], []])
+@pytest.mark.parametrize("token", ["reader", "pusher", "stranger"])
+def test_every_route_with_every_lesser_token(start, flags, token):
+    sidecar = start("--read-token", "reader", "--push-token", "pusher", *flags)
+    caller, source = Client(sidecar.port, token), MESH if token == "stranger" else LOOPBACK
+    for method, path, level in ROUTES:
+        status = caller.request(method, path, source=source).status
+        may = (level == "open" or (token == "reader" and method == "GET")
+               or (token == "pusher" and path == "/v1/push"))
+        assert (status not in (401, 403)) == may, (method, path, status)
+
+
+def test_any_token_closes_loopback_unless_it_is_trusted(start):
+    assert "set --read-token" in start("--push-token", "p").get("/v1/runs").refusal(403)
+    assert "--read-token" in start("--read-token", "r").get("/v1/runs").refusal(401)
+    assert start("--push-token", "p", "--trust-loopback").get("/v1/runs").status == 200
+    assert rollcall("run", "--read-token", "r", "--", "true").stderr.count("\n") == 1
+
+
+def test_one_secret_cannot_be_two_tokens():
+    refused = rollcall("serve", "--listen", "127.0.0.1:0", "--token", "t", "--push-token", "t")
+    assert refused.returncode == 2 and "--token and --push-token" in refused.stderr
+
+
+def test_a_reader_that_waits_for_the_roster_does_not_count_at_the_barrier(new_job):
+    job = new_job(2, flags=["--token", TOKEN, "--read-token", "reader", "--trust-loopback"])
+    chief, member = job.idle_sidecars()
+    assert Client(member.port, "reader").get("/v1/wait?for=roster").status == 200
+    assert status_of(job.run_beside(chief, "true", "--wait-timeout", "500ms"))
+
+
+DASHBOARD = "https://dash.example"
+
+
+def test_only_allowed_origins_get_cors_headers(start):
+    sidecar = start("--read-token", "reader", "--allow-origin", "HTTPS://Dash.example:443/",
+                    "--allow-origin", "http://a.example:3000, http://b.example")
+    reader = Client(sidecar.port, "reader")
+    origins = [DASHBOARD, "https://evil.example", "http://b.example", None, DASHBOARD + ".evil"]
+    for origin in origins * 2:
+        headers = {"Origin": origin} if origin else {}
+        wanted = origin if origin in origins[:3:2] else None
+        answer = reader.get("/v1/runs", headers=headers)
+        known = {"If-None-Match": answer.headers["ETag"]}
+        unchanged = reader.get("/v1/runs", headers={**headers, **known})
+        refused = sidecar.get("/v1/runs", headers=headers)
+        preflight = sidecar.request("OPTIONS", "/v1/runs", headers=headers)
+        assert (unchanged.status, refused.status) == (304, 401)
+        assert preflight.status == (204 if wanted else 401)
+        for each in (answer, unchanged, refused, preflight):
+            assert each.headers["Access-Control-Allow-Origin"] == wanted
+            assert "Origin" in each.headers.get_all("Vary")
+        if wanted:
+            assert "ETag" in answer.headers["Access-Control-Expose-Headers"]
+            assert "Authorization" in preflight.headers["Access-Control-Allow-Headers"]
+
+
+def test_without_a_token_a_named_origin_may_only_read_and_a_wildcard_not_even_that(start):
+    headers = {"Origin": DASHBOARD}
+    named, wild = start("--allow-origin", DASHBOARD), start("--allow-origin", "*")
+    assert named.get("/v1/runs", headers=headers).status == 200
+    named.post("/v1/runs", {}, headers=headers).refusal(403)
+    for origin in (DASHBOARD, "*"):
+        wild.get("/v1/runs", headers={"Origin": origin}).refusal(403)
+    assert wild.get("/livez", headers=headers).headers["Access-Control-Allow-Origin"] == "*"
+
+
+@pytest.mark.parametrize("origin", ["dash.example", "https://a/path", "https://", "http://a\rb"])
+def test_a_bad_origin_is_refused(origin):
+    refused = rollcall("serve", "--listen", "127.0.0.1:0", "--allow-origin", origin)
+    assert refused.returncode == 2 and "--allow-origin: expected" in refused.stderr
+
+
 def test_only_what_the_design_names_is_open_or_public():
     def paths(wanted):
         return {(method, path) for method, path, level in ROUTES if level == wanted}
@@ -65,7 +139,7 @@ def test_only_what_the_design_names_is_open_or_public():
         "/livez", "/healthz", "/readyz", "/", "/page/x")}
     assert paths("public") == {("GET", path) for path in (
         "/v1/task", "/v1/task/x", "/v1/roster", "/v1/runs", "/metrics", "/v1/diagnosis",
-        "/v1/diagnosis/x")}
+        "/v1/diagnosis/x", "/v1/nodes", "/v1/namespaces")}
 
 
 def test_a_cached_answer_never_crosses_an_access_level(start):

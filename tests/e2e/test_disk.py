@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import PATIENCE, free_port, until, whole_state
-from job import attempts_of, await_run, roster_of
+from job import attempts_of, await_run, pause_until, roster_of
+from pushes import push, pushing_to, runs_of, send, snapshot, start_collector
 from ray_logs import lines_of, status_of
 
 
@@ -201,3 +202,27 @@ def test_followed_lines_that_the_disk_refuses_are_read_again(start, disk, tmp_pa
     disk.mend()
     until(lambda: sidecar.metric("rollcall_follow_lines_total") == len(lines_of("finish")))
     assert status_of(sidecar, "finish") == "FINISHED"
+
+
+def test_a_chief_whose_disk_hangs_still_tells_the_collector_the_cause(start, new_job, disk):
+    collector = start_collector(start)
+    job = new_job(1, flags=[*pushing_to(collector), "--job-uid", "u", "--state-dir", disk.state])
+    job.variables = disk.env
+    chief = job.sidecar(0)
+    run = job.run_beside(chief, f"{pause_until('go')}; echo 'ValueError: bad batch' >&2; exit 1")
+    until(lambda: runs_of(collector, "status=RUNNING"))
+    disk.hang()
+    job.touch("go")
+    assert "bad batch" in until(lambda: runs_of(collector, "status=ERRORED"))["u"]["status_detail"]
+    assert run.process.wait(PATIENCE) == 1
+
+
+def test_a_push_is_answered_only_once_it_is_on_the_disk(start, disk):
+    collector = start_collector(start, "--state-dir", disk.state, env=disk.env)
+    push(collector, "u")
+    disk.fail()
+    assert send(collector, snapshot("u", "ERRORED", sequence=2)).status in (503, 507)
+    assert runs_of(collector)["u"]["status"] == "RUNNING"
+    disk.mend()
+    until(lambda: send(collector, snapshot("u", "ERRORED", sequence=2)).status == 200)
+    assert runs_of(collector)["u"]["status"] == "ERRORED"

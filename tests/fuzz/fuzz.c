@@ -6,6 +6,7 @@
 #include "runs/history.h"
 #include "runs/lease.h"
 #include "runs/lifecycle.h"
+#include "runs/listing.h"
 #include "runs/progress.h"
 #include "runs/render.h"
 
