@@ -378,6 +378,31 @@ static int compare_subjects(const void *left, const void *right)
     return strcmp(a->line ? a->line : "", b->line ? b->line : "");
 }
 
+static bool may_have_been_handled(const struct subject *subject)
+{
+    return subject->standing <= STANDING_ERRING && subject->finding &&
+           kind_is_victims(subject->finding->later_kind) && subject->local_rank == NOT_KNOWN;
+}
+
+/* A rank that caught its error and then lost its peer is a victim, if any other may be the cause.
+ */
+static void clear_handled_errors(struct subjects subjects)
+{
+    bool has_other_suspect = false;
+    for (const struct subject *s = subjects.items; s < subjects.items + subjects.count; s++)
+        has_other_suspect |= s->standing <= STANDING_SILENT && !may_have_been_handled(s);
+    for (struct subject *s = subjects.items; s < subjects.items + subjects.count; s++) {
+        if (!has_other_suspect || !may_have_been_handled(s))
+            continue;
+        s->standing = STANDING_VICTIM;
+        s->kind = s->finding->later_kind;
+        s->survived = s->finding;
+        s->finding = NULL;
+        s->line = NULL;
+        s->time_ns = s->member->ended_ns;
+    }
+}
+
 /* Sorting both makes the verdict the same in whatever order the evidence came. */
 struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
 {
@@ -397,6 +422,7 @@ struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
         qsort(e.items, e.count, sizeof *e.items, compare_subjects);
         subjects.count += e.count;
     }
+    clear_handled_errors(subjects);
     return subjects;
 }
 

@@ -96,6 +96,13 @@ static bool wins_alone(const struct voice *voice, const struct logged_error *lat
     return earlier->form == AS_MESSAGE && later->form > AS_MESSAGE;
 }
 
+/* A program that catches its last error, to print it and exit, would catch a victim's as well. */
+static bool may_follow_handled(const struct logged_error *earlier, const struct logged_error *later)
+{
+    return earlier->was_caught && !earlier->is_uncaught && kind_is_own(earlier->kind) &&
+           kind_is_victims(later->kind) && later->form >= AS_FATAL_MESSAGE && !later->was_caught;
+}
+
 static void set_aside(struct log_reader *reader, struct voice *voice)
 {
     if (!kind_is_own(voice->error.kind))
@@ -126,6 +133,8 @@ void error_record(struct log_reader *reader, struct voice *voice, struct logged_
     bool wins = is_chained ? wins_in_chain(&voice->error, error.kind, link)
                            : !is_live || wins_alone(voice, &error);
     if (!wins) {
+        if (!is_chained && may_follow_handled(&voice->error, &error))
+            voice->error.later_kind = error.kind;
         excerpt_free(&error.excerpt);
         excerpt_add_after(voice->error.excerpt, text);
         voice->message_lines_left = 0;

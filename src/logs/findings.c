@@ -68,6 +68,7 @@ static Finding *add_error(struct pass *pass, const struct logged_error *error,
 {
     Finding *finding = add_finding(pass, error->kind, error->when, error->line, voice);
     finding->was_survived = was_survived;
+    SET_IF(finding, later_kind, error->later_kind, error->later_kind);
     if (error->excerpt)
         excerpt_copy_to(finding, error->excerpt, pass->arena);
     return finding;

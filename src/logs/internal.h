@@ -48,6 +48,8 @@ struct logged_error {
     enum error_form form;
     bool is_vague;
     bool is_uncaught;  /* PyTorch's hook for uncaught exceptions printed it */
+    bool was_caught;   /* its traceback starts within a function, and not at the program's top */
+    Kind later_kind;   /* of a victim's error that followed a caught one, and was not caught */
     bool was_outlived; /* its own process is known to have gone on */
     struct moment when;
     char *line;
@@ -58,6 +60,7 @@ struct traceback {
     unsigned open_count; /* more than one where unlabelled processes print at once */
     unsigned stray_lines;
     bool is_mixed, is_in_group, is_after_frame, has_launcher_frame;
+    enum { START_UNSEEN, STARTS_AT_TOP, STARTS_IN_FUNCTION } start;
     enum { IN_MAIN, IN_BACKGROUND, IN_CLEANUP } place, next_place;
     enum link link;
     struct excerpt *excerpt; /* may be NULL */

@@ -30,6 +30,7 @@ static void begin(struct log_reader *reader, struct voice *voice, const struct l
     traceback->is_mixed = traceback->open_count++ > 0;
     traceback->stray_lines = 0;
     traceback->has_launcher_frame = false;
+    traceback->start = START_UNSEEN;
     if (traceback->link == NO_LINK) {
         /* A logger that prints a traceback below the level of an error has handled it. */
         bool is_handled = line->severity && strchr("VIW", line->severity);
@@ -87,6 +88,7 @@ static bool finish(struct log_reader *reader, struct voice *voice, const struct 
     struct logged_error error = {
         .form = has_frames ? AS_TRACEBACK : AS_BARE_EXCEPTION,
         .is_uncaught = (is_from_hook || line->is_quoted) && traceback->place == IN_MAIN,
+        .was_caught = has_frames && !traceback->is_mixed && traceback->start == STARTS_IN_FUNCTION,
         .was_outlived = traceback->place == IN_BACKGROUND,
         .excerpt = take_excerpt(reader, traceback),
     };
@@ -171,6 +173,10 @@ static bool read_header(struct log_reader *reader, const struct line *line)
 static void read_body(struct traceback *traceback, const char *text)
 {
     AUTO_FREE char *frame = python_frame(text);
+    static const char *const tops[] = {" in <module>", " in _run_module_as_main", " in _bootstrap",
+                                       NULL};
+    if (frame && traceback->start == START_UNSEEN)
+        traceback->start = contains_any(frame, tops) ? STARTS_AT_TOP : STARTS_IN_FUNCTION;
     if (frame) {
         excerpt_add_inner_frame(traceback->excerpt, frame);
         traceback->has_launcher_frame |= skip_word(frame, "launch.py:") != NULL;
@@ -215,8 +221,10 @@ bool tracebacks_read(struct log_reader *reader, struct voice *voice, const struc
         return true;
     if (!(voice && voice->traceback.open_count) && is_headless_frame(reader, voice, &line)) {
         voice = voice_of(reader, &line);
-        if (voice)
+        if (voice) {
             begin(reader, voice, &line);
+            voice->traceback.start = STARTS_AT_TOP;
+        }
     }
     if (voice && voice->traceback.open_count)
         return read_within(reader, voice, &line);

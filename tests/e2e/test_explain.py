@@ -204,6 +204,26 @@ def test_a_file_for_each_rank(tmp_path):
     assert explain(*tmp_path.iterdir())["cause"]["rank"] == 1
 
 
+JAX_ABORT = ("F1226 16:53:41.318528 1027 client.h:80] Terminating process because the JAX "
+             "distributed service detected fatal errors.\n")
+
+
+def uncaught(error):
+    return traceback(error).replace("in step", "in <module>")
+
+
+@pytest.mark.parametrize("victims_end", [JAX_ABORT, uncaught(LOST)])
+@pytest.mark.parametrize("last_log, cause", [
+    (uncaught(NAN) + JAX_ABORT, (2, "exception")), ("step 1\n", (2, "vanished")),
+    (JAX_ABORT, (0, "exception"))], ids=["raises", "is silent", "is a victim too"])
+def test_a_caught_error_is_the_cause_only_if_no_other_rank_can_be(tmp_path, victims_end, last_log,
+                                                                  cause):
+    for rank, log in enumerate([traceback("KeyError: 'x'") + victims_end, victims_end, last_log]):
+        (tmp_path / f"rank_{rank}.log").write_text(log)
+    named = explain(*tmp_path.iterdir())["cause"]
+    assert (named["rank"], named["kind"]) == cause
+
+
 def test_reports_and_snapshots(tmp_path):
     report = explain(text=traceback(NAN, "[rank3]: "))
     assert explain(text=json.dumps(report, indent=2)) == report

@@ -132,7 +132,7 @@ FAULTS = {fault.name: fault for fault in [
     Fault("segfault", ALL, ("crash",)),
     Fault("abort", ("plain", "torchrun", "jax"), ("crash",)),
     Fault("sigkill", ALL, ("killed",)),
-    Fault("sigkill-after-handled", ("plain", "torchrun"), ("killed",)),
+    Fault("sigkill-after-handled", ("plain", "torchrun", "jax"), ("killed",)),
     Fault("silent-exit", ALL, ("unknown",)),
     Fault("exit-0-early", ("plain", "torchrun"), ("exited_early",), NODE),
     Fault("sleep", PLAIN, ("hang",), lingers=True),
