@@ -18,6 +18,6 @@ setup-static:
 	@.make/need $(STATIC_PACKAGES)
 	@[ -f $(PLAIN_MICROHTTPD)/version ] || docker/libmicrohttpd.sh $(PLAIN_MICROHTTPD)
 
-image: ## Build the container image with docker or buildah, and save it in build/rollcall-image.tar
+image: ## Build the container image without a registry, in build/rollcall-image.tar (needs root on Debian)
 	@TOOLS=$(abspath $(TOOLS)) docker/build.sh $(IMAGE) $(IMAGE_ARCHIVE) \
 		--build-arg VERSION=$(VERSION) --build-arg REVISION=$$(git rev-parse HEAD 2>/dev/null)

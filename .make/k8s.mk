@@ -12,7 +12,7 @@ k8s-programs:
 
 k8s-image:
 	@.make/need $(K8S_PACKAGES)
-	@$(MAKE) --no-print-directory image BASE=bootstrap
+	@$(MAKE) --no-print-directory image
 
 test-k8s: ## Build the image, and run the examples on a real Kubernetes cluster (needs root and micromamba)
 	@$(MAKE) --no-print-directory -j2 k8s-programs k8s-image
