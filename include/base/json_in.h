@@ -15,6 +15,9 @@
 /* Refuses text that is nested too deeply or has too many values before it builds anything. */
 json_t *json_in_parse(const char *text, size_t size, struct error *err);
 
+/* For what a sidecar answered. Only its depth is limited, since a roster can be very large. */
+json_t *json_in_parse_answer(const char *text, size_t size, struct error *err);
+
 /* NULL unless `value` is a string. */
 const char *json_in_text(const json_t *value);
 

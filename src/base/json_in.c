@@ -14,6 +14,7 @@ struct scan {
     const char *at, *end;
     const char *copied_to;
     struct buf respelled;
+    bool is_limited;
 };
 
 static void respell(struct scan *scan, size_t length, const char *replacement)
@@ -132,7 +133,7 @@ static bool scan_text(struct scan *scan, struct error *err)
             return fail(err, ERR_MALFORMED,
                         "JSON is nested more than %d levels deep; a config may be %d levels deep",
                         MAX_JSON_DEPTH, MAX_CONFIG_DEPTH);
-        if (values > MAX_JSON_VALUES || containers > MAX_JSON_CONTAINERS)
+        if (scan->is_limited && (values > MAX_JSON_VALUES || containers > MAX_JSON_CONTAINERS))
             return fail(err, ERR_TOO_LARGE, "JSON has more than %d values, or %d objects and lists",
                         MAX_JSON_VALUES, MAX_JSON_CONTAINERS);
     }
@@ -152,12 +153,12 @@ static json_t *load(const char *text, size_t size, struct error *err)
     return value;
 }
 
-json_t *json_in_parse(const char *text, size_t size, struct error *err)
+static json_t *parse(const char *text, size_t size, bool is_limited, struct error *err)
 {
     if (!size)
         text = "";
     text_skip_bom(&text, &size);
-    struct scan scan = {.at = text, .end = text + size, .copied_to = text};
+    struct scan scan = {.at = text, .end = text + size, .copied_to = text, .is_limited = is_limited};
     json_t *value = NULL;
     if (scan_text(&scan, err)) {
         if (scan.respelled.data) {
@@ -169,6 +170,16 @@ json_t *json_in_parse(const char *text, size_t size, struct error *err)
     }
     buf_free(&scan.respelled);
     return value;
+}
+
+json_t *json_in_parse(const char *text, size_t size, struct error *err)
+{
+    return parse(text, size, true, err);
+}
+
+json_t *json_in_parse_answer(const char *text, size_t size, struct error *err)
+{
+    return parse(text, size, false, err);
 }
 
 static const char *big_integer_digits(const json_t *value)

@@ -1,7 +1,6 @@
 /* Asks the sidecar for what `status` shows: once, or every second. */
 #include "status/status.h"
 
-#include <locale.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -63,11 +62,9 @@ static bool fetch(struct view *view, struct document *document)
         return true;
 
     json_decref(document->json);
-    document->json =
-        is_answered ? json_loadb(buf_text(&remote->body), remote->body.size, 0, NULL) : NULL;
     struct error ignored;
-    if (is_answered && !document->json) /* a time or step beyond jansson's integers */
-        document->json = json_in_parse(remote->body.data, remote->body.size, &ignored);
+    document->json =
+        is_answered ? json_in_parse_answer(remote->body.data, remote->body.size, &ignored) : NULL;
     if (is_answered && !json_is_object(document->json)) {
         remote->reason = xasprintf("%s%s: expected a JSON object; is --url a rollcall's?",
                                    remote->url, document->path);
@@ -189,7 +186,6 @@ static bool watch(struct view *view, struct error *err)
 
 bool status_show(struct remote *remote, const char *run_id, bool keeps_watching, struct error *err)
 {
-    setlocale(LC_CTYPE, "C.UTF-8"); /* for wcwidth() */
     struct view view = {.remote = remote};
     choose_documents(view.documents, run_id);
     bool succeeded = keeps_watching ? watch(&view, err) : print_once(&view, err);

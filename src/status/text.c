@@ -1,6 +1,5 @@
 /* The sidecar's values as text, and how wide that text is. */
 #include <stdlib.h>
-#include <wchar.h>
 
 #include "base/text.h"
 #include "views.h"
@@ -59,11 +58,11 @@ void buf_add_quoted(struct buf *buf, const char *text, size_t most)
     }
 }
 
-/* For a system with no locale files, such as our own image: the main blocks of each kind. */
-static size_t usual_width(wchar_t c)
+/* The main blocks of combining and of wide characters. wcwidth() would need locale files. */
+static size_t char_width(uint32_t c)
 {
     static const struct {
-        wchar_t first, last;
+        uint32_t first, last;
         size_t width;
     } blocks[] = {
         {0x0300, 0x036F, 0}, {0x1100, 0x115F, 2},   {0x200B, 0x200F, 0},   {0x2E80, 0xA4CF, 2},
@@ -85,11 +84,10 @@ size_t display_width(const char *text)
             width += length = 1;
             continue;
         }
-        wchar_t c = (unsigned char)text[0] & (0x7F >> length);
+        uint32_t c = (unsigned char)text[0] & (0x7F >> length);
         for (size_t i = 1; i < length; i++)
             c = c << 6 | ((unsigned char)text[i] & 0x3F);
-        int known = wcwidth(c);
-        width += known >= 0 ? (size_t)known : usual_width(c);
+        width += char_width(c);
     }
     return width;
 }
