@@ -21,5 +21,8 @@ struct wire_field {
 /* Call while at < end. */
 bool wire_read(struct wire_reader *reader, struct wire_field *field, struct error *err);
 
+/* Reads a value that has no tag, as in a packed list. The caller sets `field->type`. */
+bool wire_read_value(struct wire_reader *reader, struct wire_field *field);
+
 void wire_add_varint(struct buf *out, uint64_t value);
 void wire_add_tag(struct buf *out, uint32_t number, enum wire_type type);

@@ -6,57 +6,46 @@
 #include "base/limits.h"
 #include "shape.h"
 
-struct numbered_entry {
-    ProtobufCMessage *entry;
-    size_t position;
-};
-
 static const char *entry_key(const ProtobufCMessage *entry)
 {
     return *(char **)field_member(entry, &entry->descriptor->fields[0]);
 }
 
-static int by_key_then_position(const void *a, const void *b)
+static int by_key_then_position(const void *a, const void *b, void *context)
 {
-    const struct numbered_entry *left = a, *right = b;
-    int order = strcmp(entry_key(left->entry), entry_key(right->entry));
-    return order ? order : left->position < right->position ? -1 : 1;
+    ProtobufCMessage *const *entries = context;
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    int order = strcmp(entry_key(entries[left]), entry_key(entries[right]));
+    return order ? order : left < right ? -1 : 1;
 }
 
 /* Of several entries with one key the last wins, as in every protobuf parser. */
 static void sort_map(ProtobufCMessage **entries, size_t *count)
 {
-    if (*count < 2)
+    size_t in_order = 1;
+    while (in_order < *count &&
+           strcmp(entry_key(entries[in_order - 1]), entry_key(entries[in_order])) < 0)
+        in_order++;
+    if (in_order >= *count)
         return;
-    AUTO_FREE struct numbered_entry *sorted = xcalloc(*count, sizeof *sorted);
-    for (size_t i = 0; i < *count; i++)
-        sorted[i] = (struct numbered_entry){entries[i], i};
-    qsort(sorted, *count, sizeof *sorted, by_key_then_position);
+    AUTO_FREE uint32_t *order = xcalloc(*count, sizeof *order);
+    for (uint32_t i = 0; i < *count; i++)
+        order[i] = i;
+    qsort_r(order, *count, sizeof *order, by_key_then_position, entries);
 
+    AUTO_FREE ProtobufCMessage **sorted = xcalloc(*count, sizeof *sorted);
     size_t kept = 0;
     for (size_t i = 0; i < *count; i++) {
-        if (kept && strcmp(entry_key(entries[kept - 1]), entry_key(sorted[i].entry)) == 0)
+        if (kept && strcmp(entry_key(sorted[kept - 1]), entry_key(entries[order[i]])) == 0)
             kept--;
-        entries[kept++] = sorted[i].entry;
+        sorted[kept++] = entries[order[i]];
     }
+    memcpy(entries, sorted, kept * sizeof *sorted);
     *count = kept;
-}
-
-static void canonicalize_map(ProtobufCMessage *message, const Field *field, struct arena *arena)
-{
-    ProtobufCMessage **entries = *(ProtobufCMessage ***)field_member(message, field);
-    sort_map(entries, field_length(message, field));
-
-    const Field *value = &((const MessageType *)field->descriptor)->fields[1];
-    for (size_t i = 0; i < *field_length(message, field); i++)
-        if (!field_count(entries[i], value))
-            *(void **)field_member(entries[i], value) = message_new(value->descriptor, arena);
 }
 
 static void canonicalize_value(ConfigValue *value, struct arena *arena)
 {
-    if (!value->kind_case)
-        value->kind_case = CONFIG_KIND(NULL);
     if (value->kind_case != CONFIG_KIND(NUMBER) || isfinite(value->number_value))
         return;
     double number = value->number_value;
@@ -105,7 +94,7 @@ static bool walk(ProtobufCMessage *message, int config_depth, struct arena *aren
         if (field->type != PROTOBUF_C_TYPE_MESSAGE)
             continue;
         if (field_is_map(field))
-            canonicalize_map(message, field, arena);
+            sort_map(*(void **)field_member(message, field), field_length(message, field));
         for (size_t i = 0; i < field_count(message, field); i++)
             if (!walk(*(void **)field_item(message, field, i), config_depth, arena, err))
                 return config_depth ? false : fail_within(err, ".%s", field->name);

@@ -1,15 +1,12 @@
+#include "charge.h"
+
 #include "base/limits.h"
 #include "codec/codec.h"
-#include "field.h"
 
 enum {
     KEY_OVERHEAD = 8,    /* quotes, a colon, a comma, and null or brackets */
     OBJECT_OVERHEAD = 4, /* also covers a message's tag and length */
     DASHBOARD_ADDITIONS = 32,
-};
-
-struct tally {
-    size_t bytes, values, containers;
 };
 
 static void charge_message(struct tally *tally, const ProtobufCMessage *message);
@@ -47,13 +44,37 @@ static void charge_item(struct tally *tally, const Field *field, const void *ite
         tally->bytes += 2 * ((const ProtobufCBinaryData *)item)->len + sizeof "\"==\",";
 }
 
+/* Whether its JSON has a key for each field. */
+static bool is_object(const MessageType *type)
+{
+    bool is_entry = type->n_fields == 2 && strcmp(type->fields[0].name, "key") == 0;
+    return !is_entry && type != CONFIG_TYPE && type != CONFIG_SUBTYPE(value) &&
+           type != CONFIG_SUBTYPE(list_value);
+}
+
+void tally_empty_message(struct tally *tally, const MessageType *type)
+{
+    if (is_object(type)) {
+        tally->containers++;
+        tally->values += type->n_fields;
+    }
+    for (unsigned at = 0; at < type->n_fields; at++)
+        tally->containers += field_is_repeated(&type->fields[at]);
+}
+
+bool tally_check(const struct tally *tally, struct error *err)
+{
+    if (tally->values > MAX_JSON_VALUES || tally->containers > MAX_JSON_CONTAINERS)
+        return fail(err, ERR_TOO_LARGE, "a record may hold %d values, and %d objects and lists",
+                    MAX_JSON_VALUES, MAX_JSON_CONTAINERS);
+    return true;
+}
+
 static void charge_message(struct tally *tally, const ProtobufCMessage *message)
 {
     const MessageType *type = message->descriptor;
-    bool is_entry = type->n_fields == 2 && strcmp(type->fields[0].name, "key") == 0;
-    bool is_object = !is_entry && type != CONFIG_TYPE && type != CONFIG_SUBTYPE(value) &&
-                     type != CONFIG_SUBTYPE(list_value);
-    tally->containers += is_object;
+    bool has_keys = is_object(type);
+    tally_empty_message(tally, type);
     tally->bytes += OBJECT_OVERHEAD;
     if (type == ATTEMPT_SUBTYPE(train_worker))
         tally->bytes += DASHBOARD_ADDITIONS;
@@ -61,14 +82,10 @@ static void charge_message(struct tally *tally, const ProtobufCMessage *message)
     for (unsigned at = 0; at < type->n_fields; at++) {
         const Field *field = &type->fields[at];
         size_t count = field_count(message, field);
-        if (is_object) {
+        if (has_keys)
             tally->bytes += strlen(field->name) + KEY_OVERHEAD;
-            tally->values++;
-        }
-        if (field_is_repeated(field)) {
-            tally->containers++;
+        if (field_is_repeated(field))
             tally->values += count;
-        }
         size_t each = fixed_charge(field);
         tally->bytes += count * each;
         for (size_t i = 0; !each && i < count; i++)
@@ -82,8 +99,5 @@ bool codec_charge(const ProtobufCMessage *message, size_t *charged_bytes, struct
     struct tally tally = {.bytes = 128, .values = 4, .containers = 1};
     charge_message(&tally, message);
     *charged_bytes = tally.bytes;
-    if (tally.values > MAX_JSON_VALUES || tally.containers > MAX_JSON_CONTAINERS)
-        return fail(err, ERR_TOO_LARGE, "a record may hold %d values, and %d objects and lists",
-                    MAX_JSON_VALUES, MAX_JSON_CONTAINERS);
-    return true;
+    return tally_check(&tally, err);
 }

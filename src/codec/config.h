@@ -10,3 +10,9 @@
 Config *config_from_json(json_t *object, struct arena *arena);
 
 void config_to_json(struct buf *out, const Config *config);
+
+/* How many values an object or a list holds, at every depth. */
+size_t config_count_values(json_t *json);
+
+/* A lasting copy. The values that are shortest to send are constants, which must not be changed. */
+ConfigValue *config_value_keep(const ConfigValue *value, struct arena *arena);

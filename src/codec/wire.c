@@ -14,13 +14,10 @@ static bool read_varint(struct wire_reader *reader, uint64_t *value)
     return false;
 }
 
-static bool read_field(struct wire_reader *reader, struct wire_field *field)
+bool wire_read_value(struct wire_reader *reader, struct wire_field *field)
 {
-    uint64_t tag, size;
-    if (!read_varint(reader, &tag) || !(tag >> 3) || tag >> 3 > LARGEST_FIELD_NUMBER)
-        return false;
-    *field = (struct wire_field){(uint32_t)(tag >> 3), tag & 7, 0, reader->at, 0};
-
+    uint64_t size;
+    field->bytes = reader->at;
     if (field->type == WIRE_VARINT) {
         bool is_whole = read_varint(reader, &field->varint);
         field->size = (size_t)(reader->at - field->bytes);
@@ -36,6 +33,15 @@ static bool read_field(struct wire_reader *reader, struct wire_field *field)
     field->size = (size_t)size;
     reader->at += size;
     return true;
+}
+
+static bool read_field(struct wire_reader *reader, struct wire_field *field)
+{
+    uint64_t tag;
+    if (!read_varint(reader, &tag) || !(tag >> 3) || tag >> 3 > LARGEST_FIELD_NUMBER)
+        return false;
+    *field = (struct wire_field){.number = (uint32_t)(tag >> 3), .type = tag & 7};
+    return wire_read_value(reader, field);
 }
 
 bool wire_read(struct wire_reader *reader, struct wire_field *field, struct error *err)
