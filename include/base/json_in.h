@@ -12,11 +12,14 @@
 
 #include "base/error.h"
 
-/* Refuses text that is nested too deeply or has too many values before it builds anything. */
+/* Refuses text that is nested too deeply or would take too much memory, before it builds any. */
 json_t *json_in_parse(const char *text, size_t size, struct error *err);
 
-/* For what a sidecar answered. Only its depth is limited, since a roster can be very large. */
-json_t *json_in_parse_answer(const char *text, size_t size, struct error *err);
+/* For an imported record, which spells out the fields that its writer could leave out. */
+json_t *json_in_parse_export(const char *text, size_t size, struct error *err);
+
+/* For what rollcall wrote. Only its depth is limited, since a roster can be very large. */
+json_t *json_in_parse_own(const char *text, size_t size, struct error *err);
 
 /* NULL unless `value` is a string. */
 const char *json_in_text(const json_t *value);

@@ -10,6 +10,14 @@ enum {
     MAX_JSON_DEPTH = 64,
     MAX_JSON_VALUES = 1000000,
     MAX_JSON_CONTAINERS = 200000,
+    /* The memory that reading JSON may take: a multiple of its size, between these two. */
+    MAX_JSON_COST_RATIO = 16,
+    FREE_JSON_COST = 40 * MIB,
+    MAX_JSON_COST = 112 * MIB,
+    FREE_EXPORT_COST = 64 * MIB, /* room for every field of MAX_WORKERS workers */
+    /* These two hold for a record that comes as JSON. Stored protobuf may have more. */
+    MAX_CONFIG_VALUES = 65536,
+    MAX_MAP_ENTRIES = 131072, /* an attempt names 4 resources twice for each of MAX_WORKERS */
     MAX_ID_BYTES = 256,
     MAX_WORKERS = 16384,
     MAX_HOSTS = 65536,

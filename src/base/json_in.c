@@ -3,19 +3,38 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/encoding.h"
 #include "base/json_out.h"
 #include "base/limits.h"
 #include "base/text.h"
 
+/* What a request holds for each thing, in bytes: in jansson's tree, and in what is made from it. */
+enum {
+    BYTE_COST = 2,
+    COMMA_COST = 12,
+    NUMBER_COST = 32,
+    STRING_COST = 80,
+    LIST_COST = 128,
+    OBJECT_COST = 224,
+    /* What is longer than a field's name is data, which is also decoded, stored and answered. */
+    NAME_BYTES = 24,
+    DATA_BYTE_COST = 4,
+};
+
 /* One pass that checks the limits, and copies the text only if some of it must be respelled. */
 struct scan {
     const char *at, *end;
     const char *copied_to;
     struct buf respelled;
-    bool is_limited;
+    size_t values, containers, cost;
 };
+
+static size_t respelled_size(const struct scan *scan)
+{
+    return scan->respelled.size + (size_t)(scan->at - scan->copied_to);
+}
 
 static void respell(struct scan *scan, size_t length, const char *replacement)
 {
@@ -105,19 +124,40 @@ static void scan_word(struct scan *scan)
 
     AUTO_FREE char *word = is_ordinary ? NULL : xstrndup(scan->at, length);
     AUTO_FREE char *replacement = word ? word_for_jansson(word) : NULL;
+    bool is_constant = islower((unsigned char)*scan->at); /* null, true or false */
+    scan->cost += replacement ? STRING_COST : is_constant ? 0 : NUMBER_COST;
     if (replacement)
         respell(scan, length, replacement);
     else
         scan->at += length;
 }
 
+static bool check_counts(const struct scan *scan, size_t size, size_t free_cost, struct error *err)
+{
+    if (scan->values > MAX_JSON_VALUES || scan->containers > MAX_JSON_CONTAINERS)
+        return fail(err, ERR_TOO_LARGE, "JSON has more than %d values, or %d objects and lists",
+                    MAX_JSON_VALUES, MAX_JSON_CONTAINERS);
+    /* Only an import holds a record that is larger than a body, and its ceiling rises in step. */
+    size_t ceiling = MAX(size, MAX_BODY_BYTES) * (MAX_JSON_COST / MAX_BODY_BYTES);
+    size_t allowance = MIN(MAX(size * MAX_JSON_COST_RATIO, free_cost), ceiling);
+    size_t cost = scan->cost + respelled_size(scan) * BYTE_COST;
+    return cost <= allowance ||
+           fail(err, ERR_TOO_LARGE,
+                "JSON has too many values: reading it would take %zu MiB of memory, and the limit "
+                "for its size is %zu MiB",
+                cost / MIB + 1, allowance / MIB);
+}
+
 static bool scan_text(struct scan *scan, struct error *err)
 {
-    long depth = 0, values = 0, containers = 0;
+    long depth = 0;
     while (scan->at < scan->end) {
         char c = *scan->at;
         if (c == '"') {
+            size_t start = respelled_size(scan);
             scan_string(scan);
+            size_t length = MAX(respelled_size(scan) - start, NAME_BYTES);
+            scan->cost += STRING_COST + (length - NAME_BYTES) * DATA_BYTE_COST;
             continue;
         }
         if (is_word_char(c)) {
@@ -127,15 +167,13 @@ static bool scan_text(struct scan *scan, struct error *err)
         scan->at++;
         bool opens = c == '{' || c == '[';
         depth += opens - (c == '}' || c == ']');
-        containers += opens;
-        values += c == ',';
+        scan->containers += opens;
+        scan->values += c == ',';
+        scan->cost += c == '{' ? OBJECT_COST : c == '[' ? LIST_COST : c == ',' ? COMMA_COST : 0;
         if (depth > MAX_JSON_DEPTH)
             return fail(err, ERR_MALFORMED,
                         "JSON is nested more than %d levels deep; a config may be %d levels deep",
                         MAX_JSON_DEPTH, MAX_CONFIG_DEPTH);
-        if (scan->is_limited && (values > MAX_JSON_VALUES || containers > MAX_JSON_CONTAINERS))
-            return fail(err, ERR_TOO_LARGE, "JSON has more than %d values, or %d objects and lists",
-                        MAX_JSON_VALUES, MAX_JSON_CONTAINERS);
     }
     return true;
 }
@@ -153,14 +191,16 @@ static json_t *load(const char *text, size_t size, struct error *err)
     return value;
 }
 
-static json_t *parse(const char *text, size_t size, bool is_limited, struct error *err)
+/* `free_cost` is the memory that any text may take, however short. */
+static json_t *parse(const char *text, size_t size, size_t free_cost, struct error *err)
 {
     if (!size)
         text = "";
     text_skip_bom(&text, &size);
-    struct scan scan = {.at = text, .end = text + size, .copied_to = text, .is_limited = is_limited};
+    struct scan scan = {.at = text, .end = text + size, .copied_to = text};
     json_t *value = NULL;
-    if (scan_text(&scan, err)) {
+    if (scan_text(&scan, err) &&
+        (free_cost == SIZE_MAX || check_counts(&scan, size, free_cost, err))) {
         if (scan.respelled.data) {
             respell(&scan, 0, "");
             text = scan.respelled.data;
@@ -174,12 +214,17 @@ static json_t *parse(const char *text, size_t size, bool is_limited, struct erro
 
 json_t *json_in_parse(const char *text, size_t size, struct error *err)
 {
-    return parse(text, size, true, err);
+    return parse(text, size, FREE_JSON_COST, err);
 }
 
-json_t *json_in_parse_answer(const char *text, size_t size, struct error *err)
+json_t *json_in_parse_export(const char *text, size_t size, struct error *err)
 {
-    return parse(text, size, false, err);
+    return parse(text, size, FREE_EXPORT_COST, err);
+}
+
+json_t *json_in_parse_own(const char *text, size_t size, struct error *err)
+{
+    return parse(text, size, SIZE_MAX, err);
 }
 
 static const char *big_integer_digits(const json_t *value)

@@ -3,6 +3,7 @@
 
 #include "base/encoding.h"
 #include "base/json_in.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "canonical.h"
 #include "codec/codec.h"
@@ -14,6 +15,7 @@ struct reader {
     struct arena *arena;
     bool is_record;
     struct error *err;
+    size_t config_values, map_entries;
 };
 
 static bool read_field(struct reader *reader, ProtobufCMessage *message, const Field *field,
@@ -89,6 +91,10 @@ static bool read_message(struct reader *reader, const MessageType *type, json_t 
     if (shape == SHAPE_OBJECT && !json_is_object(json))
         return mismatch(reader, "an object", json);
     if (type == CONFIG_TYPE) {
+        reader->config_values += config_count_values(json);
+        if (reader->config_values > MAX_CONFIG_VALUES)
+            return fail(reader->err, ERR_TOO_LARGE,
+                        ": a record's configs may hold %d values in all", MAX_CONFIG_VALUES);
         *item = config_from_json(json, reader->arena);
         return true;
     }
@@ -165,6 +171,11 @@ static bool read_map(struct reader *reader, ProtobufCMessage *message, const Fie
 {
     if (!json_is_object(json))
         return mismatch(reader, "an object", json);
+    reader->map_entries += json_object_size(json);
+    if (reader->map_entries > MAX_MAP_ENTRIES)
+        return fail(reader->err, ERR_TOO_LARGE,
+                    ": a record's resources, labels and other maps may hold %d entries in all",
+                    MAX_MAP_ENTRIES);
     make_items(reader, message, field, json_object_size(json));
 
     const MessageType *entry_type = field->descriptor;
@@ -196,6 +207,9 @@ static bool read_field(struct reader *reader, ProtobufCMessage *message, const F
 
     if (!json_is_array(json))
         return mismatch(reader, "a list", json);
+    if (message->descriptor == ATTEMPT_TYPE && json_array_size(json) > MAX_WORKERS)
+        return fail(reader->err, ERR_TOO_LARGE, ": an attempt may have %d workers at most",
+                    MAX_WORKERS);
     make_items(reader, message, field, json_array_size(json));
     for (size_t i = 0; i < json_array_size(json); i++)
         if (!read_item(reader, field, json_array_get(json, i), field_item(message, field, i)))
@@ -206,7 +220,10 @@ static bool read_field(struct reader *reader, ProtobufCMessage *message, const F
 void *codec_from_json(struct decoder *decoder, const MessageType *type, enum json_style style,
                       json_t *json, struct error *err)
 {
-    struct reader reader = {decoder, decoder->arena, style != STYLE_EXPORT, err};
+    struct reader reader = {.decoder = decoder,
+                            .arena = decoder->arena,
+                            .is_record = style != STYLE_EXPORT,
+                            .err = err};
     void *message = NULL;
     if (read_message(&reader, type, json, &message))
         return make_canonical(message, decoder->arena, err) ? message : NULL;

@@ -44,7 +44,7 @@ void *protocol_read(const MessageType *type, json_t *json, struct arena *arena, 
 void *protocol_parse(const MessageType *type, const char *text, struct arena *arena,
                      struct error *err)
 {
-    json_auto_t *json = json_in_parse(text, strlen(text), err);
+    json_auto_t *json = json_in_parse_own(text, strlen(text), err);
     return json ? protocol_read(type, json, arena, err) : NULL;
 }
 

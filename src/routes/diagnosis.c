@@ -31,7 +31,7 @@ static bool get_diagnosis(struct http_request *request, struct error *err)
     if (request->target.segment_count == FIRST_FIELD_SEGMENT)
         return http_reply(request, 200, TYPE_JSON, &document);
 
-    json_auto_t *json = json_in_parse(document.data, document.size, err);
+    json_auto_t *json = json_in_parse_own(document.data, document.size, err);
     const json_t *value = json ? answer_select_field(json, &request->target, &path, err) : NULL;
     if (json_is_null(value))
         return fail(err, ERR_NOT_FOUND, "%s is null, in the state \"%s\"", buf_text(&path),

@@ -122,7 +122,7 @@ static bool import_protobuf(struct import *import, struct wire_reader whole, str
 
 static json_t *parse_span(struct json_span span, struct error *err)
 {
-    return json_in_parse(span.at, (size_t)(span.end - span.at), err);
+    return json_in_parse_export(span.at, (size_t)(span.end - span.at), err);
 }
 
 static bool find_member(struct json_span members, const char *name, struct json_span *value)

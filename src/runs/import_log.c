@@ -60,6 +60,6 @@ bool import_log_line(struct import *import, const char *line, size_t size, struc
     json_span_trim(&text);
     if (text.at == text.end)
         return true;
-    json_auto_t *event = json_in_parse(line, size, err);
+    json_auto_t *event = json_in_parse_export(line, size, err);
     return event && import_event(import, event, err);
 }

@@ -64,7 +64,7 @@ static bool fetch(struct view *view, struct document *document)
     json_decref(document->json);
     struct error ignored;
     document->json =
-        is_answered ? json_in_parse_answer(remote->body.data, remote->body.size, &ignored) : NULL;
+        is_answered ? json_in_parse_own(remote->body.data, remote->body.size, &ignored) : NULL;
     if (is_answered && !json_is_object(document->json)) {
         remote->reason = xasprintf("%s%s: expected a JSON object; is --url a rollcall's?",
                                    remote->url, document->path);
