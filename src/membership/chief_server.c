@@ -249,6 +249,7 @@ static bool receive(struct chief_server *server, struct http_request *request, s
     if (check_in->hold_ns || !connection->owner.connection)
         http_own_connection(request, &connection->owner);
     keep(server, request, check_in);
+    buf_free(&request->body);
     return true;
 }
 

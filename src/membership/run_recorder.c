@@ -5,9 +5,15 @@
 #include "runs/origin.h"
 #include "saved_state.h"
 
-/* Small changes are gathered for this long before the run is written. */
+/* Small changes are gathered at least this long before the run is written. */
 #define UPDATE_DELAY (100 * MILLISECOND)
 #define RETRY_DELAY SECOND
+
+static uint64_t update_delay(const struct run_recorder *recorder)
+{
+    uint64_t gathering = chief_gathering_time(recorder->chief);
+    return gathering > UPDATE_DELAY ? gathering : UPDATE_DELAY;
+}
 
 bool run_recorder_keeps_run(const struct run_recorder *recorder)
 {
@@ -138,7 +144,7 @@ static void record_run(struct run_recorder *recorder, bool is_last)
         return;
     recorder->is_stale = must_wait(recorder);
     if (recorder->is_stale) {
-        timer_start_by(&recorder->delay, UPDATE_DELAY);
+        timer_start_by(&recorder->delay, update_delay(recorder));
         return;
     }
     struct membership *membership = recorder->membership;
@@ -172,7 +178,7 @@ bool run_recorder_flush(struct run_recorder *recorder, struct error *err)
     if (recorder->is_stale)
         record_run(recorder, false);
     if (must_wait(recorder)) {
-        timer_start_by(&recorder->delay, UPDATE_DELAY);
+        timer_start_by(&recorder->delay, update_delay(recorder));
         return true;
     }
     WRITING_TO(recorder->membership->parts.store);
@@ -223,7 +229,7 @@ void run_recorder_act(struct run_recorder *recorder, const struct chief_actions 
         record_run(recorder, false);
     bool has_progress = recorder->has_new_progress || recorder->chief->printed.is_unrecorded;
     if (run_recorder_keeps_run(recorder) && (recorder->is_stale || has_progress))
-        timer_start_by(&recorder->delay, UPDATE_DELAY);
+        timer_start_by(&recorder->delay, update_delay(recorder));
 }
 
 void run_recorder_conclude(struct run_recorder *recorder)
