@@ -8,7 +8,7 @@ BENCH = PYTHONPATH=tests PYTHONDONTWRITEBYTECODE=1 ROLLCALL_BINARY=$(BUILD)/roll
 .PHONY: bench soak
 
 bench: ## Measure rollcall beside nginx, and beside Ray once test-ray has installed it (sections go in ARGS)
-	@.make/need $(PYTEST_PACKAGES) nginx-light wrk iproute2 procps
+	@.make/need $(PYTEST_PACKAGES) nginx-light wrk curl iproute2 procps
 	@$(SUBMAKE) all
 	@$(MAKE) --no-print-directory static
 	@$(BENCH) tests/bench/bench.py $(ARGS)

@@ -3,32 +3,83 @@
 import contextlib
 import os
 import socket
+import tempfile
 import time
-from unittest import mock
+from pathlib import Path
 
-from rig import records, report, resident_mib, sidecar, status_field, wrk
+from harness import Sidecar, free_port, until
+from rig import as_in_manifest, fill, place_in_pair, records, report, resident_mib, sidecar, wrk
 
 EVERY_FORM = ["/v1/runs", "/v1/snapshot", "/v1/snapshot?format=json", "/v1/snapshot?format=export",
               "/api/train/v2/runs/v1", "/metrics"]
 SETTLING_SECONDS = 5
+IDLE_SECONDS = 10
+
+
+def own_processes(pid):
+    """A process and those of its descendants that are rollcall too, such as the helper of `run`."""
+    home = Path(f"/proc/{pid}")
+    children = [child for thread in home.glob("task/*")
+                for child in (thread / "children").read_text().split()]
+    return [home] + [process for child in children
+                     if os.readlink(f"/proc/{child}/exe") == os.readlink(home / "exe")
+                     for process in own_processes(child)]
+
+
+def total(files, field):
+    return sum(int(line.split()[1]) for file in files for line in file.read_text().splitlines()
+               if line.startswith(field + ":"))
+
+
+def wake_ups(server):
+    return total((file for process in own_processes(server.process.pid)
+                  for file in process.glob("task/*/status")), "voluntary_ctxt_switches")
+
+
+@contextlib.contextmanager
+def running_pair():
+    """Two of `rollcall run`, each with its own embedded sidecar and a command that sleeps."""
+    port, pair = free_port(), []
+    with tempfile.TemporaryDirectory() as home:
+        try:
+            for rank in range(2):
+                pair.append(Sidecar(Path(home) / f"log-{rank}",
+                                    ["--", "sh", "-c", f"touch started-{rank}; exec sleep 120"],
+                                    command="run", binary=os.environ["ROLLCALL_STATIC"], cwd=home,
+                                    port=0 if rank else port, env=place_in_pair(rank, port)))
+            until(lambda: len(list(Path(home).glob("started-*"))) == 2)
+            yield pair
+        finally:
+            for run in reversed(pair):
+                run.process.terminate()
+                run.process.wait()
+
+
+def idle():
+    """All are watched at once, since none of them is busy."""
+    with (sidecar() as dynamic, sidecar(binary=os.environ["ROLLCALL_STATIC"]) as static,
+          as_in_manifest() as shipped, running_pair() as runs):
+        # The manifest's target is the memory that it requests.
+        subjects = [("with no roster", dynamic, 8), ("the same, static", static, 3),
+                    ("the manifest's chief of two", shipped[0], 16), ("its member", shipped[1], 16),
+                    ("`rollcall run` as the chief of two", runs[0], None),
+                    ("`rollcall run` as its member", runs[1], None)]
+        for server in dynamic, static:
+            server.get("/v1/task")
+        time.sleep(SETTLING_SECONDS)
+        before = [wake_ups(server) for _, server, _ in subjects]
+        time.sleep(IDLE_SECONDS)
+        for (name, server, target), earlier in zip(subjects, before):
+            rate = (wake_ups(server) - earlier) / IDLE_SECONDS
+            size = total((process / "status" for process in own_processes(server.process.pid)),
+                         "VmRSS") / 1024
+            is_alone = server in (dynamic, static)
+            report(f"Idle: {name}", f"{size:.1f} MiB, {rate:.1f} wake-ups a second",
+                   f"target {target} MiB{', none' if is_alone else ''}" if target else "",
+                   target and size < target and not (is_alone and rate))
 
 
 def memory():
-    with sidecar() as ours:
-        ours.get("/v1/task")
-        time.sleep(0.2)
-        switches = status_field(ours.process, "voluntary_ctxt_switches")
-        time.sleep(SETTLING_SECONDS)
-        wakes = status_field(ours.process, "voluntary_ctxt_switches") - switches
-        idle = resident_mib(ours.process)
-        report("Idle", f"{idle:.1f} MiB, {wakes} wake-ups in {SETTLING_SECONDS} s",
-               "target 8 MiB, none", idle < 8 and not wakes)
-
-    with mock.patch("harness.BINARY", os.environ["ROLLCALL_STATIC"]), sidecar() as ours:
-        ours.get("/v1/task")
-        idle = resident_mib(ours.process)
-        report("Idle, static", f"{idle:.1f} MiB", "target 3 MiB", idle < 3)
-
     with sidecar(runs=100) as ours:
         for path in EVERY_FORM:
             wrk(ours.url + path, connections=10)
@@ -68,10 +119,5 @@ def sizing():
 
     for limit in ("32Mi", "128Mi"):
         with sidecar("--state-dir", "state", "--max-state", limit) as ours:
-            for run, attempt in records(1000, 256):
-                path = f"/v1/runs/{run['id']}"
-                ours.put(path, {**run, "status": "FINISHED"}).json
-                ours.put(f"{path}/attempts/{attempt['attempt_id']}", attempt).json
-                if ours.metric("rollcall_runs_evicted_total"):
-                    break
+            fill(ours)
             report_peak(f"Full, at `--max-state {limit}`", ours)

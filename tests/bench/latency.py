@@ -11,13 +11,8 @@ import sys
 import time
 
 from harness import BASE_ENV, BINARY, free_port, until
-from rig import is_open, medians, nginx, rate_of, report, resident_mib, sidecar, start_wrk, workload
-
-
-def timed(action):
-    began = time.perf_counter()
-    action()
-    return (time.perf_counter() - began) * 1000
+from rig import (is_open, medians, nginx, rate_of, report, resident_mib, sidecar, start_wrk, timed,
+                 workload)
 
 
 def probe_p99(server, heavy, probe):
@@ -27,15 +22,24 @@ def probe_p99(server, heavy, probe):
         times.append(timed(lambda: server.get(probe)))
         time.sleep(0.002)
     rate_of(load)
-    return statistics.quantiles(times, n=100)[98]
+    return statistics.quantiles(times, n=100, method="inclusive")[98]
 
 
 def probes():
-    with sidecar(runs=1000) as ours, nginx({"file": ours.get("/v1/snapshot").body}) as peer:
-        p99 = medians(lambda: probe_p99(ours, "/v1/snapshot", "/readyz"),
-                      lambda: probe_p99(peer, "/file", "/small"))
-    report("A probe's p99 while 10 clients pull snapshots of 1,000 runs", f"{p99[0]:.1f} ms",
-           f"nginx: {p99[1]:.1f} ms; target 10 ms, or 2 × nginx", p99[0] < max(10, 2 * p99[1]))
+    """The writes keep every snapshot from being served from the cache."""
+    def while_writing(server):
+        writes = start_wrk(server.url, connections=1, seconds=2, script=["status", 1000])
+        p99 = probe_p99(server, snapshot, "/readyz")
+        rate_of(writes)
+        return p99
+
+    snapshot = "/v1/snapshot?format=json"
+    with (sidecar("--state-dir", "state", runs=1000) as ours,
+          nginx({"file": ours.get(snapshot).body}) as peer):
+        p99 = medians(lambda: while_writing(ours), lambda: probe_p99(peer, "/file", "/small"))
+    report("A probe's p99 while one client writes and 10 pull JSON snapshots of 1,000 runs",
+           f"{p99[0]:.1f} ms", f"nginx: {p99[1]:.1f} ms; target 10 ms, or 2 × nginx",
+           p99[0] < max(10, 2 * p99[1]))
 
 
 def receive_all(clients):

@@ -9,6 +9,7 @@ import socket
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from harness import Client, Sidecar, free_port, until, vectors
@@ -17,6 +18,8 @@ HERE = Path(__file__).resolve().parent
 SERVER_CORE, LOAD_CORE = (str(core) for core in sorted(os.sched_getaffinity(0))[:2])
 ROUNDS = int(os.environ.get("ROUNDS", 5))
 SECONDS = 1
+
+misses = []
 
 
 def records(count, workers=8):
@@ -50,6 +53,40 @@ def sidecar(*flags, runs=0, **options):
             server.stop()
         finally:
             server.kill()
+
+
+def place_in_pair(rank, port):
+    """The variables of one member of a job of two, whose chief listens on `port`."""
+    return {"ROLLCALL_JOB": "bench", "HOSTNAME": f"bench-{rank}", "ROLLCALL_LINGER": "0",
+            "ROLLCALL_NODE_RANK": str(rank), "ROLLCALL_NUM_NODES": "2",
+            "ROLLCALL_CHIEF": f"127.0.0.1:{port}"}
+
+
+@contextlib.contextmanager
+def as_in_manifest():
+    """A chief and a member, set up as by k8s/sidecar/sidecar.yaml but listening on loopback."""
+    port = free_port()
+    with tempfile.NamedTemporaryFile("w") as token, contextlib.ExitStack() as stack:
+        print(os.urandom(16).hex(), file=token, flush=True)
+        settings = {"ROLLCALL_TOKEN_FILE": token.name, "ROLLCALL_TRUST_LOOPBACK": "true",
+                    "ROLLCALL_STATE_DIR": "state", "ROLLCALL_MAX_STATE": "32Mi"}
+        pair = [stack.enter_context(sidecar(binary=os.environ["ROLLCALL_STATIC"],
+                                            port=0 if rank else port,
+                                            env={**settings, **place_in_pair(rank, port)}))
+                for rank in range(2)]
+        for member in pair:
+            assert member.get("/v1/wait?for=roster").status == 200
+        yield pair
+
+
+def fill(server):
+    """Stores ended runs until one is evicted."""
+    for run, attempt in records(1000, 256):
+        path = f"/v1/runs/{run['id']}"
+        server.put(path, {**run, "status": "FINISHED"}).json
+        server.put(f"{path}/attempts/{attempt['attempt_id']}", attempt).json
+        if server.metric("rollcall_runs_evicted_total"):
+            return
 
 
 @contextlib.contextmanager
@@ -104,6 +141,12 @@ def wrk(url, **options):
     return rate_of(start_wrk(url, **options))
 
 
+def timed(action):
+    began = time.perf_counter()
+    action()
+    return (time.perf_counter() - began) * 1000
+
+
 def medians(*measurements, rounds=ROUNDS):
     """Takes the measurements in turn, round after round, so that drift hits them all alike."""
     taken = [[measure() for measure in measurements] for _ in range(rounds)]
@@ -124,5 +167,7 @@ def cpu_seconds(process):
 
 
 def report(work, figure, compared="", met=None):
-    verdict = {None: "", True: "met", False: "MISSED"}[met]
-    print(f"| {work} | {figure} | {compared} | {verdict} |", flush=True)
+    """`met` is None for a figure that has no target."""
+    print(f"| {work} | {figure} | {compared} |", flush=True)
+    if met is not None and not met:
+        misses.append(f"{work}: {figure} ({compared})")

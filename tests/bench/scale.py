@@ -22,7 +22,7 @@ from types import SimpleNamespace
 
 from harness import Client, free_port
 from members import placement
-from rig import LOAD_CORE, cpu_seconds, report, resident_mib, sidecar
+from rig import cpu_seconds, report, resident_mib, sidecar
 
 SIZE = int(os.environ.get("MEMBERS", 16384))
 CAUSE = SIZE // 3
@@ -432,9 +432,3 @@ def worst_moments():
                 for measure in moments:
                     measure(job, chief, onlooker)
                 chief.kill()
-
-
-if __name__ == "__main__":
-    os.sched_setaffinity(0, {int(LOAD_CORE)})
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    worst_moments()

@@ -68,17 +68,25 @@ def large():
                     200)
 
 
-def writes():
+def compare_writes(place, flags, clients, target):
     """For long enough that histories fill and series are thinned, as in a real run."""
-    for flags, place, target in [((), "in memory", 20), (("--state-dir", "s"), "`--state-dir`", 5)]:
-        for kind in ("status", "progress"):
-            with sidecar(*flags, runs=100) as ours:
-                rates = [wrk(ours.url, script=[kind, 100]) for _ in range(3 * ROUNDS)]
-            compare(f"{kind.capitalize()} writes, {place} (slowest second: {min(rates):,.0f})",
-                    statistics.median(rates), "Ray", ray_rates()[1], target)
+    for kind in ("status", "progress"):
+        with sidecar(*flags, runs=100) as ours:
+            rates = [wrk(ours.url, connections=clients, script=[kind, 100])
+                     for _ in range(3 * ROUNDS)]
+        compare(f"{kind.capitalize()} writes, {place} (slowest second: {min(rates):,.0f})",
+                statistics.median(rates), "Ray", ray_rates()[1], target)
 
 
-def scale():
+def writes():
+    compare_writes("in memory", (), 32, 20)
+
+
+def synced():
+    compare_writes("synced, 16 clients", ("--state-dir", "state"), 16, 5)
+
+
+def many_runs():
     """In the server's own CPU time, so that wrk's does not hide a difference."""
     def microseconds(server, mode, runs):
         cpu, began = cpu_seconds(server.process), time.perf_counter()
