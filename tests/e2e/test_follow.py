@@ -133,8 +133,8 @@ def test_a_last_line_without_a_newline_is_read_once(start, tmp_path):
     second = start(*flags)
     append(log, b"\nnot json\n")
     until(lambda: f"skipped line {len(lines) + 1} " in second.log)
+    until(lambda: second.metric("rollcall_follow_bad_lines_total") == 1)
     assert second.metric("rollcall_follow_lines_total") == 0
-    assert second.metric("rollcall_follow_bad_lines_total") == 1
 
 
 def test_half_a_line_outlasts_the_quiet(start, tmp_path):
