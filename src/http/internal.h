@@ -75,6 +75,7 @@ struct http_connection {
     struct MHD_Connection *mhd;
     int fd;
     char address[INET6_ADDRSTRLEN];
+    const struct route *last_plain_route;
 
     struct connection_list *list; /* NULL while held, owned or closing */
     TAILQ_ENTRY(http_connection) link;

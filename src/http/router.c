@@ -23,12 +23,19 @@ bool router_resolve(struct exchange *exchange, const struct http_config *config,
 {
     struct http_request *request = &exchange->request;
     const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
+    /* A poller repeats one path. A pattern with a variable is not kept: it may hide a plain one. */
+    const struct route **last = &request->connection->last_plain_route;
+    if (*last && matches((*last)->pattern, &request->target) && !strcmp((*last)->method, wanted)) {
+        request->route = *last;
+        return true;
+    }
     for (const struct route *route = config->routes; route < config->routes + config->route_count;
          route++) {
         if (!matches(route->pattern, &request->target))
             continue;
         if (strcmp(route->method, wanted) == 0) {
             request->route = route;
+            *last = strchr(route->pattern, '{') ? NULL : route;
             return true;
         }
         const char *methods = strcmp(route->method, "GET") == 0 ? "GET, HEAD" : route->method;
