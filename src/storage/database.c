@@ -38,8 +38,8 @@ static const char *const migrations[DATABASE_FORMAT_VERSION] = {
     " checksum INTEGER);"
     "CREATE TABLE notes (name TEXT PRIMARY KEY, text TEXT) WITHOUT ROWID;",
     "",
-    "CREATE TABLE points (key INTEGER PRIMARY KEY, slot INTEGER, bytes BLOB, revision INTEGER,"
-    " checksum INTEGER);",
+    ("CREATE TABLE points (key INTEGER PRIMARY KEY, slot INTEGER, bytes BLOB, revision INTEGER,"
+     " checksum INTEGER);"),
 };
 
 enum statement {
