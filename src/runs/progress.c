@@ -46,8 +46,8 @@ static void derive_outlook(Progress *progress)
            is_moving ? (total - done) / progress->steps_per_second : 0);
 }
 
-/* Sample n is kept if the stride divides it. The stride doubles when the series is full. */
-static bool is_kept(uint64_t sample)
+/* Sample n is on the stride if that divides it. The stride doubles as the samples do. */
+static bool is_on_stride(uint64_t sample)
 {
     uint64_t stride = 1;
     while (sample / stride >= MAX_SERIES_POINTS)
@@ -55,23 +55,39 @@ static bool is_kept(uint64_t sample)
     return sample % stride == 0;
 }
 
-static bool extend_series(struct store *store, const struct run *run, Metric *metric,
-                          struct error *err)
+/* A metric holds its latest sample, which is in the series too only if it is on the stride. */
+static bool has_pending_sample(const Metric *metric)
+{
+    return metric->samples && !is_on_stride(metric->samples - 1);
+}
+
+static void add_sample(MetricSeries *points, const Metric *metric)
+{
+    points->time_ns[points->n_time_ns++] = metric->time_ns;
+    points->step[points->n_step++] = metric->step;
+    points->value[points->n_value++] = metric->value;
+}
+
+/* Most samples of a long run change no series, so they cost the disk and a collector nothing. */
+static bool extend_series(struct store *store, const struct run *run, const Metric *previous,
+                          const Metric *latest, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    const struct part *part = run_find_part(run, PART_SERIES, metric->name);
+    const struct part *part = run_find_part(run, PART_SERIES, latest->name);
     MetricSeries *series =
         part ? part_unpack(part, &arena) : message_new(OUR_TYPE(metric_series), &arena);
+    MetricSeries more = {
+        .time_ns = (uint64_t[2]){0}, .step = (int64_t[2]){0}, .value = (double[2]){0}};
+    if (has_pending_sample(previous) && series_would_miss(series, previous->value, latest->value))
+        add_sample(&more, previous);
+    if (!has_pending_sample(latest))
+        add_sample(&more, latest);
+    if (!more.n_value)
+        return true;
     series->run_id = (char *)run->id;
-    series->name = metric->name;
-    MetricSeries point = {.n_time_ns = 1,
-                          .time_ns = &metric->time_ns,
-                          .n_step = 1,
-                          .step = &metric->step,
-                          .n_value = 1,
-                          .value = &metric->value};
-    series_append(series, &point, &arena);
-    return store_put_appended(store, series, 1, err);
+    series->name = latest->name;
+    series_append(series, &more, &arena);
+    return store_put_appended(store, series, more.n_value, err);
 }
 
 static Metric *find_or_add_metric(Progress *progress, const char *name, struct arena *arena)
@@ -100,11 +116,13 @@ static bool record_metrics(struct store *store, const struct run *run, Progress 
         SET_TEXT(metric, text, reported->text);
         if (reported->text)
             continue;
+        const Metric previous = *metric;
+        metric->samples++;
         metric->value = reported->value;
         metric->step =
             report->step < 0 && HAS(progress, step) ? (int64_t)progress->step : report->step;
         metric->time_ns = progress->updated_ns;
-        if (is_kept(metric->samples++) && !extend_series(store, run, metric, err))
+        if (!extend_series(store, run, &previous, metric, err))
             return false;
     }
     return true;
@@ -177,7 +195,7 @@ void progress_to_json(struct buf *out, const Progress *progress)
 
 static void series_to_json(struct buf *out, const MetricSeries *series, const Metric *latest)
 {
-    size_t kept = series->n_value, count = kept + !is_kept(latest->samples - 1);
+    size_t kept = series->n_value, count = kept + has_pending_sample(latest);
     json_put_open(out, series->name, '{');
     json_put_open(out, "time_ns", '[');
     for (size_t i = 0; i < count; i++)

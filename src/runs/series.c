@@ -1,6 +1,15 @@
 #include "runs/series.h"
 
+#include <math.h>
+
 #include "base/limits.h"
+
+enum {
+    /* A peak is a value above this many of the latest points. */
+    RECENT_POINTS = 4,
+    MOST_THINNED_POINTS = MAX_SERIES_POINTS * 3 / 4,
+    POSITION_BITS = 64,
+};
 
 bool series_check(const MetricSeries *series, struct error *err)
 {
@@ -11,11 +20,80 @@ bool series_check(const MetricSeries *series, struct error *err)
                 MAX_SERIES_POINTS);
 }
 
+bool series_would_miss(const MetricSeries *series, double value, double next)
+{
+    size_t count = series->n_value;
+    if (!count || !isfinite(value) != !isfinite(series->value[count - 1]))
+        return true;
+    /* On a slope, the next value goes further and stands for this one. */
+    bool is_peak = isfinite(value) && !(isfinite(next) && next > value);
+    bool is_trough = isfinite(value) && !(isfinite(next) && next < value);
+    for (size_t i = count > RECENT_POINTS ? count - RECENT_POINTS : 0; i < count; i++) {
+        if (isfinite(series->value[i])) {
+            is_peak &= value > series->value[i];
+            is_trough &= value < series->value[i];
+        }
+    }
+    return is_peak || is_trough;
+}
+
 static void add_point(MetricSeries *to, const MetricSeries *from, size_t index)
 {
     to->time_ns[to->n_time_ns++] = from->time_ns[index];
     to->step[to->n_step++] = from->step[index];
     to->value[to->n_value++] = from->value[index];
+}
+
+static bool steps_rise(const MetricSeries *series)
+{
+    for (size_t i = 0; i < series->n_step; i++)
+        if (series->step[i] < (i ? series->step[i - 1] : 0))
+            return false;
+    return series->n_step && series->step[0] < series->step[series->n_step - 1];
+}
+
+/* Adds the lowest and the highest of the points from `first` up to `end`, and one of any gap. */
+static void add_bucket(MetricSeries *to, const MetricSeries *from, size_t first, size_t end)
+{
+    const double *value = from->value;
+    size_t lowest = end, highest = end, gap = end;
+    for (size_t i = first; i < end; i++) {
+        if (!isfinite(value[i])) {
+            gap = gap == end ? i : gap;
+            continue;
+        }
+        lowest = lowest == end || value[i] < value[lowest] ? i : lowest;
+        highest = highest == end || value[i] >= value[highest] ? i : highest;
+    }
+    for (size_t i = first; i < end; i++)
+        if (i == 0 || i == lowest || i == highest || i == gap)
+            add_point(to, from, i);
+}
+
+/*
+ * Cuts the axis of a plot, the step or else the time, into the narrowest buckets that leave few
+ * enough points. Their width is a power of two, so each thinning merges whole buckets of the last.
+ */
+static void add_thinned(MetricSeries *to, const MetricSeries *from)
+{
+    const uint64_t *position = steps_rise(from) ? (const uint64_t *)from->step : from->time_ns;
+    for (int shift = 0; shift < POSITION_BITS; shift++) {
+        for (size_t first = 0, end = 0; first < from->n_value; first = end) {
+            while (end < from->n_value && position[end] >> shift == position[first] >> shift)
+                end++;
+            add_bucket(to, from, first, end);
+        }
+        if (to->n_value <= MOST_THINNED_POINTS)
+            return;
+        to->n_time_ns = to->n_step = to->n_value = 0;
+    }
+    add_bucket(to, from, 0, from->n_value);
+}
+
+static void add_all(MetricSeries *to, const MetricSeries *from)
+{
+    for (size_t i = 0; i < from->n_value; i++)
+        add_point(to, from, i);
 }
 
 void series_append(MetricSeries *series, const MetricSeries *more, struct arena *arena)
@@ -26,10 +104,11 @@ void series_append(MetricSeries *series, const MetricSeries *more, struct arena 
     series->step = arena_array(arena, most, sizeof *series->step);
     series->value = arena_array(arena, most, sizeof *series->value);
     series->n_time_ns = series->n_step = series->n_value = 0;
-    for (size_t i = 0; i<old.n_value; i += most> MAX_SERIES_POINTS ? 2 : 1)
-        add_point(series, &old, i);
-    for (size_t i = 0; i < more->n_value; i++)
-        add_point(series, more, i);
+    if (most > MAX_SERIES_POINTS)
+        add_thinned(series, &old);
+    else
+        add_all(series, &old);
+    add_all(series, more);
 }
 
 MetricSeries series_tail(const MetricSeries *series, size_t count)

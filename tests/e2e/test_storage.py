@@ -222,6 +222,22 @@ def test_a_report_of_many_metrics_writes_little_and_every_point_survives(start, 
     assert sum(costs) / len(costs) < 64 * 1024
 
 
+def test_a_thinned_series_is_the_same_after_a_restart(start, state):
+    sidecar = start("--state-dir", state)
+    sidecar.post("/v1/runs", {"id": "r"})
+    odd = {301: 1e6, 403: "nan"}
+    for step in range(700):
+        sidecar.post("/v1/runs/r/progress",
+                     {"step": step, "metrics": {"loss": odd.get(step, step * 37 % 101)}})
+        if step % 100 == 99:
+            kept = whole_state(sidecar)
+            sidecar.kill()
+            sidecar = start("--state-dir", state)
+            assert whole_state(sidecar) == kept
+    loss = sidecar.get("/v1/runs/r/progress").json["series"]["loss"]
+    assert odd.items() <= set(zip(loss["step"], loss["value"]))
+
+
 def test_a_lease_survives_a_restart(start, state):
     first = start("--state-dir", state)
     first.post("/v1/runs?lease=1s", {"id": "r"})

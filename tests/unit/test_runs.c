@@ -1,9 +1,12 @@
 /* What a test over HTTP cannot choose: the time, and the moment at which the journal fails. */
 #include "unit.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/json_in.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "runs/history.h"
 #include "runs/import.h"
 #include "runs/lease.h"
@@ -32,9 +35,9 @@ static bool change(struct store *store, const char *id, int status, uint64_t now
     return succeeded ? store_commit(store, QUOTA_RESERVE, &err) : store_rollback(store);
 }
 
-static void report(struct store *store, int64_t step, uint64_t now)
+static void report_loss(struct store *store, int64_t step, double value, uint64_t now)
 {
-    struct metric_report loss = {"loss", (double)step, NULL};
+    struct metric_report loss = {"loss", value, NULL};
     struct progress_report body = {.step = step,
                                    .total_steps = 100000,
                                    .slowest_rank = -1,
@@ -44,6 +47,11 @@ static void report(struct store *store, int64_t step, uint64_t now)
                                    .metric_count = 1};
     bool succeeded = progress_apply(store, store_find(store, "r"), &body, now, &err);
     assert_true(succeeded ? store_commit(store, QUOTA_ORDINARY, &err) : store_rollback(store));
+}
+
+static void report(struct store *store, int64_t step, uint64_t now)
+{
+    report_loss(store, step, (double)step, now);
 }
 
 static char *snapshot_of(const struct store *store)
@@ -202,6 +210,11 @@ TEST(an_import_renews_the_lease_that_it_carries)
     assert_int_equal(leases_expire(&store, 3 * MINUTE, 3), 4 * MINUTE);
 }
 
+static const json_t *loss_list(const json_t *answer, const char *name)
+{
+    return json_object_get(json_object_get(json_object_get(answer, "series"), "loss"), name);
+}
+
 TEST(a_series_stays_bounded_evenly_spaced_and_whole)
 {
     AUTO_STORE struct store store;
@@ -210,13 +223,55 @@ TEST(a_series_stays_bounded_evenly_spaced_and_whole)
     for (int64_t step = 0; step <= 5000; step++)
         report(&store, step, SECOND);
     json_auto_t *answer = progress_of(&store);
-    const json_t *steps =
-        json_object_get(json_object_get(json_object_get(answer, "series"), "loss"), "step");
+    const json_t *steps = loss_list(answer, "step");
     size_t count = json_array_size(steps);
-    assert_in_range(count, MAX_SERIES_POINTS / 2, MAX_SERIES_POINTS + 1);
-    for (size_t i = 0; i < count; i++)
-        assert_int_equal(json_integer_value(json_array_get(steps, i)),
-                         i + 1 < count ? i * 32 : 5000);
+    assert_in_range(count, MAX_SERIES_POINTS / 3, MAX_SERIES_POINTS + 1);
+    assert_int_equal(json_integer_value(json_array_get(steps, 0)), 0);
+    assert_int_equal(json_integer_value(json_array_get(steps, count - 1)), 5000);
+    for (size_t i = 1; i < count; i++)
+        assert_in_range(json_integer_value(json_array_get(steps, i)) -
+                            json_integer_value(json_array_get(steps, i - 1)),
+                        1, 5000 / 32);
+}
+
+static void check_thinning_of_noise(bool has_steps)
+{
+    enum { SAMPLES = 20000 };
+    const struct {
+        uint64_t sample;
+        double value;
+    } odd[] = {{3, 90}, {1001, NAN}, {4097, -7}, {9999, 20}, {10000, INFINITY}, {19997, 5}};
+    AUTO_STORE struct store store;
+    store_init(&store, 1, MIB);
+    assert_true(create(&store, "r", 1));
+    size_t rewrites = 0;
+    uint32_t noise = 1;
+    for (uint64_t sample = 0, next = 0; sample < SAMPLES; sample++) {
+        noise = noise * 1664525 + 1013904223;
+        bool is_odd = next < COUNT_OF(odd) && odd[next].sample == sample;
+        report_loss(&store, has_steps ? (int64_t)sample : -1,
+                    is_odd ? odd[next++].value : noise / 0x1p32, (sample + 1) * SECOND);
+        rewrites +=
+            run_find_part(store_find(&store, "r"), PART_SERIES, "loss")->revision == store.revision;
+    }
+    assert_in_range(rewrites, MAX_SERIES_POINTS, SAMPLES / 4);
+
+    json_auto_t *answer = progress_of(&store);
+    const json_t *times = loss_list(answer, "time_ns");
+    size_t found = 0;
+    for (uint64_t i = 0, last = 0; i < json_array_size(times); i++) {
+        uint64_t sample = (uint64_t)json_integer_value(json_array_get(times, i)) / SECOND - 1;
+        assert_in_range(sample - last, i > 0, SAMPLES / 16);
+        found += found < COUNT_OF(odd) && odd[found].sample == sample;
+        last = sample;
+    }
+    assert_int_equal(found, COUNT_OF(odd));
+}
+
+TEST(thinning_keeps_spikes_and_gaps_and_seldom_rewrites_a_noisy_series)
+{
+    check_thinning_of_noise(true);
+    check_thinning_of_noise(false);
 }
 
 int main(void)
@@ -230,6 +285,7 @@ int main(void)
         cmocka_unit_test(a_jump_to_a_checkpoint_is_no_pace),
         cmocka_unit_test(an_import_renews_the_lease_that_it_carries),
         cmocka_unit_test(a_series_stays_bounded_evenly_spaced_and_whole),
+        cmocka_unit_test(thinning_keeps_spikes_and_gaps_and_seldom_rewrites_a_noisy_series),
     };
     return cmocka_run_group_tests_name("state", tests, NULL, NULL);
 }
