@@ -4,14 +4,23 @@ PAGE := src/page
 PAGE_LINT := .make/page-lint
 PAGE_TOOLS := $(PAGE_LINT)/node_modules/.bin
 PRETTIER := $(PAGE_TOOLS)/prettier --print-width 100 --log-level warn
-BROWSER_PACKAGES := chromium chromium-driver python3-selenium procps
+BROWSER_PACKAGES := chromium chromium-driver firefox-esr python3-selenium procps
 
-.PHONY: test-page lint-page format-page demo screenshot
+.PHONY: test-page lint-page format-page demo screenshot gecko-programs
 
-test-page: ## Install what is missing, and test the status page and the demo in headless Chromium
+# Ahead of the lanes of CI, both of which need the packages from npm.
+setup-packages: $(PAGE_TOOLS)/tsc
+setup-conda: gecko-programs
+
+# Debian has no geckodriver.
+gecko-programs:
+	@.make/need-conda $(TOOLS)/gecko geckodriver
+
+test-page: gecko-programs $(PAGE_TOOLS)/tsc ## Test the status page and the demo in Chromium and Firefox (needs micromamba)
 	@.make/need $(PYTEST_PACKAGES) $(BROWSER_PACKAGES)
 	@$(MAKE) --no-print-directory sanitized
-	ROLLCALL_BINARY=$(SANITIZED)/rollcall $(PYTEST) -n 2 tests/page $(ARGS)
+	PATH="$$PATH:$(abspath $(TOOLS))/gecko/bin" ROLLCALL_BINARY=$(SANITIZED)/rollcall \
+		$(PYTEST) -n 2 tests/page $(ARGS)
 
 lint: lint-page
 lint-page: $(PAGE_TOOLS)/tsc ## Install what is missing, and run eslint, tsc and prettier on the page
@@ -27,8 +36,8 @@ $(PAGE_TOOLS)/tsc: $(PAGE_LINT)/package-lock.json
 	cd $(PAGE_LINT) && npm ci --ignore-scripts --no-audit --no-fund --loglevel error
 	@touch $@
 
-demo: ## Install what is missing, and run a job of four members on loopback, to see in the page
-	@.make/need $(BUILD_PACKAGES) curl
+demo: ## Install what is missing, and run a job of four ranks, one of which hangs, to see in the page
+	@.make/need $(BUILD_PACKAGES) python3
 	@$(SUBMAKE) all
 	@tests/demo/demo.sh $(BUILD)/rollcall
 

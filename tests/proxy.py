@@ -31,6 +31,8 @@ class Handler(BaseHTTPRequestHandler):
         proxy.requests.append(path)
         if path.startswith("/v1/roster") and proxy.roster:
             return self.reply(200, json.dumps(proxy.roster).encode())
+        if path.startswith("/v1/diagnosis") and proxy.diagnosis:
+            return self.reply(200, json.dumps(proxy.diagnosis).encode())
         try:
             self.forward(path)
         except OSError:
@@ -49,12 +51,13 @@ class Handler(BaseHTTPRequestHandler):
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 64
 
-    def __init__(self, port, source="127.0.0.1", roster=None):
-        """`source` is the address that the sidecar sees. `roster` replaces the sidecar's."""
+    def __init__(self, port, source="127.0.0.1", roster=None, diagnosis=None):
+        """`source` is the address that the sidecar sees. The rest replace the sidecar's own."""
         super().__init__(("127.0.0.1", 0), Handler)
         self.sidecar = Client(port)
         self.source = source
         self.roster = roster
+        self.diagnosis = diagnosis
         self.requests = []
         self.url = f"http://127.0.0.1:{self.server_port}{PREFIX}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

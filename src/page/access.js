@@ -1,41 +1,35 @@
-// What is shown in place of something that the sidecar refuses.
-import { setToken } from "./api.js";
+// Asking for the token: in place of the page if nothing can be read, and else only on request.
+import { hasToken, setToken } from "./api.js";
 import { h } from "./dom.js";
-import { restartFeeds } from "./feeds.js";
+import { refresh } from "./feeds.js";
+import { focusOn, isLimited, state, update } from "./state.js";
 
 /** @import { Refusal } from "./api.js" */
 
 /** @param {SubmitEvent & {target: HTMLFormElement}} event */
-function submitToken(event) {
+async function submitToken(event) {
   event.preventDefault();
   setToken(String(new FormData(event.target).get("token")));
   event.target.reset();
-  restartFeeds();
+  await refresh();
+  focusOn("[name=token]", "#diagnosis h2", "#run h2", "main h2");
 }
 
 /**
  * @param {Refusal} refusal
- * @param {string} subject What was asked for, in the plural.
+ * @param {string} heading
  */
-export function refusalView(refusal, subject) {
-  if (refusal.status !== 401) {
-    return h(
-      "div.refusal",
-      {},
-      h("h3", {}, `${subject} are not available`),
-      h("p", {}, `The sidecar says: ${refusal.message}`),
-    );
-  }
-  return h(
-    "form.refusal",
+const tokenForm = (refusal, heading) =>
+  h(
+    "form.card.refusal",
     { onsubmit: submitToken },
-    h("h3", {}, `${subject} need the token`),
+    h("h2", {}, heading),
     h(
       "p.quiet",
       {},
       "Enter the value of ",
       h("code", {}, "ROLLCALL_TOKEN"),
-      " or of the token file. It is kept in this tab only.",
+      ", of the token file or of the read token. It is kept in this tab only.",
     ),
     h(
       "div.row",
@@ -51,5 +45,53 @@ export function refusalView(refusal, subject) {
       h("button.primary", {}, "Unlock"),
     ),
     h("p.error", { role: "alert" }, refusal.hadToken && "The sidecar refused that token."),
+  );
+
+/** @param {Refusal} refusal */
+export const lockedView = (refusal) =>
+  h(
+    "main.locked",
+    {},
+    refusal.status === 401 || refusal.hadToken
+      ? tokenForm(refusal, "This sidecar's runs need the token")
+      : h(
+          "div.card.refusal",
+          {},
+          h("h2", {}, "This sidecar's runs are not available"),
+          h("p", {}, `The sidecar says: ${refusal.message}`),
+        ),
+  );
+
+/** The reload also forgets all that the token let the page read. */
+function forgetToken() {
+  setToken("");
+  location.reload();
+}
+
+function toggleOffer() {
+  update(state, { asksForToken: !state.asksForToken });
+  focusOn("[name=token]");
+}
+
+export function tokenButton() {
+  if (hasToken()) return h("button", { onclick: forgetToken }, "Forget token");
+  return (
+    state.runs.value &&
+    state.addresses.refusal?.status === 401 &&
+    h(
+      "button",
+      { onclick: toggleOffer, "aria-expanded": String(state.asksForToken) },
+      "Unlock details",
+    )
+  );
+}
+
+export function tokenOfferView() {
+  const { refusal } = state.addresses;
+  return (
+    refusal &&
+    isLimited() &&
+    (state.asksForToken || hasToken()) &&
+    tokenForm(refusal, "Errors, stacks, plots and settings need the token")
   );
 }

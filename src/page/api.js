@@ -1,6 +1,5 @@
 // Requests to the sidecar. Every path is relative, so the page works under any prefix.
 
-const HOLD_SECONDS = 25;
 const PATIENCE_SECONDS = 10;
 
 // One origin can lead to many sidecars, as under kubectl proxy. Each has a token of its own.
@@ -57,9 +56,9 @@ function noteClock(response) {
 
 /**
  * @param {string} path
- * @param {{etag?: string | null, signal?: AbortSignal, seconds?: number}} [options]
+ * @param {{etag?: string | null, signal?: AbortSignal}} [options]
  */
-export async function request(path, { etag, signal, seconds = PATIENCE_SECONDS } = {}) {
+export async function request(path, { etag, signal } = {}) {
   const headers = new Headers();
   // A header is bytes, which fetch takes one to a character.
   if (token)
@@ -69,8 +68,8 @@ export async function request(path, { etag, signal, seconds = PATIENCE_SECONDS }
   // The limit is on the wait for headers: a large body may take as long as it needs.
   const late = new AbortController();
   const timer = setTimeout(
-    () => late.abort(new Error(`no answer in ${seconds} s`)),
-    seconds * 1000,
+    () => late.abort(new Error(`no answer in ${PATIENCE_SECONDS} s`)),
+    PATIENCE_SECONDS * 1000,
   );
   const response = await fetch(path, {
     headers,
@@ -100,35 +99,42 @@ export class Resource {
   /** @type {Refusal | null} */
   refusal = null;
   /** @type {string | null} */
-  etag = null;
+  #etag = null;
+  #answeredPath = "";
 
-  /** @param {string} path */
+  /** @param {string} path It may be changed, and the last answer stays until the next comes. */
   constructor(path) {
     this.path = path;
+  }
+
+  /** Whether the last answer was to the present path. */
+  get isCurrent() {
+    return this.#answeredPath === this.path;
+  }
+
+  clear() {
+    this.value = this.#etag = null;
   }
 
   /**
    * Throws if the sidecar is not reached, and then keeps the last answer.
    * @param {AbortSignal} signal
-   * @param {boolean} [holds] Whether the sidecar should wait for a change before it answers.
    * @returns {Promise<boolean>} Whether there is a new value.
    */
-  async refresh(signal, holds = false) {
-    const wait = holds && this.etag ? HOLD_SECONDS : 0;
-    const query = wait ? `${this.path.includes("?") ? "&" : "?"}wait=${wait}s` : "";
+  async refresh(signal) {
+    const { path } = this;
     try {
-      const seconds = wait + PATIENCE_SECONDS;
-      const response = await request(this.path + query, { etag: this.etag, signal, seconds });
+      const response = await request(path, { etag: this.isCurrent ? this.#etag : null, signal });
       if (response.status === 304) return false;
       this.value = await response.json();
-      this.etag = response.headers.get("ETag");
+      this.#etag = response.headers.get("ETag");
       this.refusal = null;
-      return true;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      this.value = this.etag = null;
+      this.clear();
       this.refusal = error;
-      return false;
     }
+    this.#answeredPath = path;
+    return !this.refusal;
   }
 }

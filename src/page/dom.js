@@ -2,7 +2,8 @@
 // scroll positions outlast an update. Strings become text nodes: nothing here parses markup.
 
 /**
- * `key` tells siblings apart, and `on...` is an event handler. The rest are attributes.
+ * `key` tells siblings apart, and `on...` is an event handler. A control always shows its
+ * `value`. The rest are attributes.
  * @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} Props
  * @typedef {{tag: string, props: Props, children: Child[]}} Description
  * @typedef {Description | string | number | false | null | undefined | Children} Child
@@ -66,6 +67,16 @@ function setProps(element, before, after) {
   }
 }
 
+/**
+ * The attribute is only where a control starts. A menu needs its options first.
+ * @param {Element} element
+ * @param {Props[string]} value
+ */
+function showValue(element, value) {
+  const isControl = element instanceof HTMLInputElement || element instanceof HTMLSelectElement;
+  if (isControl && typeof value === "string" && element.value !== value) element.value = value;
+}
+
 /** @param {Description | string} wanted */
 function create(wanted) {
   if (typeof wanted === "string") return document.createTextNode(wanted);
@@ -96,6 +107,7 @@ export function patch(parent, children) {
     } else if (node instanceof Element) {
       setProps(node, drawn.get(node)?.props ?? {}, child.props);
       patch(node, child.children);
+      showValue(node, child.props.value);
     }
     drawn.set(node, { key, props: typeof child === "string" ? {} : child.props });
     if (node === next) next = next.nextSibling;

@@ -1,115 +1,17 @@
-// Keeps the state current with four loops, each with one request under way at most: a browser allows
-// six to a host. Three have the sidecar hold their request until the answer changes. The fourth
-// reads the open run whenever the list has changed, which it does with every write.
+// Keeps the state current by asking, once a second, whether each answer has changed. No request is
+// held with ?wait=: a browser allows six connections to a host, for all of its windows together.
+import { chosen } from "./address.js";
 import { Resource } from "./api.js";
-import { OpenRun, changed, fitsInPath, state } from "./state.js";
+import { runsPath } from "./query.js";
+import { OpenRun, changed, fitsInPath, isCollector, isLimited, state } from "./state.js";
 
-/** However often a run writes, a loop goes round no faster than this. */
 const PACE_MS = 1000;
-const RETRY_MS = 2000;
-const AFTER_REFUSAL_MS = 15000;
-const EVERY_RUN = 10000;
+const HIDDEN_PACE_MS = 10000;
 
-/**
- * @param {number} ms Infinity to wait for the signal alone.
- * @param {AbortSignal} signal
- * @returns {Promise<void>}
- */
-function pause(ms, signal) {
-  return new Promise((resolve) => {
-    const timer = ms === Infinity ? undefined : setTimeout(finish, ms);
-    function finish() {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", finish);
-      resolve();
-    }
-    signal.addEventListener("abort", finish);
-    if (signal.aborted) finish();
-  });
-}
+/** What seldom changes, and what was refused, is asked for only in one round of so many. */
+const ROUNDS_IN_CYCLE = 10;
 
-class Loop {
-  #stopper = new AbortController();
-  /** @type {string | null} Why the last round failed. */
-  trouble = null;
-
-  /**
-   * @param {(signal: AbortSignal, holds: boolean) => Promise<number>} round
-   *   Gives the least time from its own start to that of the next.
-   */
-  constructor(round) {
-    this.round = round;
-  }
-
-  stop() {
-    this.#stopper.abort();
-  }
-
-  async restart() {
-    this.stop();
-    if (document.hidden) return; // Its connections are left to the tabs that are being read.
-    const { signal } = (this.#stopper = new AbortController());
-    // After a gap the first request is not held, so that it tells at once whether all is well.
-    for (let holds = false; !signal.aborted; holds = !this.trouble) {
-      const started = performance.now();
-      let interval = RETRY_MS;
-      try {
-        interval = await this.round(signal, holds);
-        this.trouble = null;
-      } catch (error) {
-        if (signal.aborted) return;
-        this.trouble =
-          error instanceof TypeError ? "no connection" : /** @type {Error} */ (error).message;
-      }
-      noteTrouble();
-      await pause(started + interval - performance.now(), signal);
-    }
-  }
-}
-
-/** @param {Resource<unknown>} resource */
-const intervalFor = (resource) => (resource.refusal ? AFTER_REFUSAL_MS : PACE_MS);
-
-const taskLoop = new Loop(async (signal, holds) => {
-  const wasKnown = state.task.value !== null;
-  const isNew = await state.task.refresh(signal, holds);
-  if (isNew || !holds) await state.addresses.refresh(signal);
-  // A restart or a posted environment can bring a roster where there was none.
-  if (isNew && wasKnown && state.roster.refusal) rosterLoop.restart();
-  return intervalFor(state.task);
-});
-
-const rosterLoop = new Loop(async (signal, holds) => {
-  await state.roster.refresh(signal, holds);
-  return intervalFor(state.roster);
-});
-
-let isOpenRunStale = false;
-let isReadingOpenRun = false;
-
-const runsLoop = new Loop(async (signal, holds) => {
-  const isNew = await state.runs.refresh(signal, holds);
-  if (isNew || !holds) {
-    isOpenRunStale = true;
-    if (chooseRun() || !isReadingOpenRun) openRunLoop.restart();
-  }
-  return intervalFor(state.runs);
-});
-
-const openRunLoop = new Loop(async (signal) => {
-  const { open } = state;
-  if (!open || !fitsInPath(open.id)) return Infinity;
-  isOpenRunStale = false;
-  isReadingOpenRun = true;
-  try {
-    await readRun(open, signal);
-  } finally {
-    if (!signal.aborted) isReadingOpenRun = false;
-  }
-  return isOpenRunStale ? PACE_MS : Infinity;
-});
-
-const loops = [taskLoop, rosterLoop, runsLoop, openRunLoop];
+let stopper = new AbortController();
 
 /**
  * The record holds every worker of every attempt, and its ETag changes with each step of progress.
@@ -118,15 +20,17 @@ const loops = [taskLoop, rosterLoop, runsLoop, openRunLoop];
  * @param {AbortSignal} signal
  */
 async function readRun(open, signal) {
-  if (open.record.refusal?.isAboutAccess) return;
   const outline = JSON.stringify({ ...open.summary, progress: null });
   if (await open.history.refresh(signal)) open.outline = "";
   if (outline !== open.outline || open.history.refusal) {
     await open.record.refresh(signal);
     open.outline = outline;
   }
-  if (!open.record.value) return;
-  await open.report.refresh(signal);
+  if (!open.record.value) return open.forget();
+
+  const diagnoses = [...open.earlierDiagnoses.values()];
+  if (open.summary?.diagnosis !== null) diagnoses.push(open.diagnosis);
+  await Promise.all([open.report, ...diagnoses].map((resource) => resource.refresh(signal)));
   changed();
 
   const shown = open.shownAttempt;
@@ -136,45 +40,62 @@ async function readRun(open, signal) {
   if (await open.attempt.refresh(signal)) Object.assign(shown, open.attempt.value);
 }
 
-function noteTrouble() {
-  const reason = loops.find((loop) => loop.trouble)?.trouble;
-  state.outage = reason ? { sinceMs: state.outage?.sinceMs ?? Date.now(), reason } : null;
+/** The run that the address names. Failing that, a collector opens none, and others the newest. */
+function openChosenRun() {
+  const id = chosen("run") || (isCollector() ? undefined : state.runs.value?.runs[0]?.id);
+  if (id !== state.open?.id) state.open = id ? new OpenRun(id) : null;
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {boolean} startsCycle
+ */
+async function readAll(signal, startsCycle) {
+  /** @param {Resource<unknown>[]} resources */
+  const read = (...resources) =>
+    Promise.all(resources.map((one) => (startsCycle || !one.refusal) && one.refresh(signal)));
+
+  if (startsCycle) await read(state.task, state.addresses, state.namespaces);
+  const job = isCollector() ? [] : [state.diagnosis, ...(document.hidden ? [] : [state.roster])];
+  // The list changes with every write, so nothing else about runs can change without it.
+  const [hasNewRuns] = await read(state.runs, ...job);
+  state.isLoaded = true;
+  openChosenRun();
   changed();
+  if (!hasNewRuns && !startsCycle) return;
+
+  const { open } = state;
+  if (isCollector() && !open) await read(state.namespaces, state.nodes);
+  if (open && fitsInPath(open.id) && !isLimited()) await readRun(open, signal);
 }
 
-/** Opens the run that the address names, or else the newest. True if that is another run. */
-function chooseRun() {
-  const id =
-    new URLSearchParams(location.hash.slice(1)).get("run") || state.runs.value?.runs[0]?.id;
-  if (id === state.open?.id) return false;
-  state.open = id ? new OpenRun(id) : null;
-  isReadingOpenRun = false;
-  return true;
-}
-
-export function reloadOpenRun() {
-  chooseRun();
-  openRunLoop.restart();
-  changed();
-}
-
-/** @param {Partial<typeof state.runFilter>} change */
-export function filterRuns(change) {
-  const { statuses, search, limit } = Object.assign(state.runFilter, change);
-  state.hasFiltered = true;
-  // The sidecar cannot search, so a search is made here, through all of its runs.
-  const query = new URLSearchParams({ limit: String(search ? EVERY_RUN : limit) });
-  if (statuses) query.set("status", statuses);
-  const path = `v1/runs?${query}`;
-  if (path !== state.runs.path) {
-    Object.assign(state.runs, { path, etag: null });
-    runsLoop.restart();
+/**
+ * @param {AbortSignal} signal
+ * @param {number} number
+ */
+async function round(signal, number) {
+  if (signal.aborted) return;
+  const started = performance.now();
+  try {
+    await readAll(signal, number % ROUNDS_IN_CYCLE === 0 || state.outage !== null);
+    state.outage = null;
+  } catch (error) {
+    if (signal.aborted) return;
+    const reason =
+      error instanceof TypeError ? "no connection" : /** @type {Error} */ (error).message;
+    state.outage = { sinceMs: state.outage?.sinceMs ?? Date.now(), reason };
   }
   changed();
+  const pace = document.hidden ? HIDDEN_PACE_MS : PACE_MS;
+  setTimeout(() => round(signal, number + 1), started + pace - performance.now());
 }
 
-/** Also for a new token, which may be answered where the old one was refused. */
-export function restartFeeds() {
-  if (state.open?.record.refusal) state.open = new OpenRun(state.open.id);
-  for (const loop of loops) loop.restart();
+/** Starts over, for a new address or token. It settles once everything has been read. */
+export function refresh() {
+  stopper.abort();
+  stopper = new AbortController();
+  state.runs.path = runsPath();
+  openChosenRun();
+  changed();
+  return round(stopper.signal, 0);
 }

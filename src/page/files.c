@@ -10,10 +10,14 @@
 
 /* clang-format off */
 #define PAGE_FILES(X) \
-    X(index, html) X(icon, svg) X(base, css) X(layout, css) X(marks, css) \
-    X(access, js) X(api, js) X(dom, js) X(feeds, js) X(format, js) X(header, js) X(identity, js) \
-    X(main, js) X(plot, js) X(ranks, js) X(roster, js) X(run, js) X(runs, js) X(slash, js) \
-    X(state, js) X(timeline, js) X(welcome, js) X(widgets, js) X(workers, js)
+    X(index, html) X(alarm, svg) X(caution, svg) X(icon, svg) \
+    X(base, css) X(diagnosis, css) X(layout, css) X(lists, css) X(marks, css) X(ranks, css) \
+    X(run, css) \
+    X(access, js) X(address, js) X(api, js) X(attempts, js) X(diagnosis, js) X(dom, js) \
+    X(feeds, js) X(filters, js) X(fleet, js) X(format, js) X(groups, js) X(header, js) \
+    X(identity, js) X(main, js) X(plot, js) X(query, js) X(ranks, js) X(roster, js) X(run, js) \
+    X(runs, js) X(settings, js) X(slash, js) X(state, js) X(tab, js) X(timeline, js) \
+    X(welcome, js) X(widgets, js) X(workers, js)
 /* clang-format on */
 
 #define EMBED_PAGE_FILE(stem, kind) EMBED(page_##stem##_##kind, "src/page/" #stem "." #kind);

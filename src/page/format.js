@@ -1,6 +1,6 @@
 // Numbers, times and statuses in words.
 
-/** @import { Life, RunHead } from "./types.js" */
+/** @import { Life, Outcome, RunHead } from "./types.js" */
 
 /** A shorter silence is not worth a mention. */
 export const QUIET_NS = 10e9;
@@ -12,6 +12,18 @@ export const isFinal = (status) => FINAL_STATUSES.has(status);
 
 /** @param {RunHead} run */
 export const runName = (run) => run.name || run.id;
+
+/** Its status, unless it only seems to be running. @param {RunHead} run */
+export function conditionOf({ status, diagnosis }) {
+  const state = diagnosis?.state ?? "";
+  return status === "RUNNING" && ["stalled", "slow"].includes(state) ? state : status;
+}
+
+/** @param {Outcome} ended */
+export function outcome({ signal, exit_code: code }) {
+  if (signal) return `signal ${signal}`;
+  return code === null ? null : `exit code ${code}`;
+}
 
 /** @param {string} word */
 export const capitalized = (word) => word.charAt(0).toUpperCase() + word.slice(1).toLowerCase();
@@ -35,7 +47,13 @@ export function measure(value) {
   if (typeof value === "string") return value;
   const size = Math.abs(value);
   if (size !== 0 && (size < 1e-3 || size >= 1e9)) return value.toExponential(2);
-  return size >= 1000 ? whole(Math.round(value)) : String(Number(value.toPrecision(4)));
+  if (size >= 1000 || Number.isInteger(value)) return whole(Math.round(value));
+  // An accuracy of 0.99996 is not 1, so it gets the digits that it takes to show that.
+  for (let digits = 4; digits <= 10; digits++) {
+    const rounded = Number(value.toPrecision(digits));
+    if (!Number.isInteger(rounded)) return String(rounded);
+  }
+  return `≈${Math.round(value)}`;
 }
 
 /** @param {number} ns */
@@ -46,6 +64,9 @@ export function duration(ns) {
   if (hours) return `${hours}h ${minutes % 60}m`;
   return minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
 }
+
+/** In its largest unit alone. @param {number} ns */
+export const age = (ns) => `${duration(ns).split(" ")[0]} ago`;
 
 /**
  * How long it has lasted, if that is known.
@@ -83,11 +104,10 @@ export function gist(detail) {
 }
 
 /**
- * As "3, 8–15", cut short if there are many.
+ * As "3,8-15", the form in which the diagnosis gives them.
  * @param {number[]} numbers In rising order.
  */
 export function ranges(numbers) {
-  const most = 12;
   /** @type {[number, number][]} */
   const spans = [];
   for (const number of numbers) {
@@ -95,10 +115,7 @@ export function ranges(numbers) {
     if (last && last[1] === number - 1) last[1] = number;
     else spans.push([number, number]);
   }
-  const words = spans
-    .slice(0, most)
-    .map(([first, last]) => (first === last ? first : `${first}–${last}`));
-  return words.join(", ") + (spans.length > most ? ", …" : "");
+  return spans.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join();
 }
 
 /** Leaves out the parts that are absent. @param {unknown[]} parts */

@@ -1,8 +1,9 @@
-// The bar at the top: which job this is, whether the page is live, and the snapshot.
-import { Refusal, hasToken, request, setToken } from "./api.js";
+// The frame of the page: which job this is, whether the page is live, and the snapshot.
+import { tokenButton } from "./access.js";
+import { request } from "./api.js";
 import { h } from "./dom.js";
 import { dotted, moment } from "./format.js";
-import { state, update } from "./state.js";
+import { isCollector, isLimited, state, update } from "./state.js";
 
 const SNAPSHOTS = [
   { format: "proto", ending: "pb", label: "Protobuf" },
@@ -22,24 +23,17 @@ async function download({ format, ending }) {
     link.download = `rollcall-snapshot.${ending}`;
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), 60000);
-    update(state, { downloadError: "" });
+    update(state, { error: "" });
   } catch (error) {
-    const needsToken = error instanceof Refusal && error.status === 401;
-    const reason = needsToken ? "it needs the token" : /** @type {Error} */ (error).message;
-    update(state, { downloadError: `The snapshot was not downloaded: ${reason}.` });
+    const { message } = /** @type {Error} */ (error);
+    update(state, { error: `The snapshot was not downloaded: ${message}.` });
   }
-}
-
-/** The reload also forgets all that the token let the page read. */
-function forgetToken() {
-  setToken("");
-  location.reload();
 }
 
 function connection() {
   if (state.outage) return ["bad", "Offline"];
-  if (state.runs.refusal) return ["off", "Locked"];
-  return state.runs.value ? ["done", "Live"] : ["waiting", "Connecting"];
+  if (state.runs.refusal?.isAboutAccess) return ["off", "Locked"];
+  return state.isLoaded ? ["done", "Live"] : ["waiting", "Connecting"];
 }
 
 export function headerView() {
@@ -49,21 +43,14 @@ export function headerView() {
     "header.top",
     {},
     h("h1", {}, h("img", { src: "page/icon.svg", alt: "", width: 22, height: 22 }), "rollcall"),
-    h("span.where", {}, dotted(task?.job, task?.host)),
+    h("span.where", {}, dotted(isCollector() ? "collector" : task?.job, task?.host)),
     h("span.connection", { class: tone, role: "status" }, word),
-    state.runs.value &&
-      h(
-        "div.downloads",
-        { role: "group", "aria-label": "Download a snapshot" },
-        h("span.quiet", {}, "Snapshot"),
-        SNAPSHOTS.map((kind) => h("button", { onclick: () => download(kind) }, kind.label)),
-      ),
-    hasToken() && h("button", { onclick: forgetToken }, "Forget token"),
+    tokenButton(),
   );
 }
 
 export function noticesView() {
-  const { outage, downloadError } = state;
+  const { outage, error } = state;
   return h(
     "div.notices",
     { role: "alert" },
@@ -75,13 +62,23 @@ export function noticesView() {
         ` since ${moment(outage.sinceMs * 1e6)} (${outage.reason}). This is the last that it said. `,
         "The page keeps trying.",
       ),
-    downloadError &&
+    error &&
       h(
         "p.notice.bad",
         {},
-        downloadError,
+        error,
         " ",
-        h("button", { onclick: () => update(state, { downloadError: "" }) }, "Dismiss"),
+        h("button", { onclick: () => update(state, { error: "" }) }, "Dismiss"),
       ),
   );
 }
+
+export const downloadsView = () =>
+  state.isLoaded &&
+  !isLimited() &&
+  h(
+    "footer.downloads",
+    {},
+    h("span.quiet", {}, "Download a snapshot as"),
+    SNAPSHOTS.map((kind) => h("button", { onclick: () => download(kind) }, kind.label)),
+  );

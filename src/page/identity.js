@@ -1,7 +1,7 @@
 // Who this pod is, and where the others are.
 import { h } from "./dom.js";
 import { counted, whole } from "./format.js";
-import { state } from "./state.js";
+import { hasLauncher, state } from "./state.js";
 import { facts } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
@@ -15,7 +15,7 @@ const address = (text) => text && h("code", {}, text);
  * @param {number | null} count
  */
 const place = (rank, count) =>
-  rank !== null && `rank ${rank}${count === null ? "" : ` of ${whole(count)}`}`;
+  rank !== null && `${rank}${count === null ? "" : ` of ${whole(count)}`}`;
 
 /** @param {Task} task */
 function taskFacts(task) {
@@ -29,7 +29,7 @@ function taskFacts(task) {
     ["Launcher", task.launcher ?? "none detected"],
     ["Role", role.join(" ")],
     ["Node", place(task.node_rank, task.num_nodes)],
-    ["Process", place(task.rank, task.world_size)],
+    ["Rank", place(task.rank, task.world_size)],
     ["Coordinator", address(task.coordinator)],
     ["Dispatcher", address(task.data_service?.dispatcher_address)],
     [
@@ -65,7 +65,7 @@ export function identityView() {
   return h(
     "aside",
     {},
-    (task.value || task.refusal) &&
+    (hasLauncher() || task.refusal) &&
       h(
         "section.card",
         { id: "task" },

@@ -53,6 +53,70 @@ function outline(xs, ys) {
 }
 
 /**
+ * One point in thousands leaves too narrow a gap to see, so each is marked as well.
+ * @param {number[]} xs
+ * @param {(number | null)[]} ys
+ */
+const gapMarks = (xs, ys) =>
+  ys.map((y, i) => (y === null ? `M${(100 * xs[i]).toFixed(2)} 0V100` : "")).join("");
+
+/**
+ * @param {number[]} shares
+ * @param {number} wanted
+ */
+function nearest(shares, wanted) {
+  const distances = shares.map((share) => Math.abs(share - wanted));
+  return distances.indexOf(Math.min(...distances));
+}
+
+/**
+ * The handlers by which a mouse, a finger or the keys choose a point.
+ * @param {OpenRun} open
+ * @param {string} metric
+ * @param {number[]} shares
+ * @param {number} at
+ */
+function cursorHandlers(open, metric, shares, at) {
+  const last = shares.length - 1;
+  /** @param {number} index */
+  const moveTo = (index) => update(open, { cursor: { metric, index, share: shares[index] } });
+  const leave = () => update(open, { cursor: null });
+
+  /** @param {PointerEvent & {currentTarget: Element}} event */
+  function follow({ clientX, currentTarget }) {
+    const { left, width } = currentTarget.getBoundingClientRect();
+    moveTo(nearest(shares, (clientX - left) / width));
+  }
+
+  /** @param {KeyboardEvent} event */
+  function step(event) {
+    const from = open.cursor?.metric === metric ? open.cursor.index : at;
+    const moves = {
+      ArrowLeft: -1,
+      ArrowRight: 1,
+      PageDown: -10,
+      PageUp: 10,
+      Home: -last,
+      End: last,
+    };
+    const to = from + Reflect.get(moves, event.key);
+    if (event.key === "Escape") leave();
+    if (Number.isNaN(to)) return;
+    event.preventDefault();
+    moveTo(Math.max(0, Math.min(last, to)));
+  }
+
+  return {
+    onpointerdown: follow,
+    onpointermove: follow,
+    // A finger leaves as soon as it is lifted, which is when its owner can see the value.
+    onpointerleave: (/** @type {PointerEvent} */ event) => event.pointerType === "mouse" && leave(),
+    onkeydown: step,
+    onblur: () => open.cursor?.metric === metric && leave(),
+  };
+}
+
+/**
  * @param {OpenRun} open
  * @param {string} name
  * @param {number | string} latest
@@ -72,42 +136,44 @@ function metricView(open, name, latest, series) {
   const x = axisOf(series);
   const y = scale(series.value);
   const last = series.value.length - 1;
-  const { pointer } = open;
-  const distances = pointer === null ? [] : x.shares.map((share) => Math.abs(share - pointer));
-  const pointed = distances.indexOf(Math.min(...distances));
-
-  /** @param {PointerEvent & {currentTarget: Element}} event */
-  function follow({ clientX, currentTarget }) {
-    const { left, width } = currentTarget.getBoundingClientRect();
-    update(open, { pointer: (clientX - left) / width });
-  }
+  const { cursor } = open;
+  let at = last;
+  if (cursor)
+    at = cursor.metric === name ? Math.min(cursor.index, last) : nearest(x.shares, cursor.share);
 
   return h(
     "figure",
     { key: name },
-    caption(pointed < 0 ? latest : series.value[pointed]),
+    caption(cursor ? series.value[at] : latest),
     h(
       "div.plot",
       {},
       h("div.y-axis", {}, h("span", {}, measure(y.most)), h("span", {}, measure(y.least))),
       h(
-        "svg",
+        "div.canvas",
         {
-          viewBox: "0 0 100 100",
-          preserveAspectRatio: "none",
-          role: "img",
-          "aria-label": `${name}, from ${measure(series.value[0])} to ${measure(series.value[last])}`,
-          onpointermove: follow,
-          onpointerleave: () => update(open, { pointer: null }),
+          role: "slider",
+          tabindex: 0,
+          "aria-label": name,
+          "aria-valuemin": 0,
+          "aria-valuemax": last,
+          "aria-valuenow": at,
+          "aria-valuetext": `${measure(series.value[at])} at ${x.label(at)}`,
+          ...cursorHandlers(open, name, x.shares, at),
         },
-        h("path.rules", { d: "M0 0H100M0 50H100M0 100H100" }),
-        pointed >= 0 && h("path.pointer", { d: `M${100 * x.shares[pointed]} 0V100` }),
-        h("path.line", { d: outline(x.shares, y.shares) }),
+        h(
+          "svg",
+          { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
+          h("path.rules", { d: "M0 0H100M0 50H100M0 100H100" }),
+          h("path.gaps", { d: gapMarks(x.shares, y.shares) }),
+          cursor && h("path.pointer", { d: `M${100 * x.shares[at]} 0V100` }),
+          h("path.line", { d: outline(x.shares, y.shares) }),
+        ),
       ),
       h(
         "div.axis",
         {},
-        (pointed < 0 ? [0, last] : [pointed]).map((i) => h("span", {}, x.label(i))),
+        (cursor ? [at] : [0, last]).map((i) => h("span", {}, x.label(i))),
       ),
     ),
   );

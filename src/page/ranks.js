@@ -1,64 +1,63 @@
-// The grid of ranks: a tile for each in a small job, and a cell for each in a large one.
+// The grid of a job's members: a tile for each in a small job, and a cell for each in a large one.
 import { h } from "./dom.js";
-import { QUIET_NS, capitalized, dotted, duration, whole } from "./format.js";
+import { QUIET_NS, capitalized, dotted, duration, outcome, whole } from "./format.js";
+import { kindName } from "./groups.js";
 import { state, update } from "./state.js";
 import { mark, paged, toneOf } from "./widgets.js";
 
-/** @import { Member, Outcome, Roster } from "./types.js" */
+/** @import { Group, Member } from "./types.js" */
+
+/**
+ * One line of the roster. Its `look` is its part in the diagnosis, or else its state.
+ * @typedef {{number: number, look: string, host?: string, member?: Member, group?: Group}} Place
+ */
 
 const MOST_TILES = 16;
-const RANKS_IN_BLOCK = 20; // as in marks.css
-const RANKS_IN_PAGE = 2400;
+const MOST_LARGE_CELLS = 512;
+const MOST_ENLARGED = 16;
+const NARROW = matchMedia("(width < 900px)");
 
-/** @param {Outcome} ended */
-export function outcome({ signal, exit_code: code }) {
-  if (signal) return `signal ${signal}`;
-  return code === null ? null : `exit code ${code}`;
+/** A member is a node, unless it is known to be a single process. */
+export function memberNoun() {
+  const task = state.task.value;
+  return task && (task.rank !== null || task.nproc_per_node === 1) ? "Rank" : "Node";
 }
 
-/**
- * A rank that has not checked in may still have a known host, where members are nodes.
- * @param {(Member | null)[]} byRank
- * @param {number} rank
- */
-function hostOf(byRank, rank) {
-  const peers = state.task.value?.peers;
-  return byRank[rank]?.host ?? (peers?.length === byRank.length ? peers[rank] : null);
-}
+/** @param {Place} place */
+const whereabouts = ({ host, member }) => dotted(host, member?.node !== host && member?.node);
 
 /**
- * @param {Member | null} member
+ * @param {Place} place
  * @param {number} now
  */
-function condition(member, now) {
+function condition({ member, group }, now) {
   if (!member) return "Not checked in";
   const quiet = member.state === "present" && member.progress_ns ? now - member.progress_ns : 0;
   return dotted(
-    capitalized(member.state),
+    group ? kindName(group.kind) : capitalized(member.state),
     member.state === "failed" && outcome(member),
     member.step !== null && `step ${whole(member.step)}`,
-    quiet > QUIET_NS && `quiet for ${duration(quiet)}`,
+    !group && quiet > QUIET_NS && `quiet for ${duration(quiet)}`,
   );
 }
 
 /**
- * @param {Roster} roster
- * @param {(Member | null)[]} byRank
+ * @param {Place[]} places
  * @param {number} now
  */
-const tiles = (roster, byRank, now) =>
+const tiles = (places, now) =>
   h(
     "ol.tiles",
     {},
-    byRank.map((member, rank) =>
+    places.map((place) =>
       h(
         "li",
-        { class: toneOf(member?.state ?? "absent"), title: member?.ip },
-        mark(member?.state ?? "absent"),
-        h("strong", {}, `Rank ${rank}`),
-        h("span.name", {}, hostOf(byRank, rank)),
-        rank === roster.slowest_rank && h("span.tag", {}, "slowest"),
-        h("span.condition.quiet", {}, condition(member, now)),
+        { class: toneOf(place.look), title: place.member?.ip },
+        mark(place.look),
+        h("strong", {}, `${memberNoun()} ${place.number}`),
+        h("span.name", {}, whereabouts(place)),
+        ["cause", "slowest"].includes(place.look) && h("span.tag", {}, place.look),
+        h("span.condition.quiet", {}, condition(place, now)),
       ),
     ),
   );
@@ -67,10 +66,11 @@ const tiles = (roster, byRank, now) =>
  * @param {KeyboardEvent & {currentTarget: Element}} event
  * @param {number} from
  * @param {number} count
+ * @param {number} blockSize
  */
-function moveInGrid(event, from, count) {
+function moveInGrid(event, from, count, blockSize) {
   const row =
-    RANKS_IN_BLOCK * getComputedStyle(event.currentTarget).gridTemplateColumns.split(" ").length;
+    blockSize * getComputedStyle(event.currentTarget).gridTemplateColumns.split(" ").length;
   const moves = {
     ArrowLeft: -1,
     ArrowRight: 1,
@@ -82,52 +82,62 @@ function moveInGrid(event, from, count) {
   const to = from + Reflect.get(moves, event.key);
   if (Number.isNaN(to)) return;
   event.preventDefault();
-  if (to >= 0 && to < count)
-    update(state, { chosenRank: to, rankPage: Math.floor(to / RANKS_IN_PAGE) });
+  if (to >= 0 && to < count) update(state, { chosenMember: to });
 }
 
 /** @param {Event & {target: HTMLElement}} event */
-function pointAtRank({ target }) {
-  if (target.dataset.rank) update(state, { chosenRank: Number(target.dataset.rank) });
+function pointAtCell({ target }) {
+  if (target.dataset.number) update(state, { chosenMember: Number(target.dataset.number) });
+}
+
+/** The cells are too small for a finger, and none shows its host. @param {Place[]} places */
+function finder(places) {
+  /** @param {{target: HTMLInputElement}} event */
+  function find({ target }) {
+    const text = target.value.trim().toLowerCase();
+    const found = /^\d+$/.test(text)
+      ? places[Number(text)]
+      : places.find((place) => text && whereabouts(place).toLowerCase().includes(text));
+    update(state, { chosenMember: found?.number ?? null });
+  }
+  const label = `${memberNoun()}, host or machine`;
+  return h("input", { type: "search", placeholder: label, "aria-label": label, oninput: find });
 }
 
 /**
- * @param {Roster} roster
- * @param {(Member | null)[]} byRank
+ * @param {Place[]} places
  * @param {number} now
  */
-function cells(roster, byRank, now) {
-  const count = byRank.length;
-  const chosen = Math.min(
-    count - 1,
-    state.chosenRank ?? roster.first_failure?.rank ?? roster.slowest_rank ?? 0,
+function cells(places, now) {
+  const isDense = places.length > MOST_LARGE_CELLS;
+  const blockSize = isDense ? 32 : 16; // as in ranks.css
+  const pageSize = NARROW.matches ? 1024 : 4096;
+  const causes = places.filter(({ look }) => ["cause", "slowest"].includes(look));
+  const chosen = places[state.chosenMember ?? -1] ?? causes[0] ?? places[0];
+  const page = paged(places.length, pageSize, Math.floor(chosen.number / pageSize), (number) =>
+    update(state, { chosenMember: number * pageSize }),
   );
-  const page = paged(count, RANKS_IN_PAGE, state.rankPage, (rankPage) =>
-    update(state, { rankPage, chosenRank: rankPage * RANKS_IN_PAGE }),
-  );
+  const noun = memberNoun();
 
-  /** @param {number} rank */
-  function cell(rank) {
-    const name = byRank[rank]?.state ?? "absent";
-    return h("span.mark", {
-      class: `${toneOf(name)}${rank === roster.slowest_rank ? " slowest" : ""}`,
-      id: `rank-${rank}`,
+  /** @param {Place} place */
+  const cell = ({ number, look }) =>
+    h("span", {
+      class: `mark ${toneOf(look)}`,
+      id: `member-${number}`,
       role: "option",
-      "data-rank": rank,
-      "aria-label": `Rank ${rank}, ${name}`,
-      "aria-selected": String(rank === chosen),
+      "data-number": number,
+      "aria-label": `${noun} ${number}, ${look}`,
+      "aria-selected": String(number === chosen.number),
     });
-  }
 
   const blocks = [];
-  for (let first = page.start; first < page.end; first += RANKS_IN_BLOCK) {
-    const length = Math.min(RANKS_IN_BLOCK, page.end - first);
+  for (let first = page.start; first < page.end; first += blockSize) {
     blocks.push(
       h(
         "div.block",
         { role: "presentation" },
         h("span.quiet", { "aria-hidden": "true" }, first),
-        Array.from({ length }, (_, i) => cell(first + i)),
+        places.slice(first, first + blockSize).map(cell),
       ),
     );
   }
@@ -135,31 +145,36 @@ function cells(roster, byRank, now) {
     h(
       "div.cells",
       {
+        class: isDense && (causes.length > MOST_ENLARGED ? "dense" : "dense few"),
         role: "listbox",
         tabindex: 0,
-        "aria-label": "Ranks",
-        "aria-activedescendant": `rank-${chosen}`,
-        onkeydown: (event) => moveInGrid(event, chosen, count),
-        onclick: pointAtRank,
-        onmousemove: pointAtRank,
+        "aria-label": `${noun}s`,
+        "aria-activedescendant": `member-${chosen.number}`,
+        onkeydown: (event) => moveInGrid(event, chosen.number, places.length, blockSize),
+        onclick: pointAtCell,
+        onmousemove: pointAtCell,
       },
       blocks,
     ),
     h(
-      "p",
-      { id: "chosen-rank" },
-      h("strong", {}, `Rank ${chosen}`),
-      " · ",
-      dotted(hostOf(byRank, chosen), byRank[chosen]?.ip, condition(byRank[chosen], now)),
+      "footer",
+      {},
+      h(
+        "p",
+        { id: "chosen-member" },
+        h("strong", {}, `${noun} ${chosen.number}`),
+        " · ",
+        dotted(whereabouts(chosen), chosen.member?.ip, condition(chosen, now)),
+      ),
+      finder(places),
+      page.controls,
     ),
-    page.controls,
   ];
 }
 
 /**
- * @param {Roster} roster
- * @param {(Member | null)[]} byRank
+ * @param {Place[]} places
  * @param {number} now
  */
-export const ranksView = (roster, byRank, now) =>
-  (byRank.length > MOST_TILES ? cells : tiles)(roster, byRank, now);
+export const placesView = (places, now) =>
+  (places.length > MOST_TILES ? cells : tiles)(places, now);

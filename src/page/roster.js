@@ -1,62 +1,71 @@
-// Who is here, and who failed first.
+// Who is here, and which of them the diagnosis names.
 import { h } from "./dom.js";
-import { dotted, duration, moment, ranges, whole } from "./format.js";
-import { outcome, ranksView } from "./ranks.js";
-import { detailText, mark } from "./widgets.js";
+import { dotted, ranges, whole } from "./format.js";
+import { groupsByMember, spelled } from "./groups.js";
+import { memberNoun, placesView } from "./ranks.js";
+import { state } from "./state.js";
+import { mark } from "./widgets.js";
 
-/** @import { Failure, Member, Roster } from "./types.js" */
+/** @import { Place } from "./ranks.js" */
+/** @import { Diagnosis, Roster } from "./types.js" */
 
 const WELL = ["present", "finished"];
-const STATES = [...WELL, "failed", "lost", "left", "absent"];
-
-/**
- * @param {Failure} failure
- * @param {number} now
- */
-const failureView = (failure, now) =>
-  h(
-    "div.notice.bad",
-    { id: "first-failure" },
-    h(
-      "header",
-      {},
-      h("strong", {}, `First failure: rank ${failure.rank} on ${failure.host}`),
-      h("span", {}, outcome(failure) ?? "no exit status"),
-      h("span.quiet", {}, `${moment(failure.time_ns)}, ${duration(now - failure.time_ns)} ago`),
-    ),
-    detailText(failure.detail, "plain"),
-  );
+const LOOKS = ["cause", "slowest", "victim", "failed", "lost", "left", "absent", ...WELL];
 
 /**
  * @param {Roster} roster
+ * @param {Diagnosis | null} diagnosis
+ * @returns {Place[]}
+ */
+function placesIn(roster, diagnosis) {
+  const members = new Map(roster.members.map((member) => [member.rank, member]));
+  const groups = groupsByMember(diagnosis?.state === "slow" ? null : diagnosis);
+  // One that has not checked in may still have a known host, where members are nodes.
+  const peers = state.task.value?.peers;
+  const hosts = peers?.length === roster.expected ? peers : [];
+  return Array.from({ length: roster.expected }, (_, number) => {
+    const [member, group] = [members.get(number), groups.get(number)];
+    let look = member?.state ?? "absent";
+    if (number === roster.slowest_rank && look === "present") look = "slowest";
+    if (group?.role === "victim") look = "victim";
+    if (group && group === diagnosis?.cause) look = "cause";
+    return { number, member, group, look, host: member?.host ?? hosts[number] };
+  });
+}
+
+/**
+ * @param {string} look
+ * @param {Place[]} places
+ * @param {string} noun
+ */
+function legendItem(look, places, noun) {
+  const numbers = places.filter((place) => place.look === look).map((place) => place.number);
+  const plural = numbers.length > 1 ? "s" : "";
+  const isListed = !WELL.includes(look) && look !== "victim";
+  return (
+    numbers.length > 0 &&
+    h(
+      "li",
+      {},
+      mark(look),
+      ["cause", "slowest"].includes(look) ? look : `${whole(numbers.length)} ${look}`,
+      look === "victim" && plural,
+      isListed && h("span.quiet", {}, `${noun}${plural} ${spelled(ranges(numbers))}`),
+    )
+  );
+}
+
+/**
+ * @param {Roster} roster
+ * @param {Diagnosis | null} diagnosis
  * @param {number} now
  */
-export function rosterView(roster, now) {
-  /** @type {(Member | null)[]} */
-  const byRank = Array(roster.expected).fill(null);
-  for (const member of roster.members) byRank[member.rank] = member;
-  /** @type {Record<string, number[]>} */
-  const ranksIn = Object.fromEntries(STATES.map((name) => [name, []]));
-  byRank.forEach((member, rank) => ranksIn[member?.state ?? "absent"]?.push(rank));
-  const here = ranksIn.present.length + ranksIn.finished.length;
-
-  const legend = Object.entries(ranksIn).map(
-    ([name, ranks]) =>
-      ranks.length > 0 &&
-      h(
-        "li",
-        {},
-        mark(name),
-        `${whole(ranks.length)} ${name}`,
-        !WELL.includes(name) &&
-          h("span.quiet", {}, `${ranks.length > 1 ? "ranks" : "rank"} ${ranges(ranks)}`),
-      ),
-  );
-
+export function rosterView(roster, diagnosis, now) {
+  const places = placesIn(roster, diagnosis);
+  const here = roster.members.filter((member) => WELL.includes(member.state)).length;
   return h(
     "section.card",
     { id: "roster" },
-    roster.first_failure && failureView(roster.first_failure, now),
     h(
       "header",
       {},
@@ -72,15 +81,7 @@ export function rosterView(roster, now) {
       h(
         "ul.legend",
         {},
-        legend,
-        roster.slowest_rank !== null &&
-          h(
-            "li",
-            {},
-            h("span.mark.active.slowest", { "aria-hidden": "true" }),
-            "slowest",
-            h("span.quiet", {}, `rank ${roster.slowest_rank}`),
-          ),
+        LOOKS.map((look) => legendItem(look, places, memberNoun().toLowerCase())),
       ),
     ),
     !roster.chief_reachable &&
@@ -91,6 +92,6 @@ export function rosterView(roster, now) {
         ", so this may be out of date. ",
         roster.chief_error,
       ),
-    ranksView(roster, byRank, now),
+    placesView(places, now),
   );
 }

@@ -1,8 +1,11 @@
 // One run in full.
-import { refusalView } from "./access.js";
+import { choose } from "./address.js";
+import { attemptsView } from "./attempts.js";
+import { diagnosisView, isTrouble } from "./diagnosis.js";
 import { h } from "./dom.js";
 import {
   QUIET_NS,
+  conditionOf,
   dotted,
   duration,
   isFinal,
@@ -13,14 +16,28 @@ import {
   runName,
   whole,
 } from "./format.js";
+import { kindName } from "./groups.js";
 import { metricsView } from "./plot.js";
-import { fitsInPath, runLink } from "./state.js";
+import { labelsOf } from "./query.js";
+import { settingsView } from "./settings.js";
+import { fitsInPath, isLimited, jobDiagnosis, jobRunId } from "./state.js";
 import { timelineView } from "./timeline.js";
 import { badge, detailText, facts, progressBar, toneOf } from "./widgets.js";
 import { workersView } from "./workers.js";
 
 /** @import { OpenRun } from "./state.js" */
 /** @import { Progress, RunHead } from "./types.js" */
+
+/** The rate is of the past once no report has come for this long, and for this many steps. */
+const STALE_SECONDS = 30;
+const STALE_STEPS = 3;
+
+/**
+ * @param {Progress} progress
+ * @param {number} now
+ */
+const isStale = ({ updated_ns: updated, steps_per_second: pace }, now) =>
+  (now - updated) / 1e9 > Math.max(STALE_SECONDS, pace ? STALE_STEPS / pace : 0);
 
 /** @param {number} perSecond */
 const rate = (perSecond) =>
@@ -36,7 +53,8 @@ const rate = (perSecond) =>
 function progressView(run, progress, now) {
   const { step = null, total_steps: total = null, percent = null } = progress ?? {};
   const live = isFinal(run.status) ? null : progress;
-  const pace = run.status === "RESTARTING" ? null : live;
+  const isHalted = ["RESTARTING", "stalled"].includes(conditionOf(run));
+  const pace = live && !isHalted && !isStale(live, now) ? live : null;
   return [
     facts("figures", [
       ["Progress", percent !== null && percentage(percent)],
@@ -49,10 +67,58 @@ function progressView(run, progress, now) {
       [isFinal(run.status) ? "Took" : "Elapsed", lifetime(run, now)],
       [
         "Last report",
-        live && now - live.updated_ns > QUIET_NS && `${duration(now - live.updated_ns)} ago`,
+        live &&
+          (!pace || now - live.updated_ns > QUIET_NS) &&
+          `${duration(now - live.updated_ns)} ago`,
       ],
     ]),
     percent !== null && progressBar(run, percent),
+  ];
+}
+
+/** Each leads to the runs that have the same. @param {RunHead} run */
+function originView(run) {
+  const filters = labelsOf(run).map((label) => ["label", label, label]);
+  if (run.namespace) filters.unshift(["namespace", run.namespace, `namespace ${run.namespace}`]);
+  return (
+    filters.length > 0 &&
+    h(
+      "div.chips",
+      {},
+      filters.map(([name, value, text]) =>
+        h("a.chip", { href: `#${new URLSearchParams({ [name]: value })}` }, text),
+      ),
+    )
+  );
+}
+
+/**
+ * @param {OpenRun} open
+ * @param {RunHead} run
+ * @param {number} now
+ */
+function bodyView(open, run, now) {
+  const { record, history, report } = open;
+  const progress = open.summary?.progress ?? report.value?.progress ?? null;
+  // The sidecar's own job has its diagnosis at the top of the page.
+  const above = run.id === jobRunId() ? jobDiagnosis() : null;
+  const stored = open.diagnosis.value;
+  const own = !above && stored && isTrouble(stored) ? stored : null;
+  const summary = (above ?? own)?.summary;
+  const kind = !above && isLimited() && run.diagnosis?.kind;
+  const detail = kind ? dotted(kindName(kind), run.diagnosis?.node) : run.status_detail;
+  return [
+    originView(run),
+    detail !== summary && detailText(detail, toneOf(conditionOf(run))),
+    own && diagnosisView(own, 3, run.end_time_ns || now),
+    progressView(run, progress, now),
+    record.value && attemptsView(open, record.value, [summary, detail]),
+    progress && metricsView(open, progress.metrics, report.value?.series ?? {}),
+    record.value && [
+      history.value && timelineView(open, record.value, history.value.history, now),
+      workersView(open, record.value, now),
+      settingsView(open, record.value),
+    ],
   ];
 }
 
@@ -61,26 +127,17 @@ function progressView(run, progress, now) {
  * @param {number} now
  */
 export function runView(open, now) {
-  const { record, history, report } = open;
+  const { record, head: run } = open;
   // Once its reader has touched it, a newer run no longer takes its place.
-  const pin = () => window.history.replaceState(null, "", runLink(open.id));
-  // A caller with no token may have the summary alone.
-  const run = open.summary ?? record.value;
-  const progress = open.summary?.progress ?? report.value?.progress ?? null;
+  const pin = () => choose({ run: open.id });
   return h(
     "article.card",
-    {
-      onfocusin: pin,
-      onpointerdown: pin,
-      id: "run",
-      key: open.id,
-      "aria-busy": String(!record.value && !record.refusal),
-    },
+    { onfocusin: pin, onpointerdown: pin, id: "run", key: open.id },
     h(
       "header",
       {},
       h("h2.title", {}, run ? runName(run) : open.id),
-      run && badge(run.status),
+      run && badge(conditionOf(run)),
       run &&
         h(
           "span.quiet",
@@ -91,13 +148,13 @@ export function runView(open, now) {
           ),
         ),
     ),
-    run && detailText(run.status_detail, toneOf(run.status)),
-    run && progressView(run, progress, now),
-    progress && metricsView(open, progress.metrics, report.value?.series ?? {}),
-    record.refusal && refusalView(record.refusal, "This run's details"),
+    run && bodyView(open, run, now),
+    !run &&
+      isLimited() &&
+      h("p.quiet", {}, "This run is not in the list, and its details are private."),
+    record.refusal?.status === 404 &&
+      h("p.refusal", {}, `The sidecar says: ${record.refusal.message}`),
     !fitsInPath(open.id) &&
       h("p.quiet", {}, "A browser cannot ask for this id. Use rollcall status."),
-    record.value && history.value && timelineView(open, record.value, history.value.history, now),
-    record.value && workersView(open, record.value, now),
   );
 }

@@ -1,55 +1,41 @@
 // The list of runs, newest first.
+import { linkTo } from "./address.js";
 import { h } from "./dom.js";
-import { filterRuns } from "./feeds.js";
-import { capitalized, dotted, isFinal, lifetime, percentage, runName, whole } from "./format.js";
-import { RUNS_AT_A_TIME, runLink, state } from "./state.js";
-import { mark, progressBar, searchBox } from "./widgets.js";
+import { filtersView, pagerView } from "./filters.js";
+import {
+  capitalized,
+  conditionOf,
+  dotted,
+  isFinal,
+  lifetime,
+  percentage,
+  runName,
+} from "./format.js";
+import { isFiltered, passesFilters } from "./query.js";
+import { focusOn, jobRunId, state } from "./state.js";
+import { mark, progressBar } from "./widgets.js";
 
-/** @import { RunList, Summary } from "./types.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Summary } from "./types.js" */
 
 /** Fewer runs than this are taken in at a glance. */
 const FEWEST_TO_FILTER = 6;
 
-const FILTERS = {
-  All: "",
-  Live: "INITIALIZING,SCHEDULING,RUNNING,RESTARTING,RESIZING",
-  Finished: "FINISHED",
-  Errored: "ERRORED",
-  Aborted: "ABORTED",
-};
+/** Once shown, the filters stay, however few runs there come to be. */
+let showsFilters = false;
 
-/**
- * @param {Summary} run
- * @param {boolean} isTabStop
- * @param {number} now
- */
-function runItem(run, isTabStop, now) {
+/** @param {Summary} run */
+export function outlookView(run) {
   const percent = run.status === "FINISHED" ? null : (run.progress?.percent ?? null);
   return h(
-    "li",
-    { key: run.id },
-    h(
-      "a",
-      {
-        href: runLink(run.id),
-        "aria-current": run.id === state.open?.id && "true",
-        tabindex: isTabStop ? 0 : -1,
-        title: run.id,
-      },
-      mark(run.status),
-      h("span.name", {}, runName(run)),
-      h("span.time.quiet", {}, lifetime(run, now)),
-      h(
-        "span.outlook.quiet",
-        {},
-        dotted(
-          capitalized(run.status),
-          run.num_attempts > 1 && `${run.num_attempts} attempts`,
-          percent !== null && percentage(percent),
-        ),
-        percent !== null && !isFinal(run.status) && progressBar(run, percent),
-      ),
+    "span.outlook.quiet",
+    {},
+    dotted(
+      capitalized(conditionOf(run)),
+      run.num_attempts > 1 && `${run.num_attempts} attempts`,
+      percent !== null && percentage(percent),
     ),
+    percent !== null && !isFinal(run.status) && progressBar(run, percent),
   );
 }
 
@@ -66,45 +52,59 @@ function moveInList(event) {
   links[to]?.focus();
 }
 
-const filterControls = () =>
-  h(
-    "div.row",
-    {},
-    searchBox("Find a run", (search) => filterRuns({ search })),
-    h(
-      "select",
-      { "aria-label": "Status", onchange: (event) => filterRuns({ statuses: event.target.value }) },
-      Object.entries(FILTERS).map(([label, value]) => h("option", { value }, label)),
-    ),
-  );
-
 /**
- * @param {RunList} list
- * @param {number} now
+ * A page of runs, each a link that opens it.
+ * @param {string} noun
+ * @param {(run: Summary) => Child} cellsOf
  */
-export function runsView(list, now) {
-  const { search, limit } = state.runFilter;
-  if (!list.runs.length && !state.hasFiltered) return null;
-  const found = list.runs.filter((run) => `${run.name}\n${run.id}`.toLowerCase().includes(search));
-  const shown = found.slice(0, limit);
-  const hasMore = found.length > limit || (list.next !== null && !search);
-  const tabStop = shown.find((run) => run.id === state.open?.id) ?? shown[0];
-  return h(
-    "nav.card",
-    { id: "runs", "aria-label": "Runs" },
-    h("h2", {}, "Runs ", h("span.quiet", {}, whole(shown.length), hasMore && "+")),
-    (state.hasFiltered || list.runs.length >= FEWEST_TO_FILTER) && filterControls(),
+export function listView(noun, cellsOf) {
+  const { value, refusal, isCurrent } = state.runs;
+  const runs = value?.runs.filter((run) => isCurrent || passesFilters(run)) ?? [];
+  const tabStop = runs.find((run) => run.id === state.open?.id) ?? runs[0];
+  /** @param {Summary} run */
+  const link = (run) =>
     h(
-      "ul",
-      { onkeydown: moveInList, tabindex: -1 },
-      shown.map((run) => runItem(run, run === tabStop, now)),
+      "a",
+      {
+        href: linkTo({ run: run.id }),
+        onclick: () => run.id === state.open?.id && focusOn("#run h2"),
+        "aria-current": run.id === state.open?.id && "true",
+        tabindex: run === tabStop ? 0 : -1,
+        title: run.id,
+      },
+      mark(conditionOf(run)),
+      cellsOf(run),
+    );
+  return [
+    !isCurrent && state.outage && h("p.quiet", {}, `Of the ${noun}s that were loaded before:`),
+    h(
+      "ul.rows",
+      { onkeydown: moveInList, tabindex: -1, "aria-busy": String(!isCurrent) },
+      runs.map((run) => h("li", { key: run.id }, link(run))),
     ),
-    !shown.length && h("p.quiet", {}, "No run matches."),
-    hasMore &&
-      h(
-        "button",
-        { onclick: () => filterRuns({ limit: limit + RUNS_AT_A_TIME }) },
-        "Show older runs",
-      ),
+    refusal && h("p.detail.bad", {}, refusal.message),
+    value && !runs.length && (isCurrent || state.outage) && h("p.quiet", {}, `No ${noun} matches.`),
+    pagerView(),
+  ];
+}
+
+/** @param {number} now */
+export function runsView(now) {
+  const runs = state.runs.value?.runs ?? [];
+  showsFilters ||= isFiltered() || runs.length >= FEWEST_TO_FILTER;
+  const isJobAlone = runs.length === 1 && runs[0].id === jobRunId() && state.open?.summary;
+  return (
+    (showsFilters || (runs.length > 0 && !isJobAlone)) &&
+    h(
+      "nav.card",
+      { id: "runs", "aria-label": "Runs" },
+      h("h2", {}, "Runs"),
+      showsFilters && filtersView(),
+      listView("run", (run) => [
+        h("span.name", {}, runName(run)),
+        h("span.time.quiet", {}, lifetime(run, now)),
+        outlookView(run),
+      ]),
+    )
   );
 }

@@ -1,9 +1,10 @@
-// What the page knows, and what its reader has chosen.
+// What the page knows, and those of its reader's choices that are not in the address.
 import { Resource } from "./api.js";
 
-/** @import { Addresses, Attempt, HistoryEntry, ProgressReport, Roster, Run, RunList, Task } from "./types.js" */
+/** @import { Addresses, Attempt, Diagnosis, HistoryEntry, NamespaceList, NodeList } from "./types.js" */
+/** @import { ProgressReport, Roster, Run, RunList, Task } from "./types.js" */
 
-export const RUNS_AT_A_TIME = 100;
+const MOST_NODES = 8;
 
 /** The run that is shown in full. */
 export class OpenRun {
@@ -11,14 +12,21 @@ export class OpenRun {
   attempt = null;
   /** @type {string | null} Null follows the newest. */
   chosenAttemptId = null;
+  /** @type {Map<string, Resource<Diagnosis>>} By the id of each attempt that is unfolded. */
+  earlierDiagnoses = new Map();
   /** What the list said of the run, progress aside, when its record was last read. */
   outline = "";
+  attemptPage = 0;
   workerPage = 0;
   workerSearch = "";
   showsAllMetrics = false;
+  showsAllSettings = false;
   showsHistory = false;
-  /** @type {number | null} Where the pointer is across a plot, from 0 to 1. */
-  pointer = null;
+  /**
+   * The point that is being read. Other plots follow its share of the way across, from 0 to 1.
+   * @type {{metric: string, index: number, share: number} | null}
+   */
+  cursor = null;
 
   /** @param {string} id */
   constructor(id) {
@@ -30,10 +38,17 @@ export class OpenRun {
     this.history = new Resource(`${path}/history`);
     /** @type {Resource<ProgressReport>} */
     this.report = new Resource(`${path}/progress`);
+    /** @type {Resource<Diagnosis>} The latest attempt's. */
+    this.diagnosis = new Resource(`${path}/diagnosis`);
   }
 
   get summary() {
     return state.runs.value?.runs.find((run) => run.id === this.id);
+  }
+
+  /** A caller with no token has the summary alone, and a run that is not listed has none. */
+  get head() {
+    return this.summary ?? this.record.value;
   }
 
   get shownAttempt() {
@@ -41,6 +56,13 @@ export class OpenRun {
     return (
       attempts.find((attempt) => attempt.attempt_id === this.chosenAttemptId) ?? attempts.at(-1)
     );
+  }
+
+  /** For a run that is gone. */
+  forget() {
+    this.report.clear();
+    this.diagnosis.clear();
+    this.earlierDiagnoses.clear();
   }
 }
 
@@ -51,27 +73,54 @@ export const state = {
   addresses: new Resource("v1/addresses"),
   /** @type {Resource<Roster>} */
   roster: new Resource("v1/roster"),
+  /** @type {Resource<Diagnosis>} */
+  diagnosis: new Resource("v1/diagnosis"),
   /** @type {Resource<RunList>} */
   runs: new Resource("v1/runs"),
+  /** @type {Resource<NamespaceList>} */
+  namespaces: new Resource("v1/namespaces"),
+  /** @type {Resource<NodeList>} */
+  nodes: new Resource(`v1/nodes?limit=${MOST_NODES}`),
   /** @type {OpenRun | null} */
   open: null,
   /** @type {{sinceMs: number, reason: string} | null} */
   outage: null,
+  /** Enough is known to tell which kind of page this is. */
+  isLoaded: false,
 
-  runFilter: { statuses: "", search: "", limit: RUNS_AT_A_TIME },
-  /** Once used, the filter stays in view, however few runs it leaves. */
-  hasFiltered: false,
   /** @type {number | null} */
-  chosenRank: null,
-  rankPage: 0,
-  downloadError: "",
+  chosenMember: null,
+  asksForToken: false,
+  /** @type {string | null} The text that was last put on the clipboard. */
+  copied: null,
+  /** @type {string[]} Selectors. The first that matches takes the focus at the next drawing. */
+  focus: [],
+  error: "",
 };
+
+export const isCollector = () => state.namespaces.value?.is_collector === true;
+
+/** The address book is private, so its refusal tells that all private routes would refuse. */
+export const isLimited = () => state.addresses.refusal?.isAboutAccess === true;
+
+/** A plain `serve` counts itself as a job of one, which is of no interest to anyone. */
+export function hasLauncher() {
+  const task = state.task.value;
+  return task !== null && (task.launcher !== "local" || task.num_nodes !== 1);
+}
+
+/** The id of the run that the sidecar keeps of its own job. */
+export const jobRunId = () => state.diagnosis.value && (state.diagnosis.value.job ?? "job");
+
+/** The diagnosis of the sidecar's own job, if it has one. */
+export function jobDiagnosis() {
+  const isJob =
+    hasLauncher() || state.runs.value?.runs.some((run) => run.id === jobRunId() && run.diagnosis);
+  return isJob && !isCollector() ? state.diagnosis.value : null;
+}
 
 /** A browser reads these two ids as steps in a path, however they are encoded. @param {string} id */
 export const fitsInPath = (id) => id !== "." && id !== "..";
-
-/** @param {string} id */
-export const runLink = (id) => `#${new URLSearchParams({ run: id })}`;
 
 /** Announces "change" whenever the page should be drawn again. */
 export const news = new EventTarget();
@@ -87,3 +136,6 @@ export function update(part, values) {
   Object.assign(part, values);
   changed();
 }
+
+/** @param {string[]} focus */
+export const focusOn = (...focus) => update(state, { focus });

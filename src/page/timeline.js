@@ -64,10 +64,6 @@ export function timelineView(open, run, history, now) {
   /** @param {string | null} id */
   const labelOf = (id) => labels.get(id) ?? id ?? "Run";
 
-  const failed = run.attempts.filter((attempt) => attempt.status === "ERRORED").at(-1);
-  const isToldElsewhere =
-    failed === open.shownAttempt || failed?.status_detail === run.status_detail;
-
   return h(
     "section",
     { id: "timeline" },
@@ -91,9 +87,6 @@ export function timelineView(open, run, history, now) {
         h("span", {}, isFinal(run.status) ? moment(end) : "now"),
       ),
     ),
-    failed &&
-      !isToldElsewhere &&
-      detailText(failed.status_detail, "bad", labelOf(failed.attempt_id)),
     h(
       "details",
       { ontoggle: (event) => update(open, { showsHistory: event.target.open }) },

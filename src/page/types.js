@@ -14,6 +14,7 @@
  * @property {number | null} num_nodes
  * @property {number | null} rank
  * @property {number | null} world_size
+ * @property {number | null} nproc_per_node
  * @property {string | null} coordinator
  * @property {string[] | null} peers
  * @property {{dispatcher_address: string | null} | null} data_service
@@ -66,10 +67,53 @@
 
 /**
  * @typedef {Life & {attempt_id: string, workers: Worker[]}} Attempt
- * @typedef {Life & {id: string, name: string, progress: Progress | null}} RunHead
- * @typedef {RunHead & {attempts: Attempt[]}} Run
+ * @typedef {{state: string, kind: string | null, node: string | null, summary: string | null}} Verdict
+ * @typedef {{namespace?: string | null, labels?: Record<string, string>, diagnosis?: Verdict | null}} Extras
+ * @typedef {Life & Extras & {id: string, name: string, progress: Progress | null}} RunHead
+ * @typedef {{run_settings: Record<string, unknown> | null, framework_versions: Record<string, string>}} Settings
+ * @typedef {RunHead & Settings & {attempts: Attempt[]}} Run
  * @typedef {RunHead & {num_attempts: number, num_live_workers: number}} Summary
  * @typedef {{runs: Summary[], next: string | null}} RunList
+ */
+
+/**
+ * @typedef {{namespace: string | null, runs: number, statuses: Record<string, number>}} Namespace
+ * @typedef {{is_collector: boolean, namespaces: Namespace[]}} NamespaceList
+ * @typedef {{nodes: {node: string, jobs_blamed: number, kinds: string[], last_ns: number}[]}} NodeList
+ */
+
+/**
+ * Ranks to which the same thing happened. A caller with no token is given none of their words.
+ * @typedef {object} Group
+ * @property {string} role
+ * @property {string} kind
+ * @property {number} count
+ * @property {string | null} ranks
+ * @property {string | null} members
+ * @property {number | null} rank
+ * @property {number | null} member
+ * @property {number | null} local_rank
+ * @property {string | null} host
+ * @property {string | null} node
+ * @property {number | null} pid
+ * @property {number | null} time_ns
+ * @property {number | null} exit_code
+ * @property {number | null} signal
+ * @property {string | null} line
+ * @property {string[] | null} evidence
+ * @property {string[] | null} stack
+ * @property {string | null} output
+ */
+
+/**
+ * @typedef {object} Diagnosis
+ * @property {string | null} job
+ * @property {number} attempt
+ * @property {string} state
+ * @property {boolean} is_final
+ * @property {string | null} summary
+ * @property {Group | null} cause
+ * @property {Group[]} others
  */
 
 /**
@@ -81,9 +125,9 @@
  */
 
 /**
- * @typedef {{rank: number, host: string, exit_code: number | null, signal: number | null}} Outcome
- * @typedef {Outcome & {time_ns: number, detail?: string | null}} Failure
- * @typedef {Outcome & {ip: string, state: string, step: number | null, progress_ns: number | null}} Member
+ * @typedef {{exit_code: number | null, signal: number | null}} Outcome
+ * @typedef {{rank: number, host: string, node: string | null, ip: string}} Placement
+ * @typedef {Placement & Outcome & {state: string, step: number | null, progress_ns: number | null}} Member
  */
 
 /**
@@ -94,7 +138,6 @@
  * @property {boolean} chief_reachable
  * @property {string | null} chief_error
  * @property {number | null} slowest_rank
- * @property {Failure | null} first_failure
  * @property {Member[]} members
  */
 

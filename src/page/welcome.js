@@ -1,7 +1,6 @@
 // What a sidecar with no runs shows: how to get one.
 import { hasToken } from "./api.js";
 import { h } from "./dom.js";
-import { state } from "./state.js";
 
 /** @param {string} text */
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
@@ -15,13 +14,7 @@ export function welcomeView() {
     "section.card",
     { id: "welcome" },
     h("h2.title", {}, "No runs yet"),
-    h(
-      "p.quiet",
-      {},
-      state.roster.value
-        ? "The job's own run is kept by its chief, rank 0: see that member's page."
-        : "A run appears here as soon as it is reported.",
-    ),
+    h("p.quiet", {}, "A run appears here as soon as it is reported."),
     h("h3", {}, "Try one from a shell"),
     commands(
       `url=${shellQuoted(url)}`,

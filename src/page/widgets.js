@@ -1,6 +1,6 @@
 // Small pieces that several views use.
 import { h } from "./dom.js";
-import { capitalized, gist, whole } from "./format.js";
+import { capitalized, conditionOf, gist, whole } from "./format.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { RunHead } from "./types.js" */
@@ -19,9 +19,16 @@ const TONES = {
   ABORTED: "off",
   DEAD: "off",
   LEFT: "off",
+  LIVE: "active",
+  SLOW: "warn",
+  STALLED: "warn",
+  STOPPED: "off",
+  CAUSE: "cause",
+  VICTIM: "victim",
+  SLOWEST: "slowest",
 };
 
-/** @param {string} status Of a run, an attempt, a worker or a member. */
+/** @param {string} status Of a run, an attempt, a worker, a diagnosis or a member. */
 export const toneOf = (status) => TONES[status.toUpperCase()] ?? "waiting";
 
 /** @param {string} status */
@@ -36,7 +43,12 @@ export const badge = (status) =>
  * @param {number} percent
  */
 export const progressBar = (run, percent) =>
-  h("progress", { class: toneOf(run.status), max: 100, value: percent, "aria-label": "Progress" });
+  h("progress", {
+    class: toneOf(conditionOf(run)),
+    max: 100,
+    value: percent,
+    "aria-label": "Progress",
+  });
 
 /**
  * Those with no value are left out.
@@ -92,12 +104,11 @@ export const table = (label, headings, rows) =>
  * A long text, such as a traceback, is folded behind the line that sums it up.
  * @param {string | null | undefined} detail
  * @param {string} tone
- * @param {string} [source] Whose text it is, where that is not plain.
  */
-export function detailText(detail, tone, source) {
+export function detailText(detail, tone) {
   if (!detail?.trim()) return null;
-  const summary = [source && h("strong", {}, `${source}: `), gist(detail)];
-  if (gist(detail) === detail.trim()) return h("p.detail", { class: tone }, summary);
+  const summary = gist(detail);
+  if (summary === detail.trim()) return h("p.detail", { class: tone }, summary);
   return h(
     "details.detail",
     { class: tone },
@@ -137,12 +148,14 @@ export function paged(total, size, wanted, turnTo) {
 
 /**
  * @param {string} label
- * @param {(text: string) => void} search Is given the text in lower case.
+ * @param {string} value
+ * @param {(text: string) => void} search
  */
-export const searchBox = (label, search) =>
+export const searchBox = (label, value, search) =>
   h("input", {
     type: "search",
+    value,
     placeholder: label,
     "aria-label": label,
-    oninput: (event) => search(event.target.value.trim().toLowerCase()),
+    oninput: (event) => search(event.target.value),
   });

@@ -1,7 +1,7 @@
 // One attempt of a run, and its workers a page at a time.
 import { h } from "./dom.js";
-import { reloadOpenRun } from "./feeds.js";
-import { capitalized, counted, dotted, lifetime, whole } from "./format.js";
+import { refresh } from "./feeds.js";
+import { capitalized, counted, dotted, isFinal, lifetime, whole } from "./format.js";
 import { update } from "./state.js";
 import { badge, detailText, paged, searchBox, table, toneOf } from "./widgets.js";
 
@@ -37,7 +37,7 @@ const matches = (worker, search) =>
  * @param {Worker[]} workers
  */
 function workerTable(open, workers) {
-  const search = open.workerSearch;
+  const search = open.workerSearch.trim().toLowerCase();
   const found = workers.filter((worker) => !search || matches(worker, search));
   found.sort((a, b) => a.world_rank - b.world_rank);
   const page = paged(found.length, WORKERS_IN_PAGE, open.workerPage, (workerPage) =>
@@ -69,18 +69,18 @@ function attemptChooser(open, { attempts }) {
       chosenAttemptId: isNewest ? null : attempts[selectedIndex].attempt_id,
       workerPage: 0,
     });
-    reloadOpenRun();
+    refresh();
   }
   const shown = open.shownAttempt;
   return (
     attempts.length > 1 &&
     h(
       "select",
-      { "aria-label": "Attempt", onchange: choose },
+      { "aria-label": "Attempt", value: shown?.attempt_id, onchange: choose },
       attempts.map((attempt, i) =>
         h(
           "option",
-          { selected: attempt === shown },
+          { value: attempt.attempt_id },
           `Attempt ${i + 1}: ${capitalized(attempt.status)}`,
         ),
       ),
@@ -111,12 +111,14 @@ export function workersView(open, run, now) {
         dotted(counted(workers.length, "worker"), `${whole(alive)} alive`, lifetime(attempt, now)),
       ),
       (workers.length > WORKERS_IN_PAGE || open.workerSearch) &&
-        searchBox("Rank, address or status", (workerSearch) =>
+        searchBox("Rank, address or status", open.workerSearch, (workerSearch) =>
           update(open, { workerSearch, workerPage: 0 }),
         ),
       attemptChooser(open, run),
     ),
-    detail !== run.status_detail && detailText(detail, toneOf(attempt.status)),
+    !isFinal(attempt.status) &&
+      detail !== run.status_detail &&
+      detailText(detail, toneOf(attempt.status)),
     workerTable(open, workers),
   );
 }

@@ -1,13 +1,15 @@
 #!/bin/sh
-# demo.sh ROLLCALL: a job of four members on loopback. Rank 2 is late, then fails once and returns.
-# DEMO_STEPS and DEMO_STEP_SECONDS set its length and pace. It stays up until it is interrupted.
+# demo.sh ROLLCALL: a job of four ranks on loopback. Rank 2 is late, and later hangs; rollcall names
+# it and stops the job, which then resumes. It stays up until it is interrupted.
+# DEMO_STEPS and DEMO_STEP_SECONDS set its length and pace; DEMO_STALL_AFTER and DEMO_STOP_AFTER
+# say when a hang is named and when it is stopped.
 set -eu
 
 rollcall=$1
-train=$(dirname "$0")/train.sh
+train=$(dirname "$0")/train.py
 steps=${DEMO_STEPS:-600}
-step_seconds=${DEMO_STEP_SECONDS:-0.25}
-failing_step=$((steps / 10))
+step_seconds=${DEMO_STEP_SECONDS:-0.2}
+bad_step=$((steps / 10))
 logs=$(mktemp -d)
 
 clean_up() {
@@ -23,10 +25,12 @@ trap 'exit 0' INT TERM HUP
 # Starts rollcall as rank $1, with its output in log $2. None of the caller's variables reach it:
 # a token, a proxy or a launcher's would change the job.
 launch() {
-    host=demo-$1 log=$logs/$2
+    host=demo-$1 machine=gpu-$(($1 + 15)) log=$logs/$2
     shift 2
     : >"$log"
-    env -i PATH="$PATH" HOSTNAME="$host" "$rollcall" "$@" >"$log" 2>&1 &
+    env -i PATH="$PATH" HOSTNAME="$host" NODE_NAME="$machine" ROLLCALL_NPROC_PER_NODE=1 \
+        ROLLCALL_STALL_AFTER="${DEMO_STALL_AFTER:-5s}" \
+        ROLLCALL_STOP_STALLED_AFTER="${DEMO_STOP_AFTER:-40s}" "$rollcall" "$@" >"$log" 2>&1 &
 }
 
 address_of() {
@@ -47,10 +51,16 @@ start_sidecar() {
     done
 }
 
-# start_training RANK FIRST_STEP [FAILING_STEP]
+# start_training RANK FIRST_STEP [BAD_STEP]
 start_training() {
     launch "$1" "training-$1" run --url "http://$(address_of "$1")" -- \
-        "$train" "$1" "$2" "$steps" "$step_seconds" "${3:-}"
+        python3 -B "$train" "$logs/pipes" "$2" "$steps" "$step_seconds" ${3:+"$3"}
+    trainers="${trainers:-} $!"
+}
+
+await_training() {
+    for pid in $trainers; do wait "$pid" || :; done
+    trainers=
 }
 
 # Through `wait`, which a signal interrupts at once.
@@ -59,6 +69,8 @@ pause_for_steps() {
     wait $!
 }
 
+mkdir "$logs/pipes"
+for rank in 0 1 2 3; do mkfifo "$logs/pipes/$rank"; done
 start_sidecar 0
 chief=$(address_of 0)
 start_training 0 1
@@ -69,17 +81,26 @@ done
 echo "The status page: http://$chief/"
 echo "In a terminal:   $rollcall status --watch --url $chief"
 echo
+echo "The training and the machines' names are made up, and a stand-in takes PyTorch's place."
+echo "The hang is real, and rollcall is not told of it."
+echo
 echo "Ranks 0, 1 and 3 are here, and wait for rank 2."
 pause_for_steps 40
 
 start_sidecar 2 --chief "$chief"
-start_training 2 1 "$failing_step"
-echo "Rank 2 has come, and training starts."
-wait $! || echo "Rank 2 has failed with status $?."
-pause_for_steps 40
+start_training 2 1 "$bad_step"
+echo "Rank 2 has come, and training starts. At step $bad_step it will hang."
+until grep 'the job has stalled' "$logs/training-0"; do
+    kill -0 "$!" 2>/dev/null || {
+        cat "$logs/training-2" >&2
+        exit 1
+    }
+    sleep 0.2
+done
+await_training
 
-start_training 2 "$failing_step"
-echo "Rank 2 is back, and a second attempt starts."
-wait $!
+echo "rollcall has stopped the stalled job. A second attempt starts from step $bad_step."
+for member in 0 1 2 3; do start_training "$member" "$bad_step"; done
+await_training
 echo "Training has ended. Press Ctrl-C to stop the sidecars."
 wait

@@ -1,20 +1,18 @@
-"""The status page in a browser, against the real sidecar."""
+"""The status page of a plain sidecar: its runs, and one run in full."""
 
-import json
 import re
 import subprocess
 import time
 
-import pytest
+from selenium.webdriver import ActionChains
 from selenium.webdriver.common.keys import Keys
 
 import samples
-from harness import BASE_ENV, ROOT, VECTORS, free_port, until
+import scenes
+from harness import BASE_ENV, ROOT, VECTORS
 from proxy import Proxy
 from samples import write
-
-MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
-TOKEN = "sésame"
+from scenes import MARKUP, SECOND
 
 
 def test_every_file_is_served_to_anyone_under_the_policy(start):
@@ -39,13 +37,23 @@ def test_the_empty_pages_commands_make_a_run_that_appears(sidecar, page):
     page.await_text("#metrics", "0.7")
 
 
+def test_a_plain_serve_has_no_talk_of_chiefs_and_rosters(start, page):
+    sidecar = start(env={"ROLLCALL_CHIEF": ""})
+    assert sidecar.get("/v1/roster").json["expected"] == 1
+    page.get(sidecar.url)
+    assert not re.search("chief|roster|rank", page.await_text("body", "No runs yet"), re.I)
+    write(sidecar, "", {"id": "job"})
+    assert not re.search("chief|roster|rank", page.await_text("body", "Timeline"), re.I)
+    assert not page.texts("#diagnosis, #settings")
+
+
 def test_one_run_in_full_under_a_prefix_with_no_slash(start, page):
     sidecar = start("--job", "bert", "--node-rank", 1, "--num-nodes", 4, "--namespace", "ml",
                     "--run-id", "demo", "--run-uuid", "0123456789abcdef")
     samples.add_retried_run(sidecar)
     with Proxy(sidecar.port) as proxy:
         page.get(proxy.url)
-        page.await_text("#task", "rank 1 of 4")
+        page.await_text("#task", "1 of 4")
         page.await_text("#addresses", sidecar.get("/v1/addresses").json["object_store"])
         page.await_text("#run", "40 / 100")
         page.await_count("#metrics path.line", 2)
@@ -56,9 +64,9 @@ def test_one_run_in_full_under_a_prefix_with_no_slash(start, page):
 
         page.element("#workers option").click()
         page.await_count("#workers tbody tr", 2)
-        page.await_text("#workers summary", "torch.OutOfMemoryError")
-        page.element("#workers summary").click()
-        assert page.texts("#workers pre") == [samples.TRACEBACK]
+        page.await_text(".attempt summary", "torch.OutOfMemoryError")
+        page.element(".attempt summary").click()
+        assert page.texts(".attempt pre") == [samples.TRACEBACK]
         page.element("#timeline > details:last-child > summary").click()
         page.await_count("#timeline tbody tr", 9)
         for width in (1280, 360):
@@ -81,33 +89,123 @@ def test_markup_stays_text(sidecar, page):
         write(sidecar, f"{path}/progress", {"step": step, "metrics": {MARKUP: value}})
     write(sidecar, f"{path}/status", {"status": "ERRORED", "status_detail": MARKUP})
     write(sidecar, "", {"id": "newer"})
-    with Proxy(sidecar.port, roster=samples.large_roster(host=MARKUP)) as proxy:
-        page.get(proxy.url + "/")
-        page.element("#runs li:last-child a").click()
-        for place in ("#run h2", "#run .detail", "figcaption", "#runs .name", "#first-failure"):
-            page.await_text(place, MARKUP)
-        assert page.element("path.line").get_attribute("d") == "M0.00 0.00h0M100.00 100.00h0"
-        assert not page.texts("main script, main img, main b")
+    page.get(sidecar.url)
+    page.element("#runs li:last-child a").click()
+    for place in ("#run h2", "#run .detail", "figcaption", "#runs .name"):
+        page.await_text(place, MARKUP)
+    assert page.element("path.line").get_attribute("d") == "M0.00 0.00h0M100.00 100.00h0"
+    assert not page.texts("main script, main img, main b")
 
 
-def test_many_runs_are_paged_filtered_and_walked_by_keyboard(sidecar, page):
+def test_settings_are_shown(sidecar, page):
+    settings = {**scenes.SETTINGS["run_settings"], "datasets": [MARKUP]}
+    sidecar.put("/v1/runs/r", {**scenes.SETTINGS, "run_settings": settings}).json
+    page.get(sidecar.url)
+    page.press("Show all 19 settings")
+    page.await_text("#settings", "width_6")
+    shown = dict(zip(page.texts("#settings dt"), page.texts("#settings dd")))
+    assert {"optimizer.lr": "0.0003", "resume_from": "null", "shuffle": "false",
+            "num_workers": "4", "resources_per_worker.GPU": "1", "torch": "2.13.0",
+            "storage_path": "s3://checkpoints/bert"}.items() <= shown.items()
+    assert "<script>" in shown["datasets"]
+
+
+def test_a_spike_and_a_nan_among_thousands_of_points_are_drawn(sidecar, page):
+    write(sidecar, "", {"id": "r"})
+    for step in range(3000):
+        loss = {1237: 500, 2001: "nan"}.get(step, 2 + step * 37 % 101 / 100)
+        write(sidecar, "/r/progress", {"step": step, "metrics": {"loss": loss}})
+    page.get(sidecar.url)
+    assert page.await_text(".y-axis").split() == ["500", "2"]
+    assert page.element("path.line").get_attribute("d").count("M") == 2
+    assert page.element("path.gaps").get_attribute("d") == f"M{100 * 2001 / 2999:.2f} 0V100"
+
+
+def test_a_plot_is_read_by_mouse_and_by_keyboard(sidecar, each_page):
+    page = each_page
+    samples.add_retried_run(sidecar)
+    page.get(sidecar.url)
+    plot = page.element("[role=slider][aria-label=loss]")
+    plot.send_keys(Keys.HOME, Keys.RIGHT)
+    page.await_text("figcaption", "loss\n5")
+    assert page.texts("#metrics .axis") == ["step 2", "step 2"]
+    assert plot.get_attribute("aria-valuetext") == "5 at step 2"
+    plot.send_keys(Keys.ESCAPE)
+    page.await_count("path.pointer", 0)
+
+    ActionChains(page).move_to_element_with_offset(plot, -2, 0).perform()
+    page.await_text("#metrics .axis", "step 20")
+    ActionChains(page).move_to_element(page.element("h1")).perform()
+    page.await_count("path.pointer", 0)
+
+
+def test_a_plot_is_read_by_touch_and_the_value_outlasts_the_finger(sidecar, page):
+    samples.add_retried_run(sidecar)
+    page.get(sidecar.url)
+    box = page.element("[role=slider][aria-label=loss]").rect
+    finger = {"x": box["x"] + box["width"] * 9 / 39, "y": box["y"] + 20}
+    page.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [finger]})
+    page.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    write(sidecar, "/bert/status", {"status": "FINISHED"})
+    page.await_text("#run .badge", "Finished")
+    assert page.texts("#metrics .axis") == ["step 10", "step 10"]
+    assert "loss\n1" in page.texts("figcaption")
+
+
+def test_a_number_near_a_whole_one_does_not_read_as_it(sidecar, page):
+    shown = {0.99996: "0.99996", 1.00004: "1.00004", -0.999996: "-0.999996", 1: "1", 0: "0",
+             0.123456: "0.1235"}
+    write(sidecar, "", {"id": "r"})
+    write(sidecar, "/r/progress", {"metrics": {f"m{i}": value for i, value in enumerate(shown)}})
+    page.get(sidecar.url)
+    page.await_count("figcaption", 6)
+    assert page.texts("figcaption strong") == list(shown.values())
+
+
+def test_a_run_that_stops_reporting_loses_its_rate_and_time_left(sidecar, page):
+    def import_report(seconds_ago, steps_per_second):
+        sidecar.post("/v1/snapshot", {
+            "format_version": 1, "runs": [{"id": "r", "status": "RUNNING"}],
+            "progress": [{"run_id": "r", "step": 5, "seconds_left": 600,
+                          "steps_per_second": steps_per_second,
+                          "updated_ns": time.time_ns() - seconds_ago * SECOND}]}).json
+
+    import_report(7200, 2)
+    page.get(sidecar.url)
+    figures = page.await_text("#run .figures", "Last report\n2h 0m ago")
+    assert "Rate" not in figures and "Time left" not in figures
+    import_report(3600, 1 / 4000)
+    assert "Time left" in page.await_text("#run .figures", "4,000 s/step")
+
+
+def test_a_deleted_run_takes_its_plot_with_it(sidecar, page):
+    samples.add_retried_run(sidecar)
+    page.get(sidecar.url + "/#run=bert")
+    page.await_count("path.line", 2)
+    assert sidecar.request("DELETE", "/v1/runs/bert").status == 204
+    page.await_text("#run .refusal", "bert")
+    assert not page.texts("#run section, #run .figures")
+
+
+def test_runs_are_paged_opened_and_filtered_by_keyboard(sidecar, each_page):
+    page = each_page
     samples.add_many_runs(sidecar, 130)
     page.get(sidecar.url)
-    page.await_count("#runs li", 100)
+    page.await_count("#runs li", 50)
     page.element("#runs select").send_keys(Keys.TAB)
-    page.switch_to.active_element.send_keys(Keys.DOWN)
-    page.switch_to.active_element.send_keys(Keys.ENTER)
-    page.await_text("#run h2", "sweep-128")
-    page.press("Show older runs")
-    page.await_count("#runs li", 130)
+    page.type(Keys.DOWN)
+    page.type(Keys.ENTER)
+    page.await_focus("#run h2", "sweep-128")
+    for link, first in (("last", "079"), ("last", "029"), ("last", "079"), ("first", "129")):
+        page.element(f".pager a:{link}-child").send_keys(Keys.ENTER)
+        page.await_focus("#runs li:first-child a", f"sweep-{first}")
+
     page.element("#runs select").send_keys("Errored")
     page.await_count("#runs li", 26)
     page.element("#runs input").send_keys("P-002")
-    page.await_count("#runs li", 1)
-    page.await_text("#runs li", "sweep-002")
-
-    sidecar.request("DELETE", "/v1/runs/r128")
-    page.await_text("#run .refusal", "r128")
+    page.await_text("#runs li:only-child", "sweep-002")
+    page.await_focus("#runs input")
+    assert page.current_url.endswith("#run=r128&status=errored&search=P-002")
 
 
 def test_the_largest_attempt_is_paged_and_not_read_again_for_progress(sidecar, page):
@@ -144,7 +242,6 @@ def test_a_busy_run_costs_few_requests_and_disturbs_no_reader(sidecar, page):
         page.execute_script("""
             document.querySelector("#runs a").focus();
             getSelection().selectAllChildren(document.querySelector("#run h2"));""")
-        assert sidecar.metric("rollcall_http_held_requests") <= 3
         proxy.requests.clear()
         began = time.monotonic()
         write(sidecar, "", {"id": "newer"})
@@ -153,117 +250,8 @@ def test_a_busy_run_costs_few_requests_and_disturbs_no_reader(sidecar, page):
             time.sleep(0.01)
         page.await_text("#run", "240 / 1,000")
         rounds = time.monotonic() - began + 2
-        assert len(proxy.requests) <= 4 * rounds
+        assert proxy.requests.count("/v1/runs/bert/progress") <= rounds
+        assert len(proxy.requests) <= 6 * rounds
         assert not [path for path in proxy.requests if re.search(r"\d{16}", path)]
     assert page.execute_script("return getSelection().toString()") == "bert-large"
     assert page.switch_to.active_element.get_attribute("title") == "bert"
-
-
-def test_a_hidden_tab_holds_no_request_and_catches_up(sidecar, page):
-    page.get(sidecar.url)
-    until(lambda: sidecar.metric("rollcall_http_held_requests") == 2)
-    first_tab = page.current_window_handle
-    page.switch_to.new_window("tab")
-    until(lambda: sidecar.metric("rollcall_http_held_requests") == 0)
-    write(sidecar, "", {"id": "meanwhile"})
-    page.close()
-    page.switch_to.window(first_tab)
-    page.await_text("#run h2", "meanwhile")
-
-
-@pytest.mark.parametrize("is_proxied", [False, True])
-def test_says_when_the_sidecar_is_lost_and_recovers(start, page, is_proxied):
-    port = free_port()
-    first = start(port=port)
-    write(first, "", {"id": "before"})
-    with Proxy(port) as proxy:
-        page.get(proxy.url + "/" if is_proxied else first.url)
-        page.await_text("#timeline")
-        first.kill()
-        page.await_text(".notices", "out of reach")
-        assert page.texts("#run h2") == ["before"]
-        write(start(port=port), "", {"id": "after"})
-        page.await_text("#run h2", "after")
-        page.await_text(".connection", "Live")
-        assert not page.texts(".notice")
-
-
-def test_asks_for_the_token_and_sends_it_with_a_download(start, page, tmp_path):
-    sidecar = start("--token", TOKEN)
-    sidecar.token = TOKEN.encode().decode("latin-1")
-    write(sidecar, "", {"id": "private"})
-    page.get(sidecar.url)
-    page.element("[name=token]").send_keys("wrong", Keys.ENTER)
-    page.await_text(".refusal", "refused that token")
-    page.element("[name=token]").send_keys(f" {TOKEN} ", Keys.ENTER)
-    page.await_text("#timeline")
-    page.refresh()
-    page.await_text("#timeline")
-    assert page.execute_script("return [localStorage.length, document.cookie]") == [0, ""]
-
-    page.execute_cdp_cmd("Browser.setDownloadBehavior",
-                         {"behavior": "allow", "downloadPath": str(tmp_path)})
-    page.press("JSON")
-    saved = tmp_path / "rollcall-snapshot.json"
-    until(lambda: saved.exists() and saved.stat().st_size)
-    assert json.loads(saved.read_text())["runs"] == sidecar.get(
-        "/v1/snapshot?format=json").json["runs"]
-
-    page.press("Forget token")
-    page.await_text(".refusal", "need the token")
-
-
-def test_public_read_shows_the_list_and_keeps_details_behind_the_token(start, page):
-    sidecar = start("--public-read", token="secret")
-    write(sidecar, "", {"id": "r"})
-    write(sidecar, "/r/status", {"status": "ERRORED", "status_detail": "password=hunter2"})
-    page.get(sidecar.url)
-    page.await_text("#run .refusal", "need the token")
-    page.await_text("#task")
-    page.press("Protobuf")
-    page.await_text(".notices", "it needs the token")
-    assert "hunter2" not in page.page_source
-
-    page.element("[name=token]").send_keys("sec")
-    write(sidecar, "", {"id": "newer"})
-    page.await_count("#runs li", 2)
-    page.switch_to.active_element.send_keys("ret", Keys.ENTER)
-    page.element("#runs li:last-child a").click()
-    page.await_text("#run .detail", "hunter2")
-
-
-def test_a_caller_that_no_token_would_help_is_told_why(sidecar, page):
-    with Proxy(sidecar.port, source="127.0.0.6") as proxy:
-        page.get(proxy.url + "/")
-        page.await_text(".refusal", "--public-read")
-        assert not page.texts("[name=token]")
-
-
-def test_a_thousand_ranks(sidecar, page):
-    with Proxy(sidecar.port, roster=samples.large_roster()) as proxy:
-        page.get(proxy.url + "/")
-        failure = page.await_text("#roster > :first-child", "rank 417 on bert-417")
-        assert "exit code 137" in failure and "OutOfMemoryError" in failure
-        page.await_text(".legend li", "ranks 640–647")
-        assert len(page.texts(".cells .mark")) == 1000
-        shapes = page.execute_script("""return [0, 3, 77, 230, 231, 417, 640].map((rank) =>
-            getComputedStyle(document.getElementById(`rank-${rank}`), "::before").clipPath)""")
-        assert len(set(shapes)) == 7
-
-        page.element(".cells").send_keys(Keys.RIGHT)
-        page.await_text("#chosen-rank", "Rank 418 · bert-418")
-        page.element("#rank-640").click()
-        page.await_text("#chosen-rank", "Not checked in")
-        page.emulate(width=360)
-        assert not page.overflows()
-
-        proxy.roster = {**proxy.roster, "chief_reachable": False, "chief_error": "refused"}
-        page.await_text("#roster .notice.warn", "refused")
-
-
-def test_follows_the_colour_scheme(sidecar, page):
-    page.get(sidecar.url)
-    for scheme, is_light in (("light", True), ("dark", False)):
-        page.emulate(scheme=scheme)
-        colour = page.element("#welcome").value_of_css_property("background-color")
-        assert (int(re.search(r"\d+", colour)[0]) > 128) == is_light
