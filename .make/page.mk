@@ -20,7 +20,7 @@ test-page: gecko-programs $(PAGE_TOOLS)/tsc ## Test the status page and the demo
 	@.make/need $(PYTEST_PACKAGES) $(BROWSER_PACKAGES)
 	@$(MAKE) --no-print-directory sanitized
 	PATH="$$PATH:$(abspath $(TOOLS))/gecko/bin" ROLLCALL_BINARY=$(SANITIZED)/rollcall \
-		$(PYTEST) -n 2 tests/page $(ARGS)
+		$(PYTEST) -n 2 --dist loadgroup tests/page $(ARGS)
 
 lint: lint-page
 lint-page: $(PAGE_TOOLS)/tsc ## Install what is missing, and run eslint, tsc and prettier on the page

@@ -7,8 +7,11 @@ export const QUIET_NS = 10e9;
 
 const FINAL_STATUSES = new Set(["FINISHED", "ERRORED", "ABORTED"]);
 
-/** @param {string} status */
-export const isFinal = (status) => FINAL_STATUSES.has(status);
+/** A record that was stored whole may have no status. @param {string | null} status */
+export const statusWord = (status) => capitalized(status?.replace(/.*_/, "") ?? "unknown");
+
+/** @param {string | null} status */
+export const isFinal = (status) => FINAL_STATUSES.has(status ?? "");
 
 /** @param {RunHead} run */
 export const runName = (run) => run.name || run.id;
@@ -16,7 +19,9 @@ export const runName = (run) => run.name || run.id;
 /** Its status, unless it only seems to be running. @param {RunHead} run */
 export function conditionOf({ status, diagnosis }) {
   const state = diagnosis?.state ?? "";
-  return status === "RUNNING" && ["stalled", "slow"].includes(state) ? state : status;
+  return status === "RUNNING" && ["stalled", "slow"].includes(state)
+    ? state
+    : (status ?? "unknown");
 }
 
 /** @param {Outcome} ended */

@@ -46,7 +46,7 @@ export function passesFilters(run) {
   const search = chosen("search").trim().toLowerCase();
   const texts = [run.id, run.name, run.namespace, run.status_detail];
   return (
-    (STATUS_FILTERS.get(chosenStatus())?.includes(run.status) ?? true) &&
+    (STATUS_FILTERS.get(chosenStatus())?.includes(run.status ?? "") ?? true) &&
     texts.some((text) => text?.toLowerCase().includes(search)) &&
     ["", run.namespace].includes(chosen("namespace")) &&
     ["", run.name].includes(chosen("name")) &&

@@ -1,6 +1,6 @@
 // A run's statuses and attempts along one time axis, and the same as a table.
 import { h } from "./dom.js";
-import { capitalized, counted, duration, isFinal, moment } from "./format.js";
+import { statusWord, counted, duration, isFinal, moment } from "./format.js";
 import { update } from "./state.js";
 import { badge, detailText, mark, table, toneOf } from "./widgets.js";
 
@@ -33,7 +33,7 @@ function lane(label, entries, start, end) {
     .map(({ status, x, width }) =>
       h("rect", { class: toneOf(status), x: `${x}%`, width: `${width}%`, height: "100%" }),
     );
-  const story = entries.map((entry) => capitalized(entry.status)).join(", then ");
+  const story = entries.map((entry) => statusWord(entry.status)).join(", then ");
   return (
     latest &&
     h(
@@ -41,7 +41,7 @@ function lane(label, entries, start, end) {
       { key: label, title: story },
       h("span", {}, label),
       h("svg", { role: "img", "aria-label": story }, bars),
-      h("span", {}, mark(latest.status), capitalized(latest.status)),
+      h("span", {}, mark(latest.status), statusWord(latest.status)),
     )
   );
 }

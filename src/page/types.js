@@ -47,7 +47,7 @@
 /**
  * What runs and attempts have in common.
  * @typedef {object} Life
- * @property {string} status
+ * @property {string | null} status
  * @property {string | null} [status_detail]
  * @property {number} start_time_ns
  * @property {number | null} end_time_ns
@@ -120,7 +120,7 @@
  * @typedef {object} HistoryEntry
  * @property {number} time_ns
  * @property {string | null} attempt_id
- * @property {string} status
+ * @property {string | null} status
  * @property {string | null} status_detail
  */
 

@@ -1,6 +1,6 @@
 // Small pieces that several views use.
 import { h } from "./dom.js";
-import { capitalized, conditionOf, gist, whole } from "./format.js";
+import { conditionOf, gist, statusWord, whole } from "./format.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { RunHead } from "./types.js" */
@@ -28,15 +28,15 @@ const TONES = {
   SLOWEST: "slowest",
 };
 
-/** @param {string} status Of a run, an attempt, a worker, a diagnosis or a member. */
-export const toneOf = (status) => TONES[status.toUpperCase()] ?? "waiting";
+/** @param {string | null} status Of a run, an attempt, a worker, a diagnosis or a member. */
+export const toneOf = (status) => TONES[status?.toUpperCase() ?? ""] ?? "waiting";
 
-/** @param {string} status */
+/** @param {string | null} status */
 export const mark = (status) => h("span.mark", { class: toneOf(status), "aria-hidden": "true" });
 
-/** @param {string} status */
+/** @param {string | null} status */
 export const badge = (status) =>
-  h("span.badge", { class: toneOf(status) }, mark(status), capitalized(status.replace(/.*_/, "")));
+  h("span.badge", { class: toneOf(status) }, mark(status), statusWord(status));
 
 /**
  * @param {RunHead} run

@@ -1,7 +1,7 @@
 // One attempt of a run, and its workers a page at a time.
 import { h } from "./dom.js";
 import { refresh } from "./feeds.js";
-import { capitalized, counted, dotted, isFinal, lifetime, whole } from "./format.js";
+import { statusWord, counted, dotted, isFinal, lifetime, whole } from "./format.js";
 import { update } from "./state.js";
 import { badge, detailText, paged, searchBox, table, toneOf } from "./widgets.js";
 
@@ -81,7 +81,7 @@ function attemptChooser(open, { attempts }) {
         h(
           "option",
           { value: attempt.attempt_id },
-          `Attempt ${i + 1}: ${capitalized(attempt.status)}`,
+          `Attempt ${i + 1}: ${statusWord(attempt.status)}`,
         ),
       ),
     )

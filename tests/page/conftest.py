@@ -38,7 +38,10 @@ def firefox_page(firefox):
     leave(firefox)
 
 
-@pytest.fixture(params=["page", "firefox_page"], ids=["chromium", "firefox"])
+# Firefox is slow to start, so one worker has all of its tests.
+@pytest.fixture(params=[pytest.param("page", id="chromium"),
+                        pytest.param("firefox_page", id="firefox",
+                                     marks=pytest.mark.xdist_group("firefox"))])
 def each_page(request):
     """For what browsers do in their own ways: focus, keys, pointers, the clipboard and tabs."""
     return request.getfixturevalue(request.param)

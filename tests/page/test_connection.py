@@ -26,6 +26,7 @@ def test_many_visible_windows_hold_no_connection_and_all_stay_live(start, page):
         page.switch_to.window(window)
         page.await_text("#diagnosis", "loss is NaN")
         assert page.texts(".connection") == ["Live"]
+        assert not page.execute_script("return document.hidden")
 
 
 def test_a_tab_in_the_background_changes_its_title_and_icon(start, each_page):

@@ -110,6 +110,15 @@ def test_settings_are_shown(sidecar, page):
     assert "<script>" in shown["datasets"]
 
 
+def test_records_with_no_fields_are_shown(sidecar, page):
+    sidecar.put("/v1/runs/r", {}).json
+    for attempt in "ab":
+        sidecar.put(f"/v1/runs/r/attempts/{attempt}", {"workers": [{}]}).json
+    page.get(sidecar.url)
+    page.await_text("#workers", "Attempt 2: Unknown")
+    assert page.texts("#run > header .badge") == ["Unknown"]
+
+
 def test_a_spike_and_a_nan_among_thousands_of_points_are_drawn(sidecar, page):
     write(sidecar, "", {"id": "r"})
     for step in range(3000):
