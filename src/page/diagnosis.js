@@ -74,7 +74,7 @@ function stackPanel(group, other) {
     ? [
         mark(role),
         h("strong", {}, who(group)),
-        role === "victim" && `${whole(group.count)} waiting`,
+        role === "victim" && "waiting",
       ]
     : "Stack";
   return stack.length > 0 && panel(`Stack of the ${role}`, caption, frames);

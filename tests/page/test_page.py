@@ -153,8 +153,8 @@ def test_a_plot_is_read_by_touch_and_the_value_outlasts_the_finger(sidecar, page
     page.get(sidecar.url)
     box = page.element("[role=slider][aria-label=loss]").rect
     finger = {"x": box["x"] + box["width"] * 9 / 39, "y": box["y"] + 20}
-    page.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [finger]})
-    page.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    for kind, fingers in (("touchStart", [finger]), ("touchEnd", [])):
+        page.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
     write(sidecar, "/bert/status", {"status": "FINISHED"})
     page.await_text("#run .badge", "Finished")
     assert page.texts("#metrics .axis") == ["step 10", "step 10"]
