@@ -9,8 +9,8 @@
 
 bool series_check(const MetricSeries *series, struct error *err);
 
-/* Whether `value`, which came after the last point and before `next`, is a peak, a trough, or one
- * end of a gap. */
+/* Whether `value`, which came after the last point and before `next`, is a new extreme, a spike, or
+ * one end of a gap. */
 bool series_would_miss(const MetricSeries *series, double value, double next);
 
 /*

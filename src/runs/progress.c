@@ -68,26 +68,30 @@ static void add_sample(MetricSeries *points, const Metric *metric)
     points->value[points->n_value++] = metric->value;
 }
 
-/* Most samples of a long run change no series, so they cost the disk and a collector nothing. */
-static bool extend_series(struct store *store, const struct run *run, const Metric *previous,
-                          const Metric *latest, struct error *err)
+static MetricSeries *unpack_series(const struct run *run, char *name, struct arena *arena)
+{
+    const struct part *part = run_find_part(run, PART_SERIES, name);
+    MetricSeries *series =
+        part ? part_unpack(part, arena) : message_new(OUR_TYPE(metric_series), arena);
+    series->run_id = (char *)run->id;
+    series->name = name;
+    return series;
+}
+
+static bool is_pending_sample_notable(const struct run *run, const Metric *metric, double next)
 {
     AUTO_ARENA struct arena arena = {0};
-    const struct part *part = run_find_part(run, PART_SERIES, latest->name);
-    MetricSeries *series =
-        part ? part_unpack(part, &arena) : message_new(OUR_TYPE(metric_series), &arena);
-    MetricSeries more = {
-        .time_ns = (uint64_t[2]){0}, .step = (int64_t[2]){0}, .value = (double[2]){0}};
-    if (has_pending_sample(previous) && series_would_miss(series, previous->value, latest->value))
-        add_sample(&more, previous);
-    if (!has_pending_sample(latest))
-        add_sample(&more, latest);
-    if (!more.n_value)
-        return true;
-    series->run_id = (char *)run->id;
-    series->name = latest->name;
-    series_append(series, &more, &arena);
-    return store_put_appended(store, series, more.n_value, err);
+    return has_pending_sample(metric) &&
+           series_would_miss(unpack_series(run, metric->name, &arena), metric->value, next);
+}
+
+static bool extend_series(struct store *store, const struct run *run, char *name,
+                          const MetricSeries *more, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    MetricSeries *series = unpack_series(run, name, &arena);
+    series_append(series, more, &arena);
+    return store_put_appended(store, series, more->n_value, err);
 }
 
 static Metric *find_or_add_metric(Progress *progress, const char *name, struct arena *arena)
@@ -110,19 +114,33 @@ static bool record_metrics(struct store *store, const struct run *run, Progress 
         metrics[i] = progress->metrics[i];
     progress->metrics = metrics;
 
+    /* One notable sample keeps all of its report's. Series that grow in step share their pages in
+     * the state directory, where each would otherwise rewrite a page for a single point. */
+    bool keeps_pending = false;
+    for (size_t i = 0; i < report->metric_count && !keeps_pending; i++) {
+        const struct metric_report *reported = &report->metrics[i];
+        const Metric *metric = find_or_add_metric(progress, reported->name, arena);
+        keeps_pending = !reported->text && is_pending_sample_notable(run, metric, reported->value);
+    }
+
     for (size_t i = 0; i < report->metric_count; i++) {
         const struct metric_report *reported = &report->metrics[i];
         Metric *metric = find_or_add_metric(progress, reported->name, arena);
         SET_TEXT(metric, text, reported->text);
         if (reported->text)
             continue;
-        const Metric previous = *metric;
+        MetricSeries more = {
+            .time_ns = (uint64_t[2]){0}, .step = (int64_t[2]){0}, .value = (double[2]){0}};
+        if (keeps_pending && has_pending_sample(metric))
+            add_sample(&more, metric);
         metric->samples++;
         metric->value = reported->value;
         metric->step =
             report->step < 0 && HAS(progress, step) ? (int64_t)progress->step : report->step;
         metric->time_ns = progress->updated_ns;
-        if (!extend_series(store, run, &previous, metric, err))
+        if (!has_pending_sample(metric))
+            add_sample(&more, metric);
+        if (more.n_value && !extend_series(store, run, metric->name, &more, err))
             return false;
     }
     return true;

@@ -5,7 +5,7 @@
 #include "base/limits.h"
 
 enum {
-    /* A peak is a value above this many of the latest points. */
+    /* A spike is a value well outside the range of this many of the latest points. */
     RECENT_POINTS = 4,
     MOST_THINNED_POINTS = MAX_SERIES_POINTS * 3 / 4,
     POSITION_BITS = 64,
@@ -20,21 +20,40 @@ bool series_check(const MetricSeries *series, struct error *err)
                 MAX_SERIES_POINTS);
 }
 
+struct range {
+    double lowest, highest;
+};
+
+/* Of the finite values among the last `count`. With none, every value is both above and below it.
+ */
+static struct range range_of_last(const MetricSeries *series, size_t count)
+{
+    struct range range = {INFINITY, -INFINITY};
+    for (size_t i = series->n_value > count ? series->n_value - count : 0; i < series->n_value;
+         i++) {
+        double value = series->value[i];
+        if (isfinite(value) && value < range.lowest)
+            range.lowest = value;
+        if (isfinite(value) && value > range.highest)
+            range.highest = value;
+    }
+    return range;
+}
+
 bool series_would_miss(const MetricSeries *series, double value, double next)
 {
     size_t count = series->n_value;
     if (!count || !isfinite(value) != !isfinite(series->value[count - 1]))
         return true;
+    if (!isfinite(value))
+        return false;
+    struct range all = range_of_last(series, count), recent = range_of_last(series, RECENT_POINTS);
+    double margin = recent.highest / 2 - recent.lowest / 2;
+    bool is_high = value > all.highest || value > recent.highest + margin;
+    bool is_low = value < all.lowest || value < recent.lowest - margin;
     /* On a slope, the next value goes further and stands for this one. */
-    bool is_peak = isfinite(value) && !(isfinite(next) && next > value);
-    bool is_trough = isfinite(value) && !(isfinite(next) && next < value);
-    for (size_t i = count > RECENT_POINTS ? count - RECENT_POINTS : 0; i < count; i++) {
-        if (isfinite(series->value[i])) {
-            is_peak &= value > series->value[i];
-            is_trough &= value < series->value[i];
-        }
-    }
-    return is_peak || is_trough;
+    return isfinite(next) ? (is_high && next <= value) || (is_low && next >= value)
+                          : is_high || is_low;
 }
 
 static void add_point(MetricSeries *to, const MetricSeries *from, size_t index)

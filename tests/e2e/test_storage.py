@@ -202,24 +202,36 @@ def test_files_that_are_lost_while_it_runs_are_noticed_and_made_anew(start, stat
     assert whole_state(start("--state-dir", state)) == before
 
 
-def test_a_report_of_many_metrics_writes_little_and_every_point_survives(start, state):
-    def bytes_written():
-        return int(Path(f"/proc/{sidecar.process.pid}/io").read_text().split()[3])
+def bytes_written(sidecar):
+    return int(Path(f"/proc/{sidecar.process.pid}/io").read_text().split()[3])
 
+
+def test_a_report_of_many_metrics_writes_little_and_every_point_survives(start, state):
     sidecar = start("--state-dir", state)
     sidecar.post("/v1/runs", {"id": "r"})
     costs = []
     for step in range(300):
-        before = bytes_written()
+        before = bytes_written(sidecar)
         sidecar.post("/v1/runs/r/progress", {
             "step": step, "metrics": {f"metric-{n}": step * n for n in range(100)}})
-        costs.append(bytes_written() - before)
+        costs.append(bytes_written(sidecar) - before)
         if step % 70 == 45:
             kept = whole_state(sidecar)
             sidecar.kill()
             sidecar = start("--state-dir", state)
             assert whole_state(sidecar) == kept
     assert sum(costs) / len(costs) < 64 * 1024
+
+
+def test_many_noisy_metrics_write_little_once_their_series_are_thinned(start, state):
+    sidecar = start("--state-dir", state)
+    sidecar.post("/v1/runs", {"id": "r"})
+    noise, written = random.Random(1), []
+    for step in range(600):
+        sidecar.post("/v1/runs/r/progress", {"step": step, "metrics": {
+            f"metric-{n}": noise.random() - step / 10 for n in range(100)}})
+        written.append(bytes_written(sidecar))
+    assert (written[-1] - written[-200]) / 200 < 64 * 1024
 
 
 def test_a_thinned_series_is_the_same_after_a_restart(start, state):
