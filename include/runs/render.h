@@ -31,6 +31,7 @@ void render_dashboard(struct buf *out, const struct store *store, uint64_t now);
 void render_snapshot_proto(struct buf *out, const struct store *store, uint64_t now);
 void render_snapshot_json(struct buf *out, const struct store *store, uint64_t now);
 void render_export_log(struct buf *out, const struct store *store, uint64_t now);
+void render_schema_2_export_log(struct buf *out, const struct store *store, uint64_t now);
 
 /* How many times a part has been serialized. */
 uint64_t render_count(void);

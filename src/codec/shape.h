@@ -4,12 +4,13 @@
 #include "field.h"
 
 enum {
-    SHAPE_HIDDEN = 1,          /* only the message has it */
-    SHAPE_LOWER_CASE = 2,      /* an enum that the record spells in lower case */
-    SHAPE_VANISHES_EMPTY = 4,  /* {} leaves the field unset */
-    SHAPE_TAKES_LIST = 8,      /* of two fields that share a key, the one that a list selects */
-    SHAPE_NOT_IN_SUMMARY = 16, /* left out of a summary */
-    SHAPE_PRIVATE = 32,        /* may hold users' secrets */
+    SHAPE_HIDDEN = 1,           /* only the message has it */
+    SHAPE_LOWER_CASE = 2,       /* an enum that the record spells in lower case */
+    SHAPE_VANISHES_EMPTY = 4,   /* {} leaves the field unset */
+    SHAPE_TAKES_LIST = 8,       /* of two fields that share a key, the one that a list selects */
+    SHAPE_NOT_IN_SUMMARY = 16,  /* left out of a summary */
+    SHAPE_PRIVATE = 32,         /* may hold users' secrets */
+    SHAPE_NOT_IN_SCHEMA_2 = 64, /* a later schema of Ray's added it */
 };
 
 struct field_shape {

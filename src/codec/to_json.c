@@ -8,16 +8,21 @@
 #include "config.h"
 #include "shape.h"
 
+static bool is_export(enum json_style style)
+{
+    return style == STYLE_EXPORT || style == STYLE_EXPORT_2;
+}
+
 static void write_enum(struct buf *out, const Field *field, int value, enum json_style style)
 {
     const ProtobufCEnumDescriptor *type = field->descriptor;
     const char *name = enum_name(type, value);
-    json_out_text(out, !name && style == STYLE_EXPORT ? type->values[0].name : name);
+    json_out_text(out, !name && is_export(style) ? type->values[0].name : name);
 }
 
 static void write_double(struct buf *out, double number, enum json_style style)
 {
-    if (style == STYLE_EXPORT && !isfinite(number))
+    if (is_export(style) && !isfinite(number))
         json_out_text(out, isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity");
     else
         json_out_double(out, number);
@@ -39,7 +44,7 @@ static void write_item(struct buf *out, const Field *field, const void *item, en
         break;
     case PROTOBUF_C_TYPE_UINT64:
     case PROTOBUF_C_TYPE_FIXED64:
-        if (style != STYLE_EXPORT) {
+        if (!is_export(style)) {
             json_out_uint(out, *(const uint64_t *)item);
             break;
         }
@@ -61,7 +66,7 @@ static void write_item(struct buf *out, const Field *field, const void *item, en
         break;
     case PROTOBUF_C_TYPE_BYTES:
         json_out_open(out, '"');
-        (style == STYLE_EXPORT ? base64_encode : hex_encode)(out, bytes->data, bytes->len);
+        (is_export(style) ? base64_encode : hex_encode)(out, bytes->data, bytes->len);
         buf_putc(out, '"');
         break;
     default:
@@ -116,18 +121,30 @@ static void write_record_member(struct buf *out, const ProtobufCMessage *message
         out->data[at] = (char)tolower(out->data[at]);
 }
 
+static void write_export_member(struct buf *out, const ProtobufCMessage *message,
+                                const Field *field, enum json_style style)
+{
+    bool is_schema_2 = style == STYLE_EXPORT_2;
+    if ((!field_is_repeated(field) && !field_count(message, field)) ||
+        (is_schema_2 && shape_of_field(message->descriptor, field)->traits & SHAPE_NOT_IN_SCHEMA_2))
+        return;
+    json_out_key(out, field->name);
+    if (is_schema_2 && text_equal(field->name, "schema_version"))
+        json_out_uint(out, 2);
+    else
+        write_field(out, message, field, style);
+}
+
 static void write_object(struct buf *out, const ProtobufCMessage *message, enum json_style style)
 {
     const MessageType *type = message->descriptor;
     json_out_open(out, '{');
     for (unsigned at = 0; at < type->n_fields; at++) {
         const Field *field = &type->fields[at];
-        if (style != STYLE_EXPORT) {
+        if (is_export(style))
+            write_export_member(out, message, field, style);
+        else
             write_record_member(out, message, field, style);
-        } else if (field_is_repeated(field) || field_count(message, field)) {
-            json_out_key(out, field->name);
-            write_field(out, message, field, style);
-        }
     }
     if (style == STYLE_DASHBOARD && type == ATTEMPT_SUBTYPE(train_worker))
         buf_puts(out, ",\"processStats\":null,\"gpus\":[]");
@@ -141,7 +158,7 @@ void codec_to_json(struct buf *out, const ProtobufCMessage *message, enum json_s
         config_to_json(out, (const Config *)message);
         return;
     }
-    switch (style == STYLE_EXPORT ? SHAPE_OBJECT : shape_of_message(type)) {
+    switch (is_export(style) ? SHAPE_OBJECT : shape_of_message(type)) {
     case SHAPE_OBJECT:
         write_object(out, message, style);
         break;

@@ -74,7 +74,7 @@ static bool post_attempt_status(struct http_request *request, struct error *err)
 
 static const struct route routes[] = {
     GUARDED(once_stored, "POST", RUN "/attempts", "", post_attempt),
-    READ(ATTEMPT, PRIVATE, "format wait", get_attempt, attempt_version),
+    READ(ATTEMPT, PRIVATE, "format schema wait", get_attempt, attempt_version),
     GUARDED(once_stored, "PUT", ATTEMPT, "", put_attempt),
     GUARDED(once_stored, "POST", ATTEMPT "/status", "", post_attempt_status),
 };

@@ -23,6 +23,7 @@ static const struct export_form snapshot_forms[] = {
     [FORMAT_JSON] = {render_snapshot_json, TYPE_JSON},
     [FORMAT_PROTO] = {render_snapshot_proto, TYPE_PROTOBUF},
     [FORMAT_EXPORT] = {render_export_log, "application/x-ndjson"},
+    [FORMAT_EXPORT_2] = {render_schema_2_export_log, "application/x-ndjson"},
 };
 static const struct export_form dashboard_form = {render_dashboard, TYPE_JSON};
 
@@ -134,7 +135,7 @@ static bool get_ray_runs(struct http_request *request, struct error *err)
 }
 
 static const struct route routes[] = {
-    READ("/v1/snapshot", PRIVATE, "format wait", get_snapshot, snapshot_version),
+    READ("/v1/snapshot", PRIVATE, "format schema wait", get_snapshot, snapshot_version),
     READ("/api/train/v2/runs/v1", PRIVATE, "wait", get_ray_runs, records_version),
 };
 

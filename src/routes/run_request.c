@@ -134,7 +134,7 @@ bool requested_limit(const struct http_request *request, size_t *limit, struct e
     return true;
 }
 
-bool requested_format(const struct http_request *request, enum format *format, struct error *err)
+static bool read_format(const struct http_request *request, enum format *format, struct error *err)
 {
     static const char *const names[] = {"json", "proto", "export"};
     const char *name = http_query(request, "format");
@@ -150,9 +150,33 @@ bool requested_format(const struct http_request *request, enum format *format, s
            fail(err, ERR_MALFORMED, "format: expected json, proto or export, got \"%.40s\"", name);
 }
 
+static bool read_schema(const struct http_request *request, enum format *format, struct error *err)
+{
+    const char *schema = http_query(request, "schema");
+    if (!schema)
+        return true;
+    if (*format != FORMAT_EXPORT)
+        return fail(err, ERR_MALFORMED, "schema: expected format=export beside it");
+    if (text_equal(schema, "2"))
+        *format = FORMAT_EXPORT_2;
+    else if (!text_equal(schema, "4"))
+        return fail(err, ERR_MALFORMED,
+                    "schema: expected 4, or 2 for a reader of schema 2 or 3, got \"%.40s\"",
+                    schema);
+    return true;
+}
+
+bool requested_format(const struct http_request *request, enum format *format, struct error *err)
+{
+    return read_format(request, format, err) && read_schema(request, format, err);
+}
+
 bool reply_with_record(struct http_request *request, struct part *record, const struct run *run,
                        struct error *err)
 {
+    static const enum json_style styles[] = {[FORMAT_JSON] = STYLE_RECORD,
+                                             [FORMAT_EXPORT] = STYLE_EXPORT,
+                                             [FORMAT_EXPORT_2] = STYLE_EXPORT_2};
     enum format format = FORMAT_JSON;
     if (!requested_format(request, &format, err))
         return false;
@@ -162,7 +186,7 @@ bool reply_with_record(struct http_request *request, struct part *record, const 
     else if (format == FORMAT_JSON && run)
         render_run(&out, run);
     else
-        render_part(&out, record, format == FORMAT_EXPORT ? STYLE_EXPORT : STYLE_RECORD);
+        render_part(&out, record, styles[format]);
     http_reply(request, 200, format == FORMAT_PROTO ? TYPE_PROTOBUF : TYPE_JSON, &out);
     http_add_header(request, "Vary", "Accept");
     return true;

@@ -37,9 +37,9 @@ uint64_t version_of_parts(struct http_request *request, unsigned kinds);
 /* Leaves *limit alone if the request gives none. */
 bool requested_limit(const struct http_request *request, size_t *limit, struct error *err);
 
-enum format { FORMAT_JSON, FORMAT_PROTO, FORMAT_EXPORT };
+enum format { FORMAT_JSON, FORMAT_PROTO, FORMAT_EXPORT, FORMAT_EXPORT_2 };
 
-/* Leaves *format alone if the request asks for none. */
+/* Reads ?format=, ?schema= and Accept. Leaves *format alone if the request asks for none. */
 bool requested_format(const struct http_request *request, enum format *format, struct error *err);
 
 /* `run` is given when the record is a run's, whose JSON has its attempts too. */

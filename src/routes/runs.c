@@ -166,7 +166,7 @@ static const struct route routes[] = {
     READ("/v1/runs", PUBLIC, "status name namespace label search limit after wait", get_runs,
          store_version),
     GUARDED(once_stored, "POST", "/v1/runs", "lease", post_run),
-    READ(RUN, PRIVATE, "format wait", get_run, run_version),
+    READ(RUN, PRIVATE, "format schema wait", get_run, run_version),
     GUARDED(once_stored, "PUT", RUN, "lease", put_run),
     GUARDED(once_stored, "DELETE", RUN, "", delete_run),
     GUARDED(once_stored, "POST", RUN "/status", "", post_run_status),

@@ -78,6 +78,9 @@ static void add_view(struct buf *out, struct part *part, int name)
     else
         codec_to_json(out, message, (enum json_style)name);
     serializations++;
+    /* Few ask for it, and a copy of every record would raise the peak of memory. */
+    if (name == STYLE_EXPORT_2)
+        return;
 
     size_t size = out->size - start;
     struct view *view = xmalloc(sizeof *view + size);
@@ -245,7 +248,8 @@ void render_snapshot_json(struct buf *out, const struct store *store, uint64_t n
 }
 
 /* The id tells apart a run's two spells in one status, and is the same in every export of one. */
-static void add_as_event(struct buf *out, const struct run *run, struct part *record)
+static void write_event(struct buf *out, const struct run *run, struct part *record,
+                        enum json_style style)
 {
     bool is_run = record->kind == PART_RUN;
     uint64_t time_ns = record->end_ns ? record->end_ns
@@ -256,12 +260,28 @@ static void add_as_event(struct buf *out, const struct run *run, struct part *re
     json_put_uint(out, "timestamp", time_ns / SECOND);
     json_put_text(out, "source_type", is_run ? "EXPORT_TRAIN_RUN" : "EXPORT_TRAIN_RUN_ATTEMPT");
     json_out_key(out, "event_data");
-    add_view(out, record, STYLE_EXPORT);
+    render_part(out, record, style);
     buf_puts(out, "}\n");
+}
+
+static void add_as_event(struct buf *out, const struct run *run, struct part *record)
+{
+    write_event(out, run, record, STYLE_EXPORT);
+}
+
+static void add_as_schema_2_event(struct buf *out, const struct run *run, struct part *record)
+{
+    write_event(out, run, record, STYLE_EXPORT_2);
 }
 
 void render_export_log(struct buf *out, const struct store *store, UNUSED uint64_t now)
 {
     for_each_part(out, store, PART_RUN, add_as_event);
     for_each_part(out, store, PART_ATTEMPT, add_as_event);
+}
+
+void render_schema_2_export_log(struct buf *out, const struct store *store, UNUSED uint64_t now)
+{
+    for_each_part(out, store, PART_RUN, add_as_schema_2_event);
+    for_each_part(out, store, PART_ATTEMPT, add_as_schema_2_event);
 }

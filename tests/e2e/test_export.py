@@ -9,6 +9,7 @@ from google.protobuf.descriptor import FieldDescriptor
 
 import protos
 from harness import VECTORS, vectors
+from ray_logs import lines_of
 
 CASES = vectors("ray-v4.jsonl")
 
@@ -109,6 +110,45 @@ def test_snapshot_holds_every_record_in_each_format(sidecar):
         assert len(bytes.fromhex(event["event_id"])) == 9
         assert event["timestamp"] >= message.start_time_ns // 10**9
         assert json_format.ParseDict(event["event_data"], type(message)()) == message
+
+
+def in_schema_2(data):
+    later_fields = ("framework_versions", "run_settings")
+    return {**{key: data[key] for key in data if key not in later_fields}, "schema_version": 2}
+
+
+def test_schema_2_is_the_export_without_the_later_fields(sidecar):
+    for path in {store(sidecar, case) for case in CASES}:
+        newest = sidecar.get(f"{path}?format=export").json
+        assert sidecar.get(f"{path}?format=export&schema=2").json == in_schema_2(newest)
+        assert sidecar.get(f"{path}?format=export&schema=4").json == newest
+
+
+@pytest.mark.parametrize("padding", [0, 2 << 20], ids=["small", "made on a thread"])
+def test_a_log_of_schema_2_comes_back_as_ray_wrote_it(sidecar, padding):
+    def records(lines):
+        events = [json.loads(line)["event_data"] for line in lines]
+        return {(data.get("id"), data.get("attempt_id")): data for data in events}
+
+    lines = lines_of("retry")
+    sidecar.post("/v1/snapshot", b"".join(lines))
+    sidecar.put("/v1/runs/large", {"run_settings": {"train_loop_config": {"x": "x" * padding}}})
+    newest = sidecar.send("GET", "/v1/snapshot?format=export")
+    older = records(sidecar.get("/v1/snapshot?format=export&schema=2").body.splitlines())
+    assert older.pop(("large", None)) == in_schema_2(
+        records(newest().body.splitlines())["large", None])
+    assert older == records(lines)
+
+
+@pytest.mark.parametrize("path", ["/v1/snapshot", "/v1/runs/r", "/v1/runs/r/attempts/a"])
+def test_a_schema_that_cannot_be_given_is_refused(sidecar, path):
+    sidecar.put("/v1/runs/r", {})
+    sidecar.put("/v1/runs/r/attempts/a", {})
+    for schema in ("3", "two", ""):
+        detail = sidecar.get(f"{path}?format=export&schema={schema}").refusal(400)
+        assert detail.startswith("schema: expected 4, or 2") and f'"{schema}"' in detail
+    for query in ("schema=2", "schema=2&format=proto", "schema=4&format=json"):
+        assert "format=export" in sidecar.get(f"{path}?{query}").refusal(400)
 
 
 def test_numbers_keep_their_digits(sidecar):
