@@ -7,7 +7,7 @@ PYTEST = PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rollcall
 
 PYTEST_PACKAGES := $(BUILD_PACKAGES) curl python3-pytest python3-pytest-xdist python3-protobuf
-TEST_PACKAGES := $(PYTEST_PACKAGES) libcmocka-dev slurm-client prometheus
+TEST_PACKAGES := $(PYTEST_PACKAGES) libcmocka-dev slurm-client prometheus python3-jsonschema
 LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck
 
 SANITIZED := $(BUILD)/asan
@@ -60,8 +60,10 @@ lint: ## Install what is missing, and run the compiler and every linter with war
 	@.make/need $(LINT_PACKAGES)
 	.make/layers.sh
 	clang-format --dry-run --Werror $(C_FILES)
-	$(PYTHON) -m flake8 src tests
+	$(PYTHON) -m flake8 api/python src tests
 	$(PYTHON) -m mypy --disallow-untyped-defs --cache-dir $(BUILD)/mypy src/observer
+	$(PYTHON) -m mypy --config-file api/python/pyproject.toml --cache-dir $(BUILD)/mypy \
+		api/python/rollcall
 	shellcheck $(SHELL_FILES)
 	@$(SUBMAKE) BUILD=$(BUILD)/lint CFLAGS="-O2 -Werror" all tidy
 

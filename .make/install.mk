@@ -2,7 +2,9 @@
 
 PREFIX ?= /usr/local
 INSTALL ?= install
-API_FILES := $(patsubst api/%,%,$(wildcard api/*.json api/*/*.proto api/*/*/*.proto))
+API_FILES := $(patsubst api/%,%,$(wildcard api/*.json api/*/*.proto api/*/*/*.proto \
+	api/python/*.toml api/python/rollcall/*.* api/python/rollcall/v1/*.*))
+PIP_PACKAGES := python3-pip flit
 CLEAN_ROOT = ROLLCALL_BASE=$(abspath $(TOOLS))/base.tar
 
 .PHONY: install uninstall deb clean-root test-deb test-fresh
@@ -32,7 +34,7 @@ clean-root:
 	@docker/base.sh $(TOOLS)/base.tar
 
 test-deb: deb clean-root ## Check make install, and that the .deb installs and serves in a clean Debian root (needs root)
-	@.make/need $(PYTEST_PACKAGES)
+	@.make/need $(PYTEST_PACKAGES) $(PIP_PACKAGES)
 	$(CLEAN_ROOT) ROLLCALL_BINARY=$(BUILD)/rollcall $(PYTEST) tests/package $(ARGS)
 
 test-fresh: clean-root ## Clone HEAD into a clean Debian root with only git and make, and run make run and make test (needs root)

@@ -24,6 +24,11 @@ def vectors(name):
     return [json.loads(line) for line in (VECTORS / name).read_text().split("\n") if line]
 
 
+def examples(page, language):
+    """The code blocks in that language on one page of the docs."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+
+
 def until(condition, patience=PATIENCE):
     """Polls until `condition` returns something true, and returns that."""
     deadline = time.monotonic() + patience

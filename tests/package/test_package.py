@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,15 @@ def test_install_and_uninstall_honour_prefix_and_destdir(tmp_path):
 
     output(*make, "uninstall")
     assert files_under(stage) == {"opt/tools/bin/neighbour"}
+
+
+def test_pip_installs_the_python_package_and_leaves_its_source_alone(tmp_path):
+    source = ROOT / "api" / "python"
+    before = files_under(source)
+    output(sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation",
+           "--no-deps", "--no-compile", "--target", tmp_path, source)
+    assert files_under(tmp_path / "rollcall") == files_under(source / "rollcall")
+    assert files_under(source) == before
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""The messages of a snapshot. `make python-messages` generates these modules."""

@@ -1,0 +1,312 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+COLLECTIVE_TIMEOUT: Kind
+CRASH: Kind
+DESCRIPTOR: _descriptor.FileDescriptor
+DISK: Kind
+EXCEPTION: Kind
+EXITED_EARLY: Kind
+GPU_FAULT: Kind
+GPU_OUT_OF_MEMORY: Kind
+HANG: Kind
+HOST_OUT_OF_MEMORY: Kind
+KILLED: Kind
+KIND_UNSPECIFIED: Kind
+MISMATCH: Kind
+NEVER_CAME: Kind
+PEER_LOST: Kind
+PREEMPTED: Kind
+SLOW: Kind
+STOPPED_BY_LAUNCHER: Kind
+SUSPENDED: Kind
+TIME_LIMIT: Kind
+UNKNOWN: Kind
+VANISHED: Kind
+WAITING: Kind
+
+class Diagnosis(_message.Message):
+    __slots__ = ["attempt", "attempt_id", "cause", "is_final", "job", "others", "reporter", "run_id", "state", "summary"]
+    class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_ID_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    FAILED: Diagnosis.State
+    FINISHED: Diagnosis.State
+    IS_FINAL_FIELD_NUMBER: _ClassVar[int]
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    OTHERS_FIELD_NUMBER: _ClassVar[int]
+    REPORTER_FIELD_NUMBER: _ClassVar[int]
+    RUNNING: Diagnosis.State
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    SLOW: Diagnosis.State
+    STALLED: Diagnosis.State
+    STARTING: Diagnosis.State
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    STATE_UNSPECIFIED: Diagnosis.State
+    STOPPED: Diagnosis.State
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    attempt: int
+    attempt_id: str
+    cause: Group
+    is_final: bool
+    job: str
+    others: _containers.RepeatedCompositeFieldContainer[Group]
+    reporter: int
+    run_id: str
+    state: Diagnosis.State
+    summary: str
+    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
+
+class Evidence(_message.Message):
+    __slots__ = ["command", "ended_ns", "exit_code", "findings", "has_no_counts", "host", "is_at_time_limit", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kills", "outside_signal", "outside_signal_ns", "processes", "rank", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions"]
+    class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    ALIVE: Evidence.Status
+    AT_BARRIER: Evidence.Status
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
+    DEPARTED: Evidence.Status
+    ENDED: Evidence.Status
+    ENDED_NS_FIELD_NUMBER: _ClassVar[int]
+    EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    GONE: Evidence.Status
+    HAS_NO_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    IS_AT_TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    IS_SURVIVOR_FIELD_NUMBER: _ClassVar[int]
+    LAST_OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    LOGGED: Evidence.Status
+    MEMBER_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_LIMIT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    NEVER_STARTED_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    NOT_READY: Evidence.Status
+    OOM_KILLS_FIELD_NUMBER: _ClassVar[int]
+    OUTSIDE_SIGNAL_FIELD_NUMBER: _ClassVar[int]
+    OUTSIDE_SIGNAL_NS_FIELD_NUMBER: _ClassVar[int]
+    PROCESSES_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    REMARK_FIELD_NUMBER: _ClassVar[int]
+    SENT_NS_FIELD_NUMBER: _ClassVar[int]
+    SIGNAL_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    STOPPED_NS_FIELD_NUMBER: _ClassVar[int]
+    UNSEEN: Evidence.Status
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    command: int
+    ended_ns: int
+    exit_code: int
+    findings: _containers.RepeatedCompositeFieldContainer[Finding]
+    has_no_counts: bool
+    host: str
+    is_at_time_limit: bool
+    is_survivor: bool
+    last_output: str
+    member: int
+    memory_bytes: int
+    memory_limit_bytes: int
+    never_started: bool
+    node: str
+    oom_kills: int
+    outside_signal: int
+    outside_signal_ns: int
+    processes: _containers.RepeatedCompositeFieldContainer[Process]
+    rank: int
+    remark: str
+    sent_ns: int
+    signal: int
+    source: str
+    status: Evidence.Status
+    stopped_ns: int
+    versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
+    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kills: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ...) -> None: ...
+
+class Finding(_message.Message):
+    __slots__ = ["exit_code", "has_ended", "host", "is_reaction", "kind", "line", "local_rank", "output", "pid", "position", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
+    EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
+    HAS_ENDED_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    IS_REACTION_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    LINE_FIELD_NUMBER: _ClassVar[int]
+    LOCAL_RANK_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    PID_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    SIGNAL_FIELD_NUMBER: _ClassVar[int]
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    TIME_NS_FIELD_NUMBER: _ClassVar[int]
+    WAS_SURVIVED_FIELD_NUMBER: _ClassVar[int]
+    exit_code: int
+    has_ended: bool
+    host: str
+    is_reaction: bool
+    kind: Kind
+    line: str
+    local_rank: int
+    output: str
+    pid: int
+    position: int
+    rank: int
+    signal: int
+    stack: _containers.RepeatedScalarFieldContainer[str]
+    task: int
+    time_ns: int
+    was_survived: bool
+    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., task: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., has_ended: bool = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., is_reaction: bool = ..., was_survived: bool = ..., time_ns: _Optional[int] = ..., position: _Optional[int] = ..., line: _Optional[str] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
+
+class FrameworkVersion(_message.Message):
+    __slots__ = ["name", "version"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: str
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
+
+class Group(_message.Message):
+    __slots__ = ["count", "evidence", "exit_code", "host", "kind", "line", "local_rank", "member", "members", "node", "output", "pid", "rank", "ranks", "role", "signal", "stack", "time_ns"]
+    class Role(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    CAUSE: Group.Role
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+    EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
+    EXTERNAL: Group.Role
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    LINE_FIELD_NUMBER: _ClassVar[int]
+    LOCAL_RANK_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    PID_FIELD_NUMBER: _ClassVar[int]
+    RANKS_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    ROLE_UNSPECIFIED: Group.Role
+    SIGNAL_FIELD_NUMBER: _ClassVar[int]
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    TIME_NS_FIELD_NUMBER: _ClassVar[int]
+    VICTIM: Group.Role
+    count: int
+    evidence: _containers.RepeatedScalarFieldContainer[str]
+    exit_code: int
+    host: str
+    kind: Kind
+    line: str
+    local_rank: int
+    member: int
+    members: str
+    node: str
+    output: str
+    pid: int
+    rank: int
+    ranks: str
+    role: Group.Role
+    signal: int
+    stack: _containers.RepeatedScalarFieldContainer[str]
+    time_ns: int
+    def __init__(self, role: _Optional[_Union[Group.Role, str]] = ..., kind: _Optional[_Union[Kind, str]] = ..., count: _Optional[int] = ..., ranks: _Optional[str] = ..., members: _Optional[str] = ..., rank: _Optional[int] = ..., member: _Optional[int] = ..., local_rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., pid: _Optional[int] = ..., time_ns: _Optional[int] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., line: _Optional[str] = ..., evidence: _Optional[_Iterable[str]] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
+
+class GroupCount(_message.Message):
+    __slots__ = ["count", "is_waiting", "name", "operation"]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    IS_WAITING_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    is_waiting: bool
+    name: str
+    operation: str
+    def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ..., is_waiting: bool = ..., operation: _Optional[str] = ...) -> None: ...
+
+class Observation(_message.Message):
+    __slots__ = ["gpu_ids", "has_joined", "is_candidate", "local_rank", "moves", "parent", "rank", "sample", "stirs", "ticks", "versions", "waiting_ticks"]
+    GPU_IDS_FIELD_NUMBER: _ClassVar[int]
+    HAS_JOINED_FIELD_NUMBER: _ClassVar[int]
+    IS_CANDIDATE_FIELD_NUMBER: _ClassVar[int]
+    LOCAL_RANK_FIELD_NUMBER: _ClassVar[int]
+    MOVES_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    STIRS_FIELD_NUMBER: _ClassVar[int]
+    TICKS_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    WAITING_TICKS_FIELD_NUMBER: _ClassVar[int]
+    gpu_ids: _containers.RepeatedScalarFieldContainer[int]
+    has_joined: bool
+    is_candidate: bool
+    local_rank: int
+    moves: int
+    parent: int
+    rank: int
+    sample: Sample
+    stirs: int
+    ticks: int
+    versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
+    waiting_ticks: int
+    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., stirs: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ...) -> None: ...
+
+class Process(_message.Message):
+    __slots__ = ["gone_ns", "gpu_ids", "has_joined", "is_idle", "is_mute", "is_observed", "is_only_observed", "is_suspended", "least_waiting_percent", "local_rank", "pid", "rank", "sample", "still_since_ns", "waiting_percent"]
+    GONE_NS_FIELD_NUMBER: _ClassVar[int]
+    GPU_IDS_FIELD_NUMBER: _ClassVar[int]
+    HAS_JOINED_FIELD_NUMBER: _ClassVar[int]
+    IS_IDLE_FIELD_NUMBER: _ClassVar[int]
+    IS_MUTE_FIELD_NUMBER: _ClassVar[int]
+    IS_OBSERVED_FIELD_NUMBER: _ClassVar[int]
+    IS_ONLY_OBSERVED_FIELD_NUMBER: _ClassVar[int]
+    IS_SUSPENDED_FIELD_NUMBER: _ClassVar[int]
+    LEAST_WAITING_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    LOCAL_RANK_FIELD_NUMBER: _ClassVar[int]
+    PID_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    STILL_SINCE_NS_FIELD_NUMBER: _ClassVar[int]
+    WAITING_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    gone_ns: int
+    gpu_ids: _containers.RepeatedScalarFieldContainer[int]
+    has_joined: bool
+    is_idle: bool
+    is_mute: bool
+    is_observed: bool
+    is_only_observed: bool
+    is_suspended: bool
+    least_waiting_percent: int
+    local_rank: int
+    pid: int
+    rank: int
+    sample: Sample
+    still_since_ns: int
+    waiting_percent: int
+    def __init__(self, pid: _Optional[int] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., is_suspended: bool = ..., gone_ns: _Optional[int] = ..., is_observed: bool = ..., is_only_observed: bool = ..., has_joined: bool = ..., gpu_ids: _Optional[_Iterable[int]] = ..., still_since_ns: _Optional[int] = ..., is_idle: bool = ..., is_mute: bool = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., waiting_percent: _Optional[int] = ..., least_waiting_percent: _Optional[int] = ...) -> None: ...
+
+class Sample(_message.Message):
+    __slots__ = ["exception", "groups", "is_apart", "is_waiting", "stack", "uses_p2p"]
+    EXCEPTION_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    IS_APART_FIELD_NUMBER: _ClassVar[int]
+    IS_WAITING_FIELD_NUMBER: _ClassVar[int]
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    USES_P2P_FIELD_NUMBER: _ClassVar[int]
+    exception: str
+    groups: _containers.RepeatedCompositeFieldContainer[GroupCount]
+    is_apart: bool
+    is_waiting: bool
+    stack: _containers.RepeatedScalarFieldContainer[str]
+    uses_p2p: bool
+    def __init__(self, groups: _Optional[_Iterable[_Union[GroupCount, _Mapping]]] = ..., stack: _Optional[_Iterable[str]] = ..., is_waiting: bool = ..., is_apart: bool = ..., uses_p2p: bool = ..., exception: _Optional[str] = ...) -> None: ...
+
+class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
