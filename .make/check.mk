@@ -6,8 +6,9 @@ PYTEST = PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q
 # conda-forge environments for the tests against real frameworks are kept here.
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rollcall
 
-PYTEST_PACKAGES := $(BUILD_PACKAGES) curl python3-pytest python3-pytest-xdist python3-protobuf
-TEST_PACKAGES := $(PYTEST_PACKAGES) libcmocka-dev slurm-client prometheus python3-jsonschema
+PYTEST_PACKAGES := $(BUILD_PACKAGES) curl python3-pytest python3-pytest-xdist python3-protobuf \
+	python3-jsonschema
+TEST_PACKAGES := $(PYTEST_PACKAGES) libcmocka-dev slurm-client prometheus
 LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck
 
 SANITIZED := $(BUILD)/asan

@@ -11,6 +11,7 @@ import pytest
 
 from harness import PATIENCE, free_port, until, whole_state
 from job import attempts_of, await_run, pause_until, roster_of
+from openapi import CheckedClient
 from pushes import push, pushing_to, runs_of, send, snapshot, start_collector
 from ray_logs import lines_of, status_of
 
@@ -185,7 +186,7 @@ def test_an_exit_does_not_wait_for_a_hung_disk_and_is_stored_later(start, disk):
     flags = "--chief", "127.0.0.1:1", "--num-nodes", 2, "--node-rank", 0
     sidecar = start_on(start, disk, *flags)
     disk.hang()
-    answer = sidecar.post("/v1/task/exit", {"code": 3})
+    answer = CheckedClient(sidecar, set()).post("/v1/task/exit", {"code": 3})
     assert answer.json["state"] == "failed" and answer.headers["X-Rollcall-Not-Stored"]
     disk.mend()
     sidecar.stop()

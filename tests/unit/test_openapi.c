@@ -29,7 +29,8 @@ static json_t *operation_of(json_t *document, const struct route *route)
     return operation;
 }
 
-static void add_query_names(struct buf *names, json_t *document, json_t *operation)
+static void add_parameter_names(struct buf *names, json_t *document, json_t *operation,
+                                const char *wanted_place)
 {
     json_t *shared = json_object_get(json_object_get(document, "components"), "parameters");
     size_t index;
@@ -39,7 +40,7 @@ static void add_query_names(struct buf *names, json_t *document, json_t *operati
         const char *key = strrchr(json_string_value(json_object_get(reference, "$ref")), '/') + 1;
         assert_int_equal(
             json_unpack(json_object_get(shared, key), "{s:s,s:s}", "name", &name, "in", &place), 0);
-        if (strcmp(place, "query") == 0)
+        if (strcmp(place, wanted_place) == 0)
             buf_printf(names, "%s%s", names->size ? " " : "", name);
     }
 }
@@ -55,8 +56,11 @@ TEST(every_route_is_described_with_its_access_and_parameters)
         assert_string_equal(json_string_value(json_object_get(operation, "x-access")),
                             levels[route->level]);
         AUTO_BUF struct buf names = {0};
-        add_query_names(&names, document, operation);
+        add_parameter_names(&names, document, operation, "query");
         assert_string_equal(buf_text(&names), route->query ? route->query : "");
+        AUTO_BUF struct buf headers = {0};
+        add_parameter_names(&headers, document, operation, "header");
+        assert_string_equal(buf_text(&headers), route->version ? "If-None-Match" : "");
     }
 }
 
