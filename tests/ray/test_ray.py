@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Client, examples, until
+from harness import ROOT, Client, examples, until, vectors
 
 HERE = Path(__file__).parent
 PYTHON = Path(os.environ["RAY_BIN"]) / "python"
@@ -50,24 +50,27 @@ def check_same_run(sidecar, status):
     return ours
 
 
-def check_ray_reads_our_exports(sidecar, tmp_path):
-    def by_path(log):
-        records = [event["event_data"] for event in map(json.loads, log.splitlines())]
-        return {f"/v1/runs/{data['id']}" if "id" in data
-                else f"/v1/runs/{data['run_id']}/attempts/{data['attempt_id']}": data
-                for data in records}
+def records_by_path(log):
+    records = [json.loads(line)["event_data"] for line in log.splitlines()]
+    return {f"/v1/runs/{data['id']}" if "id" in data
+            else f"/v1/runs/{data['run_id']}/attempts/{data['attempt_id']}": data
+            for data in records}
 
-    rays = by_path(EXPORT_LOG.read_text())
-    assert by_path(sidecar.get("/v1/snapshot?format=export&schema=2").text) == rays
+
+def read_with_rays_classes(sidecar, paths, tmp_path):
     (tmp_path / "snapshot.pb").write_bytes(sidecar.get("/v1/snapshot").body)
-    forms = [{"is_run": "id" in data,
+    forms = [{"is_run": "/attempts/" not in path,
               "proto": sidecar.get(f"{path}?format=proto").body.hex(),
               "schema 2": sidecar.get(f"{path}?format=export&schema=2").text,
-              "schema 4": sidecar.get(f"{path}?format=export").text}
-             for path, data in rays.items()]
+              "schema 4": sidecar.get(f"{path}?format=export").text} for path in paths]
+    return json.loads(run_python(HERE / "decode.py", tmp_path / "snapshot.pb",
+                                 input=json.dumps(forms)))
 
-    decoded = json.loads(run_python(HERE / "decode.py", tmp_path / "snapshot.pb",
-                                    input=json.dumps(forms)))
+
+def check_ray_reads_our_exports(sidecar, tmp_path):
+    rays = records_by_path(EXPORT_LOG.read_bytes())
+    assert records_by_path(sidecar.get("/v1/snapshot?format=export&schema=2").body) == rays
+    decoded = read_with_rays_classes(sidecar, rays, tmp_path)
     for read, data in zip(decoded, rays.values(), strict=True):
         assert read["schema 2"] == data
         assert read["proto"] == read["snapshot"] == {**data, "schema_version": 4}
@@ -138,3 +141,12 @@ def test_the_manuals_job_reports_up_to_its_last_step(start, tmp_path):
     assert (run["progress"]["step"], run["progress"]["percent"]) == (4, 100)
     series = sidecar.get(f"/v1/runs/{run['id']}/progress").json["series"]
     assert series["loss"]["value"] == [1, 1 / 2, 1 / 3, 1 / 4]
+
+
+def test_ray_parses_schema_2_of_records_from_a_newer_ray(sidecar, tmp_path):
+    for case in vectors("ray-v4.jsonl"):
+        source = "EXPORT_TRAIN_RUN" if case["kind"] == "run" else "EXPORT_TRAIN_RUN_ATTEMPT"
+        sidecar.post("/v1/snapshot", {"source_type": source, "event_data": case["export_json"]})
+    records = records_by_path(sidecar.get("/v1/snapshot?format=export&schema=2").body)
+    decoded = read_with_rays_classes(sidecar, records, tmp_path)
+    assert [read["schema 2"] for read in decoded] == list(records.values()) != []

@@ -78,7 +78,7 @@ def _flatten(values: Mapping[Any, object], prefix: str = "",
 
 
 def _as_number(value: Any) -> float | None:
-    """Takes NumPy's scalars and tensors of one element too, but no text that looks like one."""
+    """Takes NumPy's scalars too, but no text that looks like a number."""
     if isinstance(value, (str, bytes)):
         return None
     try:
