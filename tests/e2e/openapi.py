@@ -97,7 +97,9 @@ class CheckedClient(Client):
         if status < 400:
             check_request(OPERATIONS[route], target.query, body, headers or {})
         self.seen.add((*route, *check_answer(OPERATIONS[route], str(status), answer)))
-        if status == 200 and "ETag" in answer.headers and not headers:
+        # This goes on until it is a 304, since a job's state may change between two requests.
+        if status == 200 and "ETag" in answer.headers:
+            assert answer.headers["ETag"] != (headers or {}).get("If-None-Match"), answer
             self.request(method, path, headers={"If-None-Match": answer.headers["ETag"]})
         return answer
 

@@ -1,11 +1,13 @@
 """Real answers of every route against api/openapi.json."""
 
 import os
+import re
 from contextlib import closing
 
 from jsonschema import Draft202012Validator
 
 import openapi
+import protos
 from harness import until, vectors
 from job import status_of
 from openapi import OPERATIONS, CheckedClient
@@ -81,7 +83,7 @@ def visit_a_job(job, checked):
     assert status_of(job.run_beside(sidecars[1], "echo 'ValueError: bad'; exit 3", "--token", "t",
                                     "--linger", "0")) == 3
     chief.post("/v1/task/exit", {"code": -9, "detail": "killed"})
-    until(lambda: chief.get("/v1/diagnosis").json["cause"])
+    until(lambda: (chief.get("/v1/runs").json["runs"][0]["diagnosis"] or {}).get("kind"))
 
     for client in (chief, member, checked(sidecars[0])):
         get_all(client, "/v1/roster", "/v1/diagnosis", "/v1/diagnosis/state", "/v1/runs")
@@ -100,6 +102,30 @@ def visit_as_rollcall_run(client):
         client.post("/v1/task/attach", command)
 
 
+def visit_a_collector(collector, job, checked):
+    reader, pusher = checked(collector, "read"), checked(collector, "push")
+    job.variables = {"NODE_NAME": "gpu07"}
+    chief = job.sidecar(0, "--collector", collector.url, "--collector-token", "push",
+                        "--namespace", "ml", "--label", "team=nlp")
+    job.sidecar(1)
+    get_all(chief, "/v1/wait?for=roster")
+    chief.post("/v1/task/exit", {"code": -11})
+    until(lambda: reader.get("/v1/nodes").json["nodes"])
+    [run] = reader.get("/v1/runs?name=pushed&namespace=ml&label=team=nlp&search=push").json["runs"]
+    get_all(reader, f"/v1/runs/{run['id']}", "/v1/namespaces?limit=5", "/v1/snapshot?format=json")
+    chief.stop()
+
+    for (method, path), operation in OPERATIONS.items():
+        if operation["x-access"] != "open":
+            client = reader if operation["x-access"] == "push" else pusher
+            client.request(method, re.sub(r"{\w+}", "x", path)).refusal(403)
+
+    hello = protos.Snapshot(format_version=1, taken_at_ns=1, push={})
+    pusher.post("/v1/push", hello.SerializeToString())
+    answers = (pusher.post("/v1/push", bytes(2 << 20)) for _ in range(100))
+    assert "Retry-After" in next(answer for answer in answers if answer.status == 429).headers
+
+
 def test_every_route_gives_each_of_its_documented_answers(start, new_job):
     seen = set()
 
@@ -111,6 +137,8 @@ def test_every_route_gives_each_of_its_documented_answers(start, new_job):
     visit_whole_records(checked(start()))
     visit_a_job(new_job(3), checked)
     visit_as_rollcall_run(checked(new_job(1, name="alone").sidecar(0)))
+    visit_a_collector(start("--read-token", "read", "--push-token", "push"),
+                      new_job(2, name="pushed"), checked)
     assert openapi.documented_answers() - seen == set()
 
 

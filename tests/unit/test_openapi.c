@@ -47,8 +47,10 @@ static void add_parameter_names(struct buf *names, json_t *document, json_t *ope
 
 TEST(every_route_is_described_with_its_access_and_parameters)
 {
-    static const char *const levels[] = {
-        [ACCESS_PRIVATE] = "private", [ACCESS_PUBLIC] = "public", [ACCESS_OPEN] = "open"};
+    static const char *const levels[] = {[ACCESS_PRIVATE] = "private",
+                                         [ACCESS_PUBLIC] = "public",
+                                         [ACCESS_OPEN] = "open",
+                                         [ACCESS_PUSH] = "push"};
     json_auto_t *document = load_document();
     for (size_t i = 0; i < routes_all().count; i++) {
         const struct route *route = &routes_all().routes[i];
