@@ -8,8 +8,8 @@ JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config protobuf-c-compiler protobuf-compiler libprotobuf-dev \
 	libmicrohttpd-dev libjansson-dev libprotobuf-c-dev libevent-dev libc-ares-dev libb2-dev \
-	libsqlite3-dev
-LIBRARIES := libmicrohttpd jansson libprotobuf-c libevent_extra libevent_core libcares sqlite3
+	libsqlite3-dev libyaml-dev
+LIBRARIES := libmicrohttpd jansson libprotobuf-c libevent_extra libevent_core libcares sqlite3 yaml-0.1
 
 SOURCES := $(wildcard src/*/*.c)
 PROTOS := $(patsubst api/%,%,$(wildcard api/*/*.proto api/*/*/*.proto)) google/protobuf/struct.proto
@@ -78,6 +78,7 @@ $(BUILD)/gen/%.pb-c.c: $(wildcard api/*/*.proto api/*/*/*.proto) | $(BUILD)/flag
 $(BUILD)/src/page/files.o: $(wildcard src/page/*)
 $(BUILD)/src/observer/archive.o: $(wildcard src/observer/*.py)
 $(BUILD)/src/routes/openapi.o: api/openapi.json
+$(BUILD)/src/inject/sidecar.o: k8s/sidecar/sidecar.yaml
 
 # Rewritten only when a flag changes, which then rebuilds everything.
 $(BUILD)/flags: export FLAGS = $(COMPILE) $(LINK)

@@ -7,7 +7,7 @@ PYTEST = PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rollcall
 
 PYTEST_PACKAGES := $(BUILD_PACKAGES) curl python3-pytest python3-pytest-xdist python3-protobuf \
-	python3-jsonschema
+	python3-jsonschema python3-yaml
 TEST_PACKAGES := $(PYTEST_PACKAGES) libcmocka-dev slurm-client prometheus
 LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck
 

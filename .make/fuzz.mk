@@ -33,7 +33,8 @@ replay-corpus: $(REPLAYERS)
 	@set -e; for name in $(FUZZ_NAMES); do $(BUILD)/replay_$$name tests/fuzz/corpus/$$name/*; done
 
 # The dictionary: every field, variable and label that the parsers spell out.
-$(BUILD)/words: $(GENERATED) $(wildcard src/task/*.c src/launchers/*.c src/runs/*.c src/logs/*.c)
+$(BUILD)/words: $(GENERATED) $(wildcard src/task/*.c src/launchers/*.c src/runs/*.c src/logs/*.c \
+		src/inject/*.c)
 	@grep -oh '"[A-Za-z][A-Za-z0-9_./-]\{1,60\}"' $^ | grep -v '__\|\.h"' | sort -u >$@
 
 $(FUZZERS): $(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/fuzz_%.o $(FUZZ_SUPPORT)

@@ -4,7 +4,7 @@ set -eu
 
 # From the bottom up; docs/architecture.md says what each is for.
 layers="base codec address task launchers runs diagnosis logs roster loop net process observer
-    storage http identity membership fleet readiness page routes status runner sidecar cli"
+    storage http identity membership fleet readiness page routes status inject runner sidecar cli"
 
 status=0
 allowed=

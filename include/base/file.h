@@ -6,6 +6,10 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+/* Reads what is left of an open file, which messages call `name`. */
+bool file_read_from(int fd, const char *name, size_t max_size, struct buf *contents,
+                    struct error *err);
+
 bool file_read(const char *path, size_t max_size, struct buf *contents, struct error *err);
 
 /* Readers see the old file or the new one, never a part, even after a power cut. */

@@ -18,6 +18,10 @@ enum {
     /* These two hold for a record that comes as JSON. Stored protobuf may have more. */
     MAX_CONFIG_VALUES = 65536,
     MAX_MAP_ENTRIES = 131072, /* an attempt names 4 resources twice for each of MAX_WORKERS */
+    MAX_MANIFEST_BYTES = 16 * MIB,
+    MAX_MANIFEST_DEPTH = 100,
+    MAX_MANIFEST_WEIGHT = 64 * MIB, /* its size with every alias written out */
+    MAX_POD_TEMPLATES = 5000,
     MAX_ID_BYTES = 256,
     MAX_WORKERS = 16384,
     MAX_HOSTS = 65536,

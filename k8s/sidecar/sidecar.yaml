@@ -1,14 +1,12 @@
-# The one definition of the sidecar. It sets variables and no arguments, so that a workload's own
-# `- name: rollcall` entry can give any flag, and a flag wins.
+# The one definition of the sidecar. The kustomize component applies it, and `rollcall inject` has
+# it built in. It sets variables and no arguments, so that a workload's own `- name: rollcall` entry
+# can give any flag, and a flag wins.
 apiVersion: batch/v1
 kind: Job
 metadata:
   name: any
 spec:
   template:
-    metadata:
-      labels:
-        rollcall: enabled
     spec:
       initContainers:
         - name: rollcall

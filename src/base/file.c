@@ -17,20 +17,25 @@ bool fail_on_file(struct error *err, const char *action, const char *path)
     return fail(err, kind, "cannot %s %s: %s", action, path, strerror(errno));
 }
 
-bool file_read(const char *path, size_t max_size, struct buf *contents, struct error *err)
+bool file_read_from(int fd, const char *name, size_t max_size, struct buf *contents,
+                    struct error *err)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail_on_file(err, "read", path);
     for (;;) {
         char chunk[4096];
         ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
         if (got <= 0)
-            return got == 0 || fail_on_file(err, "read", path);
+            return got == 0 || fail_on_file(err, "read", name);
         buf_add(contents, chunk, (size_t)got);
         if (contents->size > max_size)
-            return fail(err, ERR_TOO_LARGE, "%s is longer than %zu bytes", path, max_size);
+            return fail(err, ERR_TOO_LARGE, "%s is longer than %zu bytes", name, max_size);
     }
+}
+
+bool file_read(const char *path, size_t max_size, struct buf *contents, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? fail_on_file(err, "read", path)
+                  : file_read_from(fd, path, max_size, contents, err);
 }
 
 bool write_all(int fd, const void *bytes, size_t size)

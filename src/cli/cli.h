@@ -19,6 +19,7 @@ enum option_group {
     FOR_WAIT = 128,
     FOR_STATUS = 256,
     FOR_EXPLAIN = 512,
+    FOR_INJECT = 1024,
 };
 
 struct options {
@@ -30,6 +31,10 @@ struct options {
     bool watch, capture_stderr, observer, verbose, wants_help;
     const char *explain_format;
     long exit_code;
+    const char *image, *token_secret, *collector_secret;
+    struct text_list containers;
+    bool add_service;
+    const char **passed;       /* for each option, the value to pass on; or NULL */
     struct text_list operands; /* followed by a NULL */
 };
 
@@ -51,6 +56,10 @@ struct command {
     int (*main)(struct options *options);
     const char *help;
 };
+
+/* `inject` takes the flags of these groups too, but never their variables, to pass on to the pods.
+ */
+#define PASSED_GROUPS (FOR_SERVER | FOR_TASK | FOR_ADDRESSES | FOR_TOKEN | FOR_RUN)
 
 extern const struct option option_table[];
 extern const size_t option_count;
@@ -81,5 +90,6 @@ int get_main(struct options *options);
 int wait_main(struct options *options);
 int status_main(struct options *options);
 int explain_main(struct options *options);
+int inject_main(struct options *options);
 int install_main(struct options *options);
 int manual_main(struct options *options);

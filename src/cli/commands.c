@@ -25,6 +25,9 @@ const struct command command_table[] = {
      "Show the task, the roster and the runs, or one run in full"},
     {"explain", "FILE...", 1, SIZE_MAX, FOR_EXPLAIN, explain_main,
      "Say which rank made a job fail, from its logs, a report or a snapshot"},
+    {"inject", "FILE...", 1, SIZE_MAX, FOR_INJECT, inject_main,
+     "Print Kubernetes manifests with the sidecar and run added to their jobs; - is standard "
+     "input"},
     {"install", "DIR", 1, 1, 0, install_main, "Copy this binary into a directory"},
     {"manual", "", 0, 0, 0, manual_main, "Print the man page"},
 };

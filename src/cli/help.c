@@ -54,6 +54,10 @@ void help_write(struct buf *out, const struct command *command)
         add_meaning(out, option);
         buf_putc(out, '\n');
     }
+    if (command && command->groups & FOR_INJECT)
+        buf_puts(out, "\nIt also takes the flags of serve and run, such as --collector or "
+                      "--on-failure, and passes\nthem on to the pods. It does not read their "
+                      "variables.\n");
     buf_puts(out, "\n" VARIABLES);
 }
 

@@ -146,6 +146,17 @@ const struct option option_table[] = {
      "How explain prints the diagnosis", ANY},
     {"exit-code", "N", NUMBER, AT(exit_code), FOR_EXPLAIN, NULL,
      "How the command that wrote the log ended; 128 + N for signal N", 0, 255},
+
+    {"image", "IMAGE", TEXT, AT(image), FOR_INJECT, NULL,
+     "rollcall's image, as the cluster pulls it (default localhost/rollcall:" ROLLCALL_VERSION ")", ANY},
+    {"container", "NAME", LIST, AT(containers), FOR_INJECT, NULL,
+     "The container that trains, in a pod of several; repeat the flag for other pods", ANY},
+    {"token-secret", "NAME", TEXT, AT(token_secret), FOR_INJECT, NULL,
+     "A Secret of yours with the key token (default: add one, with a fresh token)", ANY},
+    {"collector-secret", "NAME", TEXT, AT(collector_secret), FOR_INJECT, "rollcall-collector",
+     "The Secret whose key token goes to the collector", ANY},
+    {"add-service", NULL, SWITCH, AT(add_service), FOR_INJECT, "true",
+     "Whether to add a headless Service that a job names and the input lacks", ANY},
 };
 /* clang-format on */
 

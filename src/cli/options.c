@@ -71,11 +71,21 @@ static bool set_value(struct options *options, const struct option *option, cons
 static const struct option *find_option(const struct command *command, const char *name,
                                         size_t length)
 {
+    unsigned groups = command->groups | (command->groups & FOR_INJECT ? PASSED_GROUPS : 0);
     for (const struct option *option = option_table; option < option_table + option_count; option++)
-        if (option->group & command->groups && strlen(option->name) == length &&
+        if (option->group & groups && strlen(option->name) == length &&
             strncmp(option->name, name, length) == 0)
             return option;
     return NULL;
+}
+
+/* The values of a repeated flag are joined by commas, as its variable takes them. */
+static void keep_to_pass_on(struct options *options, const struct option *option, const char *value)
+{
+    const char **kept = &options->passed[option - option_table];
+    value = text_trim(arena_strdup(&options->arena, value));
+    *kept = *kept && option->kind == LIST ? arena_printf(&options->arena, "%s,%s", *kept, value)
+                                          : value;
 }
 
 /* Moves *words past the flag's value, if that is a word of its own. */
@@ -95,6 +105,8 @@ static bool read_flag(struct options *options, const struct command *command, ch
         return fail(err, ERR_MALFORMED, "--%s: expected %s after it", option->name,
                     option->argument);
     was_given[option - option_table] = true;
+    if (!(option->group & command->groups))
+        keep_to_pass_on(options, option, value);
     return set_value(options, option, value, err) || fail_within(err, "--%s: ", option->name);
 }
 
@@ -150,6 +162,7 @@ bool options_parse(struct options *options, const struct command *command, char 
             *(long *)((char *)options + option->offset) = UNKNOWN;
 
     bool *was_given = arena_array(&options->arena, option_count, sizeof *was_given);
+    options->passed = arena_array(&options->arena, option_count, sizeof *options->passed);
     if (!read_words(options, command, words, was_given, err))
         return false;
     bool has_token = options->config.token || options->config.token_file;

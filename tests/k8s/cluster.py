@@ -1,9 +1,12 @@
 """Talks to the cluster that tests/testbed/k8s-up.sh started around this test run."""
 
+import functools
 import json
 import os
 import secrets
 import subprocess
+import tarfile
+import tempfile
 import time
 import urllib.request
 from pathlib import Path
@@ -39,6 +42,31 @@ def kubectl(*args, stdin=None, check=True):
 
 def render(directory):
     return list(yaml.safe_load_all(kubectl("kustomize", directory)))
+
+
+def unpack_image(root):
+    """Unpacks the one layer of the image that the cluster loaded, and returns its settings."""
+    with tarfile.open(os.environ["IMAGES"]) as image:
+        [manifest] = json.load(image.extractfile("manifest.json"))
+        [layer] = manifest["Layers"]
+        with tarfile.open(fileobj=image.extractfile(layer)) as files:
+            files.extractall(root)
+        return json.load(image.extractfile(manifest["Config"]))["config"]
+
+
+@functools.cache
+def binary():
+    """The image's own rollcall. The cluster's directory is removed when the cluster ends."""
+    root = Path(tempfile.mkdtemp(dir="/run/k8s/tmp"))
+    unpack_image(root)
+    return root / "rollcall"
+
+
+def inject(text, *flags):
+    done = subprocess.run([binary(), "inject", *flags, "-"], input=text, capture_output=True,
+                          text=True, timeout=PATIENCE)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def job_patch(*changes):
@@ -89,14 +117,13 @@ class Pod:
 
 
 class Namespace:
-    """Enforces Pod Security "restricted", and holds the token's Secret."""
+    """Enforces a level of Pod Security, and holds the token's Secret."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, level="restricted"):
         self.directory = directory
         self.name = f"test-{secrets.token_hex(4)}"
         self.token = secrets.token_hex(16)
-        labels = {f"pod-security.kubernetes.io/{mode}": "restricted"
-                  for mode in ("enforce", "warn")}
+        labels = {f"pod-security.kubernetes.io/{mode}": level for mode in ("enforce", "warn")}
         self.create(
             {"apiVersion": "v1", "kind": "Namespace",
              "metadata": {"name": self.name, "labels": labels}},
@@ -113,7 +140,12 @@ class Namespace:
 
     def deploy(self, example, *patches):
         """Applies a committed example through an overlay, as a user would."""
-        base = os.path.relpath(K8S / "examples" / example, self.directory)
+        source = K8S / "examples" / example
+        if source.is_file():
+            injected = inject(source.read_text(), "--token-secret=rollcall-token")
+            source = self.directory / example
+            source.write_text(injected)
+        base = os.path.relpath(source, self.directory)
         (self.directory / "kustomization.yaml").write_text(
             json.dumps({"resources": [base], "images": STAND_INS, "patches": patches}))
         self.kubectl("apply", "--warnings-as-errors", "-k", self.directory)

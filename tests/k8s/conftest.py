@@ -4,8 +4,9 @@ from cluster import Namespace
 
 
 @pytest.fixture
-def namespace(tmp_path):
-    return Namespace(tmp_path)
+def namespace(tmp_path, request):
+    """Is "restricted", unless the test's parameter names another level."""
+    return Namespace(tmp_path, getattr(request, "param", "restricted"))
 
 
 @pytest.hookimpl(hookwrapper=True)

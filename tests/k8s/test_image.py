@@ -1,15 +1,14 @@
 """What is in the image, read from the archive that the cluster loaded."""
 
-import json
 import os
 import re
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
 
 import harness
+from cluster import unpack_image
 
 
 @pytest.fixture
@@ -18,14 +17,9 @@ def archive():
 
 
 @pytest.fixture
-def config(archive, tmp_path):
+def config(tmp_path):
     """Also unpacks the image's one layer into tmp_path/root."""
-    with tarfile.open(archive) as image:
-        [manifest] = json.load(image.extractfile("manifest.json"))
-        [layer] = manifest["Layers"]
-        with tarfile.open(fileobj=image.extractfile(layer)) as files:
-            files.extractall(tmp_path / "root")
-        return json.load(image.extractfile(manifest["Config"]))["config"]
+    return unpack_image(tmp_path / "root")
 
 
 def test_the_image_is_one_small_binary_and_its_notices(archive, config, tmp_path):
@@ -38,7 +32,8 @@ def test_the_image_is_one_small_binary_and_its_notices(archive, config, tmp_path
     assert version.split()[-1] == config["Labels"]["org.opencontainers.image.version"]
 
     sources = [line.split()[0] for line in (root / "licenses/SOURCES").read_text().splitlines()]
-    assert {"glibc", "libmicrohttpd", "jansson", "libevent", "c-ares", "sqlite3"} <= set(sources)
+    assert {"glibc", "libmicrohttpd", "jansson", "libevent", "c-ares", "sqlite3",
+            "libyaml"} <= set(sources)
     for notice in [*sources, "common-licenses/LGPL-2.1"]:
         assert (root / "licenses" / notice).read_text()
 

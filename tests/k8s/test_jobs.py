@@ -11,7 +11,7 @@ from cluster import eventually, job_patch
 TRAINER = "/spec/template/spec/containers/0"
 # A trainer that runs until the test gives it an exit code.
 OBEDIENT = job_patch((f"{TRAINER}/args", [
-    "sh", "-c", 'echo training; until [ -s /tmp/code ]; do sleep 0.2; done; '
+    'echo training; until [ -s /tmp/code ]; do sleep 0.2; done; '
     'cat /tmp/words >&2; exit "$(cat /tmp/code)"']))
 PEER_LOST = "RuntimeError: Connection closed by peer [10.0.0.1]:4242"
 
@@ -23,15 +23,16 @@ def end_training(pod, code, words=""):
 
 
 def start_training(namespace):
-    namespace.deploy("rollcall-run", OBEDIENT)
+    namespace.deploy("job.yaml", OBEDIENT)
     pods = namespace.await_pods(3, "trainer", "running")
     for pod in pods:
         eventually(lambda: "training" in pod.log("trainer"))
     return pods
 
 
-@pytest.mark.parametrize("example, waiter", [("indexed-job", "wait"), ("rollcall-run", "trainer")])
-def test_a_late_pod_is_named_and_then_the_job_completes(namespace, example, waiter):
+@pytest.mark.parametrize("example, waiter, service", [("indexed-job", "wait", "train"),
+                                                      ("job.yaml", "trainer", "rollcall-train")])
+def test_a_late_pod_is_named_and_then_the_job_completes(namespace, example, waiter, service):
     namespace.deploy(example, job_patch(("/spec/parallelism", 2)))
     for pod in namespace.await_pods(2, waiter, "running"):
         eventually(lambda: re.search(r"\brank 2\b", pod.log(waiter)))
@@ -40,7 +41,7 @@ def test_a_late_pod_is_named_and_then_the_job_completes(namespace, example, wait
     namespace.kubectl("patch", "job", "train", "-p", '{"spec": {"parallelism": 3}}')
     namespace.await_job("train", "Complete")
     for rank, pod in enumerate(namespace.await_pods(3, "rollcall", "terminated")):
-        assert f"node {rank} of 3, led by train-0.train:29500\n" in pod.log("trainer")
+        assert f"node {rank} of 3, led by train-0.{service}:29500\n" in pod.log("trainer")
         assert pod.status("rollcall")["state"]["terminated"]["exitCode"] == 0
         assert pod.status("rollcall")["restartCount"] == 0
         assert pod.sidecar_pid() is None
@@ -85,5 +86,6 @@ def test_the_installed_binary_resolves_names_in_an_image_without_libraries(names
     worker = start_training(namespace)[2]
     assert worker.exec("trainer", "find", "/", "-xdev", "-name", "*.so*") == ""
     assert worker.exec("trainer", "/opt/rollcall/rollcall", "get", "/v1/task/node_rank",
-                       "--url=http://train-1.train:7655", f"--token={namespace.token}") == "1\n"
+                       "--url=http://train-1.rollcall-train:7655",
+                       f"--token={namespace.token}") == "1\n"
     assert "train-1" in worker.exec("rollcall", "rollcall", "status")

@@ -1,11 +1,13 @@
 """Every committed manifest renders, and the API server accepts whatever of it is built in."""
 
 import pytest
+import yaml
 
-from cluster import K8S, render
+from cluster import K8S, inject, render
 
-NEED_AN_OPERATOR = {"PyTorchJob", "JobSet", "RayCluster", "PodMonitor", "PrometheusRule"}
-DIRECTORIES = [*sorted((K8S / "examples").iterdir()), K8S / "network-policy", K8S / "monitoring"]
+NEED_AN_OPERATOR = {"PyTorchJob", "JobSet", "TrainingRuntime", "RayCluster", "PodMonitor",
+                    "PrometheusRule"}
+SOURCES = [*sorted((K8S / "examples").iterdir()), K8S / "network-policy", K8S / "monitoring"]
 
 
 def pod_templates(node):
@@ -17,8 +19,9 @@ def pod_templates(node):
 
 
 def test_every_manifest_passes_a_restricted_dry_run(namespace):
-    for directory in DIRECTORIES:
-        objects = render(directory)
+    for source in SOURCES:
+        objects = render(source) if source.is_dir() else list(
+            yaml.safe_load_all(inject(source.read_text(), "--token-secret=rollcall-token")))
         assert not {"Secret", "Role", "ClusterRole"} & {each["kind"] for each in objects}
         # An operator's kind cannot be checked without it, but the pods in it can.
         templates = list(pod_templates(objects))
@@ -30,7 +33,7 @@ def test_every_manifest_passes_a_restricted_dry_run(namespace):
             assert len(accepted.splitlines()) == len(built_in)
 
         specs = [each["spec"] for each in templates if "rollcall" in each["metadata"]["labels"]]
-        assert bool(specs) == (directory.parent.name == "examples")
+        assert bool(specs) == (source.parent.name == "examples")
         for spec in specs:
             assert spec["initContainers"][0]["restartPolicy"] == "Always"
             assert spec["automountServiceAccountToken"] is False

@@ -13,7 +13,7 @@ from cluster import K8S, eventually, job_patch
 from harness import Client, free_port
 from protos import Snapshot
 
-SLEEPING = job_patch(("/spec/template/spec/containers/0/args", ["sleep", "600"]))
+SLEEPING = job_patch(("/spec/template/spec/containers/0/args", ["exec sleep 600"]))
 STRANGER = {
     "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "stranger"},
     "spec": {"containers": [{
@@ -53,7 +53,7 @@ def scrape_config(namespace):
 
 
 def test_a_pod_without_the_token_gets_the_probes_and_nothing_else(namespace):
-    namespace.deploy("rollcall-run", SLEEPING, job_patch(("/spec/parallelism", 1)))
+    namespace.deploy("job.yaml", SLEEPING, job_patch(("/spec/parallelism", 1)))
     namespace.create(STRANGER)
     [chief] = namespace.await_pods(1, "trainer", "running")
     [stranger] = namespace.await_pods(1, "curl", "running")
@@ -75,7 +75,7 @@ def test_a_pod_without_the_token_gets_the_probes_and_nothing_else(namespace):
 
 
 def test_prometheus_scrapes_the_job_and_the_snapshot_decodes(namespace, tmp_path):
-    namespace.deploy("rollcall-run", SLEEPING)
+    namespace.deploy("job.yaml", SLEEPING)
     chief, _, last = namespace.await_pods(3, "trainer", "running")
     chief.fetch("/v1/wait?for=roster,running&timeout=120s")
     chief.json("/v1/runs/train/progress", {"step": 5})
