@@ -6,6 +6,7 @@
 #include "loop/loop.h"
 #include "net/remote.h"
 #include "sidecar/config.h"
+#include "status/status.h"
 
 /* Options come in groups, and a command takes whole groups. */
 enum option_group {
@@ -20,6 +21,7 @@ enum option_group {
     FOR_STATUS = 256,
     FOR_EXPLAIN = 512,
     FOR_INJECT = 1024,
+    FOR_FILTERS = 2048, /* These have no variables: a job's ROLLCALL_NAMESPACE would hide runs. */
 };
 
 struct options {
@@ -28,7 +30,8 @@ struct options {
     struct text_list trainers;
     const char *url, *format, *on_timeout, *capture, *on_failure;
     uint64_t timeout, wait_timeout, kill_after, stall_after, stop_stalled_after;
-    bool watch, capture_stderr, observer, verbose, wants_help;
+    struct status_request status;
+    bool capture_stderr, observer, verbose, wants_help;
     const char *explain_format;
     long exit_code;
     const char *image, *token_secret, *collector_secret;

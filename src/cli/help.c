@@ -58,6 +58,8 @@ void help_write(struct buf *out, const struct command *command)
         buf_puts(out, "\nIt also takes the flags of serve and run, such as --collector or "
                       "--on-failure, and passes\nthem on to the pods. It does not read their "
                       "variables.\n");
+    if (command && command->groups & FOR_FILTERS)
+        buf_puts(out, "\nThe flags that choose which runs to list have no variables.\n");
     buf_puts(out, "\n" VARIABLES);
 }
 

@@ -137,10 +137,22 @@ const struct option option_table[] = {
 
     {"url", "URL", TEXT, AT(url), FOR_CLIENT, NULL,
      "The sidecar to ask (default http://127.0.0.1:7655; without it, run serves itself)", ANY},
-    {"watch", NULL, SWITCH, AT(watch), FOR_STATUS, NULL, "Keep the status current", ANY},
+    {"watch", NULL, SWITCH, AT(status.keeps_watching), FOR_STATUS, NULL, "Keep the status current", ANY},
     {"format", "sh|dotenv|json", CHOICE, AT(format), FOR_ENV, "sh",
      "How env prints the variables", ANY},
     {"timeout", "DURATION", DURATION, AT(timeout), FOR_WAIT, "10m", "How long wait waits", ANY},
+
+    {"status", "STATUS", LIST, AT(status.filters.statuses), FOR_FILTERS, NULL,
+     "List only runs with this status, such as ERRORED; repeat the flag for others", ANY},
+    {"name", "NAME", TEXT, AT(status.filters.name), FOR_FILTERS, NULL, "List only runs of this name", ANY},
+    {"namespace", "NAME", TEXT, AT(status.filters.namespace), FOR_FILTERS, NULL,
+     "List only this namespace's runs", ANY},
+    {"label", "KEY=VALUE", LIST, AT(status.filters.labels), FOR_FILTERS, NULL,
+     "List only runs with this label; repeat the flag to require more", ANY},
+    {"search", "TEXT", TEXT, AT(status.filters.search), FOR_FILTERS, NULL,
+     "List only runs with this text in their id, name, namespace or detail", ANY},
+    {"limit", "N", NUMBER, AT(status.filters.limit), FOR_FILTERS, NULL,
+     "How many runs to list (default 100)", 1, 1000},
 
     {"format", "text|json", CHOICE, AT(explain_format), FOR_EXPLAIN, "text",
      "How explain prints the diagnosis", ANY},

@@ -168,7 +168,7 @@ bool options_parse(struct options *options, const struct command *command, char 
     bool has_token = options->config.token || options->config.token_file;
     for (size_t i = 0; i < option_count && !options->wants_help; i++) {
         const struct option *option = &option_table[i];
-        if (option->group & command->groups && !was_given[i] &&
+        if (option->group & command->groups & ~(unsigned)FOR_FILTERS && !was_given[i] &&
             !was_twin_given(option, was_given) && !read_variable(options, option, err))
             return false;
     }

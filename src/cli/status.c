@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "cli.h"
-#include "status/status.h"
 
 int status_main(struct options *options)
 {
@@ -11,10 +10,15 @@ int status_main(struct options *options)
         print_error("status: expected a run's id, got an empty one");
         return EXIT_USAGE;
     }
+    if (run_id && run_filters_are_set(&options->status.filters)) {
+        print_error("status: give either a run's id or filters, not both");
+        return EXIT_USAGE;
+    }
+    options->status.run_id = run_id;
     struct remote remote;
     struct error err;
     bool succeeded = remote_open(&remote, remote_config_of(options), &err) &&
-                     status_show(&remote, run_id, options->watch, &err);
+                     status_show(&remote, &options->status, &err);
     remote_close(&remote);
     return succeeded ? EXIT_SUCCESS : exit_with(&err);
 }

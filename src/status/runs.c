@@ -1,4 +1,4 @@
-/* The list of runs, and one run in full. */
+/* The lists of a sidecar's runs and of a collector's, and one run in full. */
 #include <inttypes.h>
 #include <time.h>
 
@@ -113,13 +113,19 @@ static void write_detail(struct buf *out, const json_t *record, const char *labe
     buf_putc(out, '\n');
 }
 
-void status_write_runs(struct buf *out, const json_t *list, uint64_t now)
+static void write_list(struct buf *out, const struct table *table, const json_t *list,
+                       bool is_filtered)
+{
+    if (json_array_size(json_in_get(list, "runs")))
+        table_write(out, table);
+    else
+        buf_puts(out, is_filtered ? "No run matches.\n" : "No runs yet.\n");
+    buf_puts(out, json_in_get(list, "next") ? "Older runs are not shown.\n\n" : "\n");
+}
+
+void status_write_runs(struct buf *out, const json_t *list, bool is_filtered, uint64_t now)
 {
     const json_t *runs = json_in_get(list, "runs");
-    if (!json_array_size(runs)) {
-        buf_puts(out, "No runs yet.\n\n");
-        return;
-    }
     AUTO_TABLE struct table table = table_with_headings(RUN_HEADINGS " ATTEMPTS WORKERS");
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
@@ -127,10 +133,57 @@ void status_write_runs(struct buf *out, const json_t *list, uint64_t now)
         table_add_member(&table, run, "num_attempts");
         table_add_member(&table, run, "num_live_workers");
     }
-    table_write(out, &table);
-    buf_puts(out, json_in_get(list, "next") ? "Older runs are not shown.\n\n" : "\n");
+    write_list(out, &table, list, is_filtered);
     write_detail(out, json_array_get(runs, 0), "Run", "id", DETAIL_LINES_IN_LIST);
     write_metrics(out, json_array_get(runs, 0));
+}
+
+/* A job that is well has no line, and one that fell silent has no diagnosis. */
+static void add_trouble(struct table *table, const json_t *run)
+{
+    const json_t *diagnosis = json_in_get(run, "diagnosis");
+    const char *state = text_at(diagnosis, "state"), *status = text_at(run, "status");
+    AUTO_BUF struct buf line = {0};
+    if (text_equal(status, "ERRORED") || text_equal(status, "ABORTED")) {
+        add_gist(table, run);
+        return;
+    }
+    if (text_equal(state, "failed") || text_equal(state, "stalled") || text_equal(state, "slow"))
+        add_start_of_line(&line, text_at(diagnosis, "summary"));
+    table_add(table, buf_text(&line));
+}
+
+void status_write_jobs(struct buf *out, const json_t *list, bool is_filtered, uint64_t now)
+{
+    const json_t *runs = json_in_get(list, "runs");
+    AUTO_TABLE struct table table =
+        table_with_headings("RUN NAMESPACE NAME STATUS STARTED TIME STEP DIAGNOSIS");
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        const json_t *run = json_array_get(runs, i);
+        table_add_member(&table, run, "id");
+        table_add_member(&table, run, "namespace");
+        table_add_member(&table, run, "name");
+        table_add_member(&table, run, "status");
+        add_time(&table, uint_at(run, "start_time_ns"));
+        add_duration(&table, run, now);
+        table_add_member(&table, json_in_get(run, "progress"), "step");
+        add_trouble(&table, run);
+    }
+    write_list(out, &table, list, is_filtered);
+}
+
+void status_write_nodes(struct buf *out, const json_t *list)
+{
+    const json_t *nodes = json_in_get(list, "nodes");
+    AUTO_TABLE struct table table = table_with_headings("MACHINE JOBS_BLAMED KINDS LAST");
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        const json_t *node = json_array_get(nodes, i);
+        table_add_member(&table, node, "node");
+        table_add_member(&table, node, "jobs_blamed");
+        table_add_member(&table, node, "kinds");
+        add_time(&table, uint_at(node, "last_ns"));
+    }
+    table_write_section(out, &table);
 }
 
 static void write_history(struct buf *out, const json_t *entries)

@@ -20,7 +20,7 @@
 #define ERASE_LINE "\033[K"
 #define FRAME_END "\033[J\033[?7h"
 
-enum { DIAGNOSIS, TASK, ADDRESSES, ROSTER, RUNS, RUN, HISTORY, DOCUMENTS };
+enum { DIAGNOSIS, TASK, ADDRESSES, ROSTER, NAMESPACES, NODES, RUNS, RUN, HISTORY, DOCUMENTS };
 
 struct document {
     char *path; /* NULL if it is not wanted */
@@ -32,25 +32,65 @@ struct document {
 struct view {
     struct remote *remote;
     struct document documents[DOCUMENTS];
-    bool has_changed;
+    bool is_filtered, has_changed;
 };
 
-static void choose_documents(struct document *documents, const char *run_id)
+bool run_filters_are_set(const struct run_filters *filters)
 {
-    if (run_id) {
+    return filters->name || filters->namespace || filters->search || filters->statuses.count ||
+           filters->labels.count;
+}
+
+static void add_parameter(struct buf *path, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    buf_printf(path, "%c%s=", strchr(buf_text(path), '?') ? '&' : '?', name);
+    percent_encode(path, value, "");
+}
+
+static char *path_of_runs(const struct run_filters *filters)
+{
+    AUTO_BUF struct buf path = {0};
+    buf_puts(&path, "/v1/runs");
+    add_parameter(&path, "name", filters->name);
+    add_parameter(&path, "namespace", filters->namespace);
+    add_parameter(&path, "search", filters->search);
+    for (size_t i = 0; i < filters->statuses.count; i++)
+        add_parameter(&path, "status", filters->statuses.items[i]);
+    for (size_t i = 0; i < filters->labels.count; i++) {
+        AUTO_FREE char *labels = xstrdup(filters->labels.items[i]);
+        for (char *rest = labels, *label; (label = strsep(&rest, ","));)
+            add_parameter(&path, "label", text_trim(label));
+    }
+    AUTO_FREE char *limit = filters->limit < 0 ? NULL : xasprintf("%ld", filters->limit);
+    add_parameter(&path, "limit", limit);
+    return xstrdup(buf_text(&path));
+}
+
+static struct document optional_document(const char *path)
+{
+    return (struct document){.path = xstrdup(path), .is_optional = true};
+}
+
+static void choose_documents(struct document *documents, const struct status_request *request)
+{
+    if (request->run_id) {
         AUTO_BUF struct buf id = {0};
-        percent_encode(&id, run_id, "");
+        percent_encode(&id, request->run_id, "");
         documents[RUN].path = xasprintf("/v1/runs/%s", buf_text(&id));
         documents[HISTORY].path = xasprintf("/v1/runs/%s/history", buf_text(&id));
         documents[DIAGNOSIS] = (struct document){
             .path = xasprintf("/v1/runs/%s/diagnosis", buf_text(&id)), .is_optional = true};
         return;
     }
-    documents[DIAGNOSIS] = (struct document){.path = xstrdup("/v1/diagnosis"), .is_optional = true};
-    documents[TASK] = (struct document){.path = xstrdup("/v1/task"), .is_optional = true};
-    documents[ADDRESSES] = (struct document){.path = xstrdup("/v1/addresses"), .is_optional = true};
-    documents[ROSTER] = (struct document){.path = xstrdup("/v1/roster"), .is_optional = true};
-    documents[RUNS].path = xstrdup("/v1/runs");
+    documents[DIAGNOSIS] = optional_document("/v1/diagnosis");
+    documents[TASK] = optional_document("/v1/task");
+    documents[ADDRESSES] = optional_document("/v1/addresses");
+    documents[ROSTER] = optional_document("/v1/roster");
+    documents[NAMESPACES] = optional_document("/v1/namespaces?limit=1");
+    documents[NODES] = optional_document("/v1/nodes?limit=5");
+    documents[RUNS].path = path_of_runs(&request->filters);
 }
 
 static bool fetch(struct view *view, struct document *document)
@@ -109,9 +149,16 @@ static bool write_diagnosis(struct buf *out, json_t *json)
     return true;
 }
 
-static void write_view(struct buf *out, const struct document *documents)
+static void write_view(struct buf *out, const struct view *view)
 {
+    const struct document *documents = view->documents;
     uint64_t now = clock_wall();
+    if (json_is_true(json_in_get(documents[NAMESPACES].json, "is_collector"))) {
+        status_write_jobs(out, documents[RUNS].json, view->is_filtered, now);
+        if (!view->is_filtered)
+            status_write_nodes(out, documents[NODES].json);
+        return;
+    }
     bool has_diagnosis = write_diagnosis(out, documents[DIAGNOSIS].json);
     if (documents[TASK].refusal)
         write_refusal(out, "The task is not known", documents[TASK].refusal);
@@ -120,7 +167,7 @@ static void write_view(struct buf *out, const struct document *documents)
     if (documents[ROSTER].json)
         status_write_roster(out, documents[ROSTER].json, !has_diagnosis, now);
     if (documents[RUNS].json)
-        status_write_runs(out, documents[RUNS].json, now);
+        status_write_runs(out, documents[RUNS].json, view->is_filtered, now);
     if (documents[RUN].json)
         status_write_run(out, documents[RUN].json, documents[HISTORY].json, now);
 }
@@ -136,7 +183,7 @@ static bool print_once(struct view *view, struct error *err)
     if (!refresh(view))
         return fail(err, ERR_UNAVAILABLE, "%s", view->remote->reason);
     AUTO_BUF struct buf out = {0};
-    write_view(&out, view->documents);
+    write_view(&out, view);
     out.size--; /* the last section's empty line */
     return print(&out, err);
 }
@@ -172,7 +219,7 @@ static bool watch(struct view *view, struct error *err)
             write_refusal(&out, "No answer from the sidecar; still trying", remote->reason);
         } else {
             last_seen.size = 0;
-            write_view(&last_seen, view->documents);
+            write_view(&last_seen, view);
         }
         if (is_terminal || !is_lost)
             buf_add(&out, last_seen.data, last_seen.size);
@@ -184,11 +231,11 @@ static bool watch(struct view *view, struct error *err)
     }
 }
 
-bool status_show(struct remote *remote, const char *run_id, bool keeps_watching, struct error *err)
+bool status_show(struct remote *remote, const struct status_request *request, struct error *err)
 {
-    struct view view = {.remote = remote};
-    choose_documents(view.documents, run_id);
-    bool succeeded = keeps_watching ? watch(&view, err) : print_once(&view, err);
+    struct view view = {.remote = remote, .is_filtered = run_filters_are_set(&request->filters)};
+    choose_documents(view.documents, request);
+    bool succeeded = request->keeps_watching ? watch(&view, err) : print_once(&view, err);
     for (size_t i = 0; i < DOCUMENTS; i++) {
         free(view.documents[i].path);
         free(view.documents[i].etag);

@@ -50,5 +50,7 @@ size_t display_width(const char *text);
 
 void status_write_task(struct buf *out, const json_t *task, const json_t *addresses);
 void status_write_roster(struct buf *out, const json_t *roster, bool with_failure, uint64_t now);
-void status_write_runs(struct buf *out, const json_t *list, uint64_t now);
+void status_write_runs(struct buf *out, const json_t *list, bool is_filtered, uint64_t now);
+void status_write_jobs(struct buf *out, const json_t *list, bool is_filtered, uint64_t now);
+void status_write_nodes(struct buf *out, const json_t *list);
 void status_write_run(struct buf *out, const json_t *run, const json_t *history, uint64_t now);

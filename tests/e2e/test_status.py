@@ -11,9 +11,12 @@ import subprocess
 import termios
 import unicodedata
 
+import pytest
+
 import samples
 from harness import BASE_ENV, BINARY, free_port, rollcall, until
 from proxy import Proxy
+from pushes import READER, blame, push, send, snapshot, start_collector
 from samples import write
 
 
@@ -169,3 +172,45 @@ def test_watch_redraws_a_terminal_within_its_height(sidecar):
         frame = await_text("\x1b[?7h")
         assert frame.startswith("\x1b[H") and frame.count("\n") == 19
         assert "sweep-029" in frame and "more than fits" in frame
+
+
+@pytest.fixture
+def collector(start):
+    collector = start_collector(start)
+    send(collector, blame(snapshot("a-1", "ERRORED", attempts=["ERRORED"], labels={"size": "7b"},
+                                   detail="Rank 3 lost its \x1b[2JGPU")))
+    push(collector, "b-1", namespace="team b&", labels={"size": "7b", "by": "x=y"})
+    push(collector, "b-2", "FINISHED", namespace="team b&", name="eval")
+    return collector
+
+
+def test_a_collector_shows_its_jobs_and_machines_and_no_task(collector):
+    text = status(collector, "--token", READER)
+    assert text.split()[:4] == ["RUN", "NAMESPACE", "NAME", "STATUS"] and "Launcher" not in text
+    failed = row(text, "a-1")
+    assert failed[1:4] == ["team-a", "train", "ERRORED"]
+    assert failed[-1].startswith("Rank 3 lost its ") and "\x1b" not in text
+    assert row(text, "gpu-7")[1:3] == ["1", "gpu_fault"]
+    assert status(collector, "--token", READER, "a-1").startswith("GPU_FAULT on gpu-7")
+
+
+@pytest.mark.parametrize("flags, listed", [
+    (["--namespace", "team b&"], ["b-2", "b-1"]),
+    (["--name", "train"], ["b-1", "a-1"]),
+    (["--status", "errored", "--status", "FINISHED"], ["b-2", "a-1"]),
+    (["--label", "size=7b, by=x=y"], ["b-1"]),
+    (["--search", "LOST"], ["a-1"]),
+    (["--limit", "1"], ["b-2"]),
+    (["--name", "other"], [])])
+def test_the_filters_are_those_of_the_list(collector, flags, listed):
+    text = status(collector, "--token", READER, *flags, env={"ROLLCALL_NAMESPACE": "a job's"})
+    assert re.findall(r"^[ab]-\d", text, re.M) == listed
+    assert ("No run matches." in text) == (not listed)
+
+
+@pytest.mark.parametrize("words, named", [(["--status", "BROKEN"], '"BROKEN"'),
+                                          (["--label", "size"], "KEY=VALUE"),
+                                          (["a-1", "--name", "train"], "not both")])
+def test_a_bad_filter_is_named(collector, words, named):
+    done = rollcall("status", "--url", collector.url, "--token", READER, *words)
+    assert done.returncode and named in done.stderr and not done.stdout
