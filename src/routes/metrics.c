@@ -130,14 +130,10 @@ static void add_progress(struct exposition *out, const struct labelled_run *runs
     }
 }
 
-static void add_roster(struct exposition *out, const struct membership *membership)
+static void add_roster(struct exposition *out, const struct membership *membership,
+                       const struct roster *roster)
 {
-    struct error ignored;
-    const struct roster *roster = membership_roster(membership, &ignored);
-    if (!roster)
-        return;
     bool is_chief = !membership_placement(membership)->rank;
-    out->job = roster->job;
     metric_single(out, "roster_expected_members", (double)roster->expected,
                   "Members that the job has.");
     metric_family(out, "roster_members", "Members, by state.");
@@ -157,7 +153,6 @@ static void add_roster(struct exposition *out, const struct membership *membersh
     if (slowest != NO_RANK)
         metric_single(out, "roster_slowest_rank", (double)slowest,
                       "The member whose rank holds the others up.");
-    out->job = NULL;
 }
 
 static void add_enum_sample(struct exposition *out, const char *label,
@@ -185,6 +180,19 @@ static void add_diagnosis(struct exposition *out, struct membership *membership)
     metric_family(out, "diagnosis_cause_rank", "The rank that is the cause, while there is one.");
     if (diagnosis->cause && HAS(diagnosis->cause, rank))
         metric_sample(out, diagnosis->cause->rank, NULL);
+}
+
+/* The roster's series and the diagnosis's have the same labels, because alerts join them. */
+static void add_job(struct exposition *out, struct membership *membership)
+{
+    struct error ignored;
+    const struct roster *roster = membership_roster(membership, &ignored);
+    if (roster) {
+        out->job = roster->job;
+        add_roster(out, membership, roster);
+    }
+    add_diagnosis(out, membership);
+    out->job = NULL;
 }
 
 static void add_storage(struct exposition *out, const struct route_context *context)
@@ -271,8 +279,7 @@ static bool get_metrics(struct http_request *request, UNUSED struct error *err)
     add_totals(&out, context->store);
     add_statuses(&out, runs, count);
     add_progress(&out, runs, count);
-    add_roster(&out, context->membership);
-    add_diagnosis(&out, context->membership);
+    add_job(&out, context->membership);
     fleet_metrics_add(&out, context);
     add_storage(&out, context);
     add_requests(&out, http_server_stats(context->server));

@@ -195,8 +195,8 @@ def test_exits_that_are_posted_give_a_diagnosis_that_each_attempt_keeps(new_job,
     assert two.get("/v1/roster").json["first_failure"]["rank"] == 2
     report = chief.get("/v1/diagnosis").json
     assert await_run(chief, "RESTARTING")["status_detail"] == report["summary"]
-    assert chief.metric('rollcall_diagnosis_state{state="failed"}') == 1
-    assert chief.metric('rollcall_diagnosis_cause{kind="exception"}') == 1
+    assert chief.metric('rollcall_diagnosis_state{state="failed",job_name="bert"}') == 1
+    assert chief.metric('rollcall_diagnosis_cause{kind="exception",job_name="bert"}') == 1
     assert rollcall("status", "--url", two.url).stdout.startswith(report["summary"])
     public = two.get("/v1/diagnosis", source="127.0.0.6")
     assert "hunter2" not in public.text and public.json["cause"]["rank"] == 1

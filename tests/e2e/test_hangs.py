@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -93,7 +94,8 @@ def test_a_stall_is_named_and_said_once_and_can_end(launch):
     job = launch()
     cause = await_named_stall(job)["cause"]
     assert (cause["kind"], cause["rank"]) == ("hang", 1) and cause["stack"][-1].endswith("in save")
-    assert 'rollcall_diagnosis_state{state="stalled"} 1' in job.chief.get("/metrics").text
+    assert re.search(r'^rollcall_diagnosis_state{state="stalled",job_name="\w+"} 1$',
+                     job.chief.get("/metrics").text, re.M)
     for run in job.runs[:2]:
         until(lambda: "the job has stalled: Rank 1 (bert-1, on node gpu-17) hung" in run.log)
     job.touch("saved")

@@ -62,7 +62,7 @@ def test_a_failure_ends_the_attempt_and_a_return_begins_the_next(new_job):
     assert run["status_detail"].startswith("Node 2 (bert-2) was killed by SIGKILL: password=")
     first = roster_of(one)["first_failure"]
     assert (first["rank"], first["host"], first["exit_code"]) == (2, "bert-2", 137)
-    assert chief.metric("rollcall_roster_first_failure_rank") == 2
+    assert chief.metric('rollcall_roster_first_failure_rank{job_name="bert"}') == 2
     assert "hunter2" not in Client(one.port).get("/v1/roster", source="127.0.0.6").text
 
     two.stop()
