@@ -4,6 +4,6 @@
 
 setup-packages:
 	@.make/need $(sort $(TEST_PACKAGES) $(LINT_PACKAGES) $(BROWSER_PACKAGES) $(SLURM_PACKAGES) \
-		$(MPI_PACKAGES) $(K8S_PACKAGES) $(PIP_PACKAGES) dpkg-dev)
+		$(MPI_PACKAGES) $(K8S_PACKAGES) $(INSTALL_TEST_PACKAGES) dpkg-dev)
 
 setup-conda: torch-programs ray-programs k8s-programs

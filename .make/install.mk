@@ -4,7 +4,8 @@ PREFIX ?= /usr/local
 INSTALL ?= install
 API_FILES := $(patsubst api/%,%,$(wildcard api/*.json api/*/*.proto api/*/*/*.proto \
 	api/python/*.toml api/python/rollcall/*.* api/python/rollcall/v1/*.*))
-PIP_PACKAGES := python3-pip flit
+UNIT := lib/systemd/system/rollcall-collector.service
+INSTALL_TEST_PACKAGES := python3-pip flit systemd
 CLEAN_ROOT = ROLLCALL_BASE=$(abspath $(TOOLS))/base.tar
 
 .PHONY: install uninstall deb clean-root test-deb test-fresh
@@ -12,15 +13,19 @@ CLEAN_ROOT = ROLLCALL_BASE=$(abspath $(TOOLS))/base.tar
 $(BUILD)/rollcall.1: $(BUILD)/rollcall
 	$< manual >$@
 
-install: $(BUILD)/rollcall $(BUILD)/rollcall.1 ## Install the binary, man page and API files under PREFIX (and DESTDIR)
+install: $(BUILD)/rollcall $(BUILD)/rollcall.1 ## Install the binary, man page, API files and systemd unit under PREFIX (and DESTDIR)
 	$(INSTALL) -D -m 755 $(BUILD)/rollcall "$(DESTDIR)$(PREFIX)/bin/rollcall"
 	$(INSTALL) -D -m 644 $(BUILD)/rollcall.1 "$(DESTDIR)$(PREFIX)/share/man/man1/rollcall.1"
+	$(INSTALL) -d "$(DESTDIR)$(PREFIX)/lib/systemd/system"
+	sed 's|@PREFIX@|$(PREFIX)|' .make/rollcall-collector.service | \
+		$(INSTALL) -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/$(UNIT)"
 	for file in $(API_FILES); do \
 		$(INSTALL) -D -m 644 api/$$file "$(DESTDIR)$(PREFIX)/share/rollcall/$$file" || exit; \
 	done
 
 uninstall: ## Remove what install put there
-	rm -f "$(DESTDIR)$(PREFIX)/bin/rollcall" "$(DESTDIR)$(PREFIX)/share/man/man1/rollcall.1"
+	rm -f "$(DESTDIR)$(PREFIX)/bin/rollcall" "$(DESTDIR)$(PREFIX)/share/man/man1/rollcall.1" \
+		"$(DESTDIR)$(PREFIX)/$(UNIT)"
 	rm -rf "$(DESTDIR)$(PREFIX)/share/rollcall"
 
 deb: ## Install what is missing, and build build/rollcall_VERSION_ARCH.deb
@@ -34,7 +39,7 @@ clean-root:
 	@docker/base.sh $(TOOLS)/base.tar
 
 test-deb: deb clean-root ## Check make install, and that the .deb installs and serves in a clean Debian root (needs root)
-	@.make/need $(PYTEST_PACKAGES) $(PIP_PACKAGES)
+	@.make/need $(PYTEST_PACKAGES) $(INSTALL_TEST_PACKAGES)
 	$(CLEAN_ROOT) ROLLCALL_BINARY=$(BUILD)/rollcall $(PYTEST) tests/package $(ARGS)
 
 test-fresh: clean-root ## Clone HEAD into a clean Debian root with only git and make, and run make run and make test (needs root)

@@ -14,16 +14,16 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: "{{ $labels.namespace }}/{{ $labels.pod }} is missing {{ $value }} of its ranks"
+            summary: "Job {{ $labels.namespace }}/{{ $labels.job_name }} is missing {{ $value }} of its ranks"
 
         # A missing chief cannot report itself.
         - alert: RollcallChiefMissing
-          expr: count by (namespace) (rollcall_roster_chief_reachable == 0)
+          expr: count by (namespace, job_name) (rollcall_roster_chief_reachable == 0)
           for: 5m
           labels:
             severity: warning
           annotations:
-            summary: "{{ $value }} members in {{ $labels.namespace }} cannot reach their rank 0"
+            summary: "{{ $value }} members of job {{ $labels.namespace }}/{{ $labels.job_name }} cannot reach their rank 0"
 
         - alert: RollcallRunStalled
           expr: >-
@@ -40,7 +40,7 @@ spec:
           labels:
             severity: critical
           annotations:
-            summary: "The job of {{ $labels.namespace }}/{{ $labels.pod }} has stalled; /v1/diagnosis says where"
+            summary: "Job {{ $labels.namespace }}/{{ $labels.job_name }} has stalled; rollcall status in {{ $labels.pod }} says where"
 
         - alert: RollcallStraggler
           expr: rollcall_diagnosis_state{state="slow"} == 1 and ignoring (state) rollcall_roster_is_chief == 1
@@ -48,7 +48,7 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: "A slow rank holds up the job of {{ $labels.namespace }}/{{ $labels.pod }}"
+            summary: "A slow rank holds up job {{ $labels.namespace }}/{{ $labels.job_name }}"
 
         # The two failure alerts last 15 minutes, whether the pod is gone at once or stays for weeks.
         - alert: RollcallRankFailed
@@ -59,8 +59,9 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: "Rank {{ $value }} failed first in the job of {{ $labels.namespace }}/{{ $labels.pod }}"
+            summary: "Rank {{ $value }} failed first in job {{ $labels.namespace }}/{{ $labels.job_name }}"
 
+        # This one misses a job that is gone before the next scrape. The collector's does not.
         - alert: RollcallRunFailed
           expr: >-
             last_over_time(rollcall_run_status{status="ERRORED"}[15m])
@@ -77,3 +78,46 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.pod }} cannot write its state directory"
+
+    # A collector reports each outcome for 15 minutes. These rules look two minutes back and drop
+    # its address, so that an alert neither ends nor repeats when the collector restarts.
+    - name: rollcall-collector
+      rules:
+        - alert: RollcallRunFailed
+          expr: max without (instance, outcome) (last_over_time(rollcall_recent_outcomes{outcome="failed"}[2m]))
+          labels:
+            severity: critical
+          annotations:
+            summary: "Job {{ $labels.job_namespace }}/{{ $labels.job_name }} failed; the kind of cause is {{ $labels.kind }}"
+
+        - alert: RollcallJobSilent
+          expr: max without (instance, outcome, kind) (last_over_time(rollcall_recent_outcomes{outcome="silent"}[2m]))
+          labels:
+            severity: warning
+          annotations:
+            summary: "Job {{ $labels.job_namespace }}/{{ $labels.job_name }} stopped reporting, with no outcome"
+
+        - alert: RollcallMachineBreaksJobs
+          expr: max without (instance) (last_over_time(rollcall_node_jobs_blamed[2m])) >= 3
+          labels:
+            severity: warning
+          annotations:
+            summary: "Machine {{ $labels.job_node }} has broken {{ $value }} jobs in 24 hours"
+
+        - alert: RollcallCollectorFull
+          expr: sum without (instance) (increase(rollcall_pushes_without_room_total[15m])) > 0
+          labels:
+            severity: critical
+          annotations:
+            summary: "A collector refuses pushes for lack of room, so failures may go unreported"
+
+        # Only a collector exports this metric, so a cluster without one gets no alert.
+        - alert: RollcallCollectorDown
+          expr: >-
+            count without (instance) (last_over_time(rollcall_pushes_without_room_total[1d]))
+            unless count without (instance) (rollcall_pushes_without_room_total)
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: "A collector cannot be scraped, so failures go unreported"

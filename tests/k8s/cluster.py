@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import secrets
 import subprocess
 import tarfile
@@ -67,6 +68,20 @@ def inject(text, *flags):
                           text=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def example(name):
+    text = (K8S / "examples" / name).read_text()
+    return yaml.safe_load(re.sub(r"image: \S+", "image: localhost/busybox:test", text))
+
+
+def with_script(template, script):
+    template["spec"]["containers"][0].update(command=["sh", "-c"], args=[script])
+    return template
+
+
+def injected(manifest, *flags):
+    return list(yaml.safe_load_all(inject(yaml.safe_dump(manifest), *flags)))
 
 
 def job_patch(*changes):

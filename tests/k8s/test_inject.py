@@ -8,23 +8,9 @@ import subprocess
 import pytest
 import yaml
 
-from cluster import K8S, PATIENCE, binary, eventually, inject
+from cluster import PATIENCE, binary, eventually, example, injected, with_script
 
 SAY_PLACE = 'echo "node $PET_NODE_RANK of $PET_NNODES, led by $PET_MASTER_ADDR"'
-
-
-def example(name):
-    text = (K8S / "examples" / name).read_text()
-    return yaml.safe_load(re.sub(r"image: \S+", "image: localhost/busybox:test", text))
-
-
-def with_script(template, script):
-    template["spec"]["containers"][0].update(command=["sh", "-c"], args=[script])
-    return template
-
-
-def injected(manifest, *flags):
-    return list(yaml.safe_load_all(inject(yaml.safe_dump(manifest), *flags)))
 
 
 def headless(name, selector, **spec):

@@ -6,8 +6,9 @@ import yaml
 from cluster import K8S, inject, render
 
 NEED_AN_OPERATOR = {"PyTorchJob", "JobSet", "TrainingRuntime", "RayCluster", "PodMonitor",
-                    "PrometheusRule"}
-SOURCES = [*sorted((K8S / "examples").iterdir()), K8S / "network-policy", K8S / "monitoring"]
+                    "PrometheusRule", "ServiceMonitor"}
+SOURCES = [*sorted((K8S / "examples").iterdir()), K8S / "network-policy", K8S / "monitoring",
+           K8S / "collector", K8S / "collector" / "monitoring"]
 
 
 def pod_templates(node):

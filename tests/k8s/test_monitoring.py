@@ -1,16 +1,12 @@
 """What others see of a running job: a stranger's pod, and Prometheus."""
 
-import json
 import os
 import re
 import subprocess
-import urllib.parse
 from pathlib import Path
 
-import yaml
-
-from cluster import K8S, eventually, job_patch
-from harness import Client, free_port
+from cluster import eventually, job_patch
+from prometheus import scraping, spec_of, write_rules
 from protos import Snapshot
 
 SLEEPING = job_patch(("/spec/template/spec/containers/0/args", ["exec sleep 600"]))
@@ -23,17 +19,9 @@ STRANGER = {
                             "seccompProfile": {"type": "RuntimeDefault"}}}]}}
 
 
-def spec_of(name):
-    return yaml.safe_load((K8S / "monitoring" / name).read_text())["spec"]
-
-
-def write_rules(directory):
-    (directory / "rules.yaml").write_text(yaml.safe_dump(spec_of("alerts.yaml")))
-
-
 def scrape_config(namespace):
-    """What the Prometheus Operator would make of our PodMonitor, but scraping every second."""
-    monitor = spec_of("pod-monitor.yaml")
+    """What the Prometheus Operator would make of our PodMonitor."""
+    monitor = spec_of("monitoring/pod-monitor.yaml")
     [endpoint] = monitor["podMetricsEndpoints"]
     secret = endpoint["authorization"]["credentials"]
     token = namespace.kubectl("get", "secret", secret["name"], "-o",
@@ -41,7 +29,7 @@ def scrape_config(namespace):
     kept = {f"label_{key}": value for key, value in monitor["selector"]["matchLabels"].items()}
     kept["container_port_name"] = endpoint["port"]
     return {
-        "job_name": "rollcall", "scrape_interval": "1s", "metrics_path": endpoint["path"],
+        "job_name": "rollcall", "metrics_path": endpoint["path"],
         "authorization": {"credentials": token},
         "kubernetes_sd_configs": [{"role": "pod", "kubeconfig_file": os.environ["KUBECONFIG"],
                                    "namespaces": {"names": [namespace.name]}}],
@@ -81,36 +69,22 @@ def test_prometheus_scrapes_the_job_and_the_snapshot_decodes(namespace, tmp_path
     chief.json("/v1/runs/train/progress", {"step": 5})
     assert [run.name for run in Snapshot.FromString(chief.fetch("/v1/snapshot")).runs] == ["train"]
 
-    write_rules(tmp_path)
-    (tmp_path / "prometheus.yaml").write_text(json.dumps({
-        "global": {"evaluation_interval": "1s"}, "rule_files": ["rules.yaml"],
-        "scrape_configs": [scrape_config(namespace)]}))
-    api = Client(free_port())
-    prometheus = subprocess.Popen(
-        ["prometheus", "--config.file=prometheus.yaml", "--storage.tsdb.path=data",
-         f"--web.listen-address=127.0.0.1:{api.port}"], cwd=tmp_path)
+    with scraping(tmp_path, scrape_config(namespace)) as prometheus:
+        def pods_where(query):
+            return [labels.get("pod") for labels in prometheus.query(query)]
 
-    def pods_where(query):
-        try:
-            answer = api.get("/api/v1/query?" + urllib.parse.urlencode({"query": query}))
-        except ConnectionError:
-            return []
-        results = answer.json["data"]["result"] if answer.status == 200 else []
-        return [result["metric"].get("pod") for result in results]
-
-    try:
         eventually(lambda: len(pods_where('rollcall_roster_members{state="present"} == 3')) == 3)
         assert pods_where("rollcall_roster_is_chief == 1") == [chief.name]
+        assert pods_where('rollcall_diagnosis_state{state="running"}'
+                          " and ignoring (state) rollcall_roster_is_chief == 1") == [chief.name]
         assert pods_where("ALERTS") == []
 
         last.json("/v1/task/exit", {"code": 9})
-        firing = 'ALERTS{alertname="RollcallRankFailed", alertstate="firing"}'
-        assert eventually(lambda: pods_where(firing)) == [chief.name]
-        for metric in set(re.findall(r"rollcall_\w+", (tmp_path / "rules.yaml").read_text())):
+        assert eventually(prometheus.firing) == {
+            f"Rank 2 failed first in job {namespace.name}/train"}
+        sidecar_rules = spec_of("monitoring/alerts.yaml")["groups"][0]
+        for metric in set(re.findall(r"rollcall_\w+", str(sidecar_rules))):
             assert pods_where(f"last_over_time({metric}[10m])"), f"nothing exports {metric}"
-    finally:
-        prometheus.kill()
-        prometheus.wait()
 
 
 def test_the_alerts_fire_when_they_should(tmp_path):

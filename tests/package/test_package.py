@@ -44,6 +44,26 @@ def test_install_and_uninstall_honour_prefix_and_destdir(tmp_path):
     assert files_under(stage) == {"opt/tools/bin/neighbour"}
 
 
+def test_the_systemd_unit_is_valid_and_its_settings_make_a_collector(tmp_path, start):
+    output("make", "-C", ROOT, "--old-file", BINARY, f"BUILD={BUILD}", f"PREFIX={tmp_path}",
+           "install")
+    unit = tmp_path / "lib/systemd/system/rollcall-collector.service"
+    checked = subprocess.run(["systemd-analyze", "verify", "--man=no", unit], text=True,
+                             capture_output=True)
+    assert checked.returncode == 0 and unit.name not in checked.stderr, checked.stderr
+
+    settings = dict(re.findall(r"[= ](ROLLCALL_\w+)=(\S+)", unit.read_text()))
+    program, command = re.search(r"ExecStart=(.*)", unit.read_text())[1].split()
+    collector = start(binary=program, command=command, env={
+        **settings, "ROLLCALL_LISTEN": "127.0.0.1:0", "ROLLCALL_STATE_DIR": str(tmp_path / "state"),
+        "ROLLCALL_PUSH_TOKEN": "push", "ROLLCALL_READ_TOKEN": "read"})
+    rollcall("run", "--job=train", f"--collector={collector.url}", "--collector-token=push",
+             "false")
+    [run] = Client(collector.port, "read").get("/v1/runs").json["runs"]
+    assert (run["name"], run["status"]) == ("train", "ERRORED")
+    assert collector.get("/v1/runs").status == 401
+
+
 def test_pip_installs_the_python_package_and_leaves_its_source_alone(tmp_path):
     source = ROOT / "api" / "python"
     before = files_under(source)
@@ -68,6 +88,8 @@ def test_the_deb_installs_serves_and_goes_away(root, tmp_path):
            "/tmp/rollcall.deb")
     assert output(IN_ROOT, root, "dpkg", "--verify", "rollcall") == ""
     assert (root / "usr/share/man/man1/rollcall.1.gz").is_file()
+    assert "ExecStart=/usr/bin/rollcall" in (
+        root / "usr/lib/systemd/system/rollcall-collector.service").read_text()
 
     log = tmp_path / "serve.log"
     with log.open("w") as stderr:
