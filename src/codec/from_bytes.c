@@ -92,7 +92,7 @@ static bool make_room(struct unpacker *unpacker, ProtobufCMessage *message, cons
     size_t capacity = length + (more > length ? more : length), each = field_item_size(field);
     size_t *room = arena_alloc(unpacker->decoder->arena, sizeof *room + capacity * each);
     *room = capacity;
-    if (length)
+    if (*items)
         memcpy(room + 1, *items, length * each);
     *items = room + 1;
     return true;

@@ -71,11 +71,7 @@ function stackPanel(group, other) {
   );
   const role = group.role === "victim" ? "victim" : "cause";
   const caption = other
-    ? [
-        mark(role),
-        h("strong", {}, who(group)),
-        role === "victim" && "waiting",
-      ]
+    ? [mark(role), h("strong", {}, who(group)), role === "victim" && "waiting"]
     : "Stack";
   return stack.length > 0 && panel(`Stack of the ${role}`, caption, frames);
 }
