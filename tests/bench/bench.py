@@ -5,9 +5,10 @@ import resource
 import sys
 import time
 
-import explaining
-import footprint
 import copying
+import explaining
+import fleet
+import footprint
 import latency
 import members
 import observing
@@ -20,7 +21,7 @@ SECTIONS = [throughput.small, throughput.large, throughput.writes, throughput.sy
             throughput.many_runs, latency.probes, pressure.transfers, latency.fan_out,
             latency.starting, latency.growth, footprint.idle, footprint.memory, footprint.sizing,
             pressure.crowd, pressure.disk, members.chief, members.release, scale.worst_moments,
-            copying.output, explaining.logs, observing.observer]
+            fleet.collector, copying.output, explaining.logs, observing.observer]
 
 unknown = set(sys.argv[1:]) - {section.__name__ for section in SECTIONS}
 if unknown:

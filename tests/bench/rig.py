@@ -1,6 +1,7 @@
 """Servers on one core, load on another, and the usual workload."""
 
 import contextlib
+import ctypes
 import json
 import os
 import re
@@ -163,7 +164,10 @@ def resident_mib(process, field="VmRSS"):
 
 
 def cpu_seconds(process):
-    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+    """Counts every thread, and those that have ended."""
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)) == 0
+    return time.clock_gettime(clock.value)
 
 
 def report(work, figure, compared="", met=None):
