@@ -16,6 +16,7 @@ void kept_set(struct kept *kept, const void *message);
 
 /* Either may be NULL. */
 bool messages_equal(const void *a, const void *b);
+void *message_copy(const void *message, struct arena *arena);
 
 /* Cuts it down to our bounds, and clears the fields that are not a member's to fill in. */
 void evidence_trim(Evidence *evidence);
@@ -25,3 +26,6 @@ void evidence_drop_output(Evidence *evidence);
 
 /* Moves its times from the sender's clock to ours, by taking it to have been sent just now. */
 void evidence_take_time(Evidence *evidence, uint64_t now);
+
+/* Whether it has errors, and each one is a lost peer, a timeout or a stop from outside. */
+bool evidence_is_only_a_victims(const Evidence *evidence);

@@ -124,6 +124,15 @@ bool http_check_hold(const struct http_request *request, const struct hold_queue
                      struct error *err);
 bool http_is_held(const struct http_request *request);
 
+typedef void deferred_work(struct http_request *request, void *context);
+
+/*
+ * Keeps probes quick when thousands send a request at once. If this returns true, so must the
+ * handler. In the request's turn `work` is done, even if the caller has hung up meanwhile, and then
+ * the handler is called again.
+ */
+bool http_defer_if_busy(struct http_request *request, deferred_work *work, void *context);
+
 /* Something whose life is tied to a connection, such as a member of the roster. */
 struct connection_owner {
     struct http_connection *connection; /* NULL while it has none */

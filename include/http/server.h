@@ -42,3 +42,6 @@ void http_server_expect_owners(struct http_server *server, size_t count);
 
 /* Some route's version may have changed: looks over the requests held by ?wait=. */
 void http_server_review_polls(struct http_server *server);
+
+/* Whether requests that were deferred are still waiting for their turn. */
+bool http_server_has_backlog(const struct http_server *server);

@@ -141,8 +141,9 @@ struct chief_event {
     const char *ip;
     bool brings_progress;
 
-    size_t rank;  /* whose connection closed */
-    bool hung_up; /* during a hold, so the member was there until this moment */
+    size_t rank;      /* whose connection closed */
+    bool hung_up;     /* during a hold, so the member was there until this moment */
+    bool has_backlog; /* other check-ins have arrived, and have not been read yet */
 };
 
 struct chief_actions {

@@ -26,7 +26,7 @@ typedef Rollcall__V1__Row Row;
 typedef Rollcall__V1__SavedRoster SavedRoster;
 typedef Rollcall__V1__SavedRoster__Holder SavedHolder;
 
-enum { PROTOCOL_VERSION = 2, LARGE_JOB_MEMBERS = 400 };
+enum { PROTOCOL_VERSION = 2, LARGE_JOB_MEMBERS = 400, MEMBERS_WITH_OUTPUT = 32 };
 
 #define VANISHED_DETAIL "rollcall run vanished without a report, as when it is OOM-killed"
 
@@ -45,6 +45,9 @@ struct exit_status exit_status_within_bounds(int exit_code, int signal);
 
 /* How long a chief holds a check-in for which it has no update. */
 uint64_t heartbeat_interval(size_t members, uint64_t most);
+
+/* How long the chief may hold a check-in. A large job gives up some margin to spare its chief. */
+uint64_t longest_hold(size_t members, uint64_t lost_after);
 
 void protocol_write(struct buf *out, const void *message);
 

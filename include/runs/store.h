@@ -158,7 +158,7 @@ bool store_rollback(struct store *store);
 
 /* These nest. Whoever writes, or reads in order to write, does so between them. */
 struct store *store_begin(struct store *store);
-void store_end(struct store *const *store);
+void store_end(struct store *const *writing);
 
 #define WRITING_TO(store_)                                                                         \
     UNUSED __attribute__((cleanup(store_end))) struct store *const writing = store_begin(store_)

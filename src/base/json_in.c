@@ -78,6 +78,10 @@ static void scan_string(struct scan *scan)
             scan->at++;
             return;
         }
+        if ((signed char)c > 0 && c != '\\') {
+            scan->at++;
+            continue;
+        }
         size_t length = c ? utf8_char_length(scan->at, (size_t)(scan->end - scan->at)) : 0;
         if (c == '\\')
             scan_escape(scan);

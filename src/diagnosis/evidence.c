@@ -14,15 +14,18 @@ static uint8_t *pack(const void *message, size_t *size)
     return bytes;
 }
 
+void *message_copy(const void *message, struct arena *arena)
+{
+    size_t size;
+    AUTO_FREE uint8_t *bytes = pack(message, &size);
+    return message_unpack(((const ProtobufCMessage *)message)->descriptor, bytes, size, arena);
+}
+
 void kept_set(struct kept *kept, const void *message)
 {
     struct kept copy = {0};
-    if (message) {
-        size_t size;
-        AUTO_FREE uint8_t *bytes = pack(message, &size);
-        copy.message = message_unpack(((const ProtobufCMessage *)message)->descriptor, bytes, size,
-                                      &copy.arena);
-    }
+    if (message)
+        copy.message = message_copy(message, &copy.arena);
     arena_free(&kept->arena);
     *kept = copy;
 }
@@ -116,6 +119,16 @@ void evidence_trim(Evidence *evidence)
     SET_TEXT(evidence, node, NULL);
     SET_TEXT(evidence, source, NULL);
     SET_TEXT(evidence, remark, NULL);
+}
+
+bool evidence_is_only_a_victims(const Evidence *evidence)
+{
+    for (size_t i = 0; i < evidence->n_findings; i++) {
+        const Finding *finding = evidence->findings[i];
+        if (finding->kind < KIND(PEER_LOST) || finding->was_survived)
+            return false;
+    }
+    return evidence->n_findings;
 }
 
 void evidence_drop_output(Evidence *evidence)

@@ -131,7 +131,7 @@ static bool merge_progress(struct merging *merging)
 static bool merge_parts(struct merging *merging)
 {
     const Push *push = merging->push;
-    if (!sources_find(merging->origin->collected, push->source))
+    if (!merging->source || !sources_find(merging->origin->collected, push->source))
         sources_add(merging);
     merging->source->sequence = push->sequence;
     if (!merge_record(merging) || !merge_attempts(merging) || !end_orphaned_attempts(merging) ||

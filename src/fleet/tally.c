@@ -1,5 +1,6 @@
 #include "fleet/tally.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/limits.h"
@@ -105,6 +106,7 @@ struct namespace_tally *tally_namespaces(const struct store *store, struct arena
             slots[at] = (struct slot){term, ++*count};
         }
         struct namespace_tally *row = (struct namespace_tally *)rows.data + slots[at].number - 1;
+        assert(rows.data);
         row->runs++;
         row->runs_in_status[record->status]++;
         row->has_pushed_runs |= origin && origin->is_pushed;

@@ -214,6 +214,6 @@ void http_disown_connection(struct connection_owner *owner)
     owner->connection = NULL;
     connection->owner = NULL;
     connection->owned_route = NULL;
-    if (!connection->exchange.queue)
+    if (!connection->exchange.queue && !connection->exchange.is_deferred)
         connection_made_progress(connection, 0);
 }

@@ -201,7 +201,7 @@ static enum MHD_Result answer(struct http_connection *connection)
         reply_with_problem(exchange, exchange->refusal);
     else if (!handler_of(request->route)(request, &err) || !check_answer_budget(connection, &err))
         reply_with_problem(exchange, &err);
-    if (exchange->queue)
+    if (exchange->queue || exchange->is_deferred)
         return MHD_YES;
     if (connection->hung_up)
         return MHD_NO;

@@ -96,7 +96,7 @@ bool http_hold(struct http_request *request, struct hold_queue *queue, uint64_t 
 static bool has_callers_waiting(const struct http_server *server)
 {
     struct pollfd listener = {.fd = event_get_fd(server->listener_ready), .events = POLLIN};
-    return poll(&listener, 1, 0) == 1;
+    return http_server_has_backlog(server) || poll(&listener, 1, 0) == 1;
 }
 
 /*

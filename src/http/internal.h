@@ -41,6 +41,9 @@ struct http_server {
     size_t limited_held;
     struct hold_queue polls;
 
+    struct connection_list backlog; /* deferred requests, oldest first */
+    uint64_t turn_began_at;
+
     size_t request_count;                /* begun and not yet completed */
     size_t reserved_bytes, answer_bytes; /* together, what is under way */
     size_t churn; /* roughly, the bytes freed since memory was last returned */
@@ -68,6 +71,10 @@ struct exchange {
     const struct hold_queue *last_queue;
     bool (*is_ready)(struct http_request *request);
     uint64_t hold_until, held_version;
+
+    bool is_deferred;
+    deferred_work *work; /* set once it has been deferred */
+    void *work_context;
 };
 
 struct http_connection {
@@ -129,6 +136,10 @@ void reply_discard(struct exchange *exchange);
 
 /* hold.c */
 void hold_release_all(struct http_server *server);
+
+/* backlog.c */
+void backlog_serve_some(struct http_server *server);
+void backlog_resume_all(struct http_server *server);
 
 /* cache.c */
 bool cache_answer(struct http_request *request, struct error *err);

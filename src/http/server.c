@@ -21,7 +21,11 @@ enum {
 static void run_daemon(void *context)
 {
     struct http_server *server = context;
+    server->turn_began_at = clock_steady();
+    backlog_serve_some(server);
     MHD_run(server->daemon);
+    if (http_server_has_backlog(server))
+        server_run_soon(server);
     MHD_UNSIGNED_LONG_LONG milliseconds;
     if (MHD_get_timeout(server->daemon, &milliseconds) == MHD_YES)
         timer_start_by(&server->daemon_due, milliseconds * MILLISECOND);
@@ -120,6 +124,7 @@ struct http_server *http_server_start(struct event_base *loop, const struct http
     server->descriptor_capacity = raise_descriptor_limit();
     http_server_expect_owners(server, 0);
     hold_queue_init(&server->polls, loop);
+    TAILQ_INIT(&server->backlog);
     timer_init(&server->daemon_due, loop, run_daemon, server);
     timer_init(&server->memory_return, loop, return_memory, server);
     if (connections_listen(server, err) && start_daemon(server, err))
@@ -132,6 +137,7 @@ static void send_last_answers(struct http_server *server)
 {
     uint64_t give_up_at = clock_steady() + LAST_ANSWERS_TIME;
     hold_release_all(server);
+    backlog_resume_all(server);
     for (MHD_run(server->daemon); server->request_count && clock_steady() < give_up_at;
          MHD_run(server->daemon))
         poll(&(struct pollfd){.fd = daemon_fd(server), .events = POLLIN}, 1, 1);

@@ -136,7 +136,9 @@ void use_jobset_network(struct pod *pod, struct node *network)
 static void check_jobset_coordinator(struct editor *e, struct node *spec, size_t replicated_jobs)
 {
     struct node *coordinator = node_find(e, spec, "coordinator", MAPPING);
-    if (coordinator && replicated_jobs > 1)
+    if (!coordinator)
+        return;
+    if (replicated_jobs > 1)
         refuse_at(e, coordinator->line,
                   "with a coordinator, its replicatedJobs are one group, but a pod can be ranked "
                   "only within its own" TO_SKIP);

@@ -63,6 +63,7 @@ static void step(struct chief_server *server, struct chief_event event)
 {
     struct membership *membership = server->membership;
     uint64_t now = membership_now(membership), revision = server->chief.roster.revision;
+    event.has_backlog = http_server_has_backlog(membership->parts.server);
     struct chief_actions actions = chief_step(&server->chief, &event, now);
     if (actions.wake_at && (actions.wake_at != server->tick_at || !server->tick.due))
         timer_start(&server->tick, actions.wake_at > now ? actions.wake_at - now : 0);
@@ -253,6 +254,15 @@ static bool receive(struct chief_server *server, struct http_request *request, s
     return true;
 }
 
+/* A refusal changes nothing, so the handler will come to the same one and send it. */
+static void receive_late(struct http_request *request, void *context)
+{
+    struct membership *membership = context;
+    struct error ignored;
+    if (membership->server)
+        receive(membership->server, request, &ignored);
+}
+
 static void add_shared(struct buf *out, const char *key, const void *message,
                        struct shared_json *shared, uint64_t revision)
 {
@@ -285,7 +295,11 @@ static void write_reply(struct chief_server *server, const CheckInReply *reply, 
 bool chief_server_serve(struct chief_server *server, struct http_request *request,
                         struct error *err)
 {
-    if (!request->was_held && !receive(server, request, err))
+    bool is_large = server->chief.roster.expected > LARGE_JOB_MEMBERS;
+    if (is_large && !request->state &&
+        http_defer_if_busy(request, receive_late, server->membership))
+        return true;
+    if (!request->state && !receive(server, request, err))
         return false;
     const struct held_check_in *held = request->state;
     const CheckIn *check_in = &held->check_in;

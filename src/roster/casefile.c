@@ -16,7 +16,7 @@
  */
 #define VERDICT_DELAY (100 * MILLISECOND)
 
-enum { PROMPT_VERDICT_MEMBERS = 64, MEMBERS_WITH_OUTPUT = 32 };
+enum { PROMPT_VERDICT_MEMBERS = 64 };
 
 static void note_evidence(struct chief *chief, uint64_t now)
 {

@@ -6,6 +6,7 @@
 #include "rules.h"
 
 #define GATHERING_PER_MEMBER (25 * UINT64_C(1000))
+#define BACKLOG_RECHECK (50 * MILLISECOND)
 
 void chief_init(struct chief *chief, const struct placement *placement, uint64_t instance,
                 uint64_t lost_after)
@@ -179,13 +180,20 @@ struct chief_actions chief_step(struct chief *chief, const struct chief_event *e
         watch(chief, event->rank, now);
         break;
     case CHIEF_TICK:
-        expire(chief, now);
+        /* A member whose check-in waits its turn has not been silent. */
+        if (event->has_backlog)
+            chief->wake_at = now + BACKLOG_RECHECK;
+        else
+            expire(chief, now);
         break;
     case CHIEF_STOP:
         conclude(chief);
         break;
     }
     barrier_settle(chief, now);
+    /* Any of the check-ins that wait may hold evidence, so the verdict cannot be final yet. */
+    if (event->has_backlog)
+        chief->casefile.last_evidence_at = now;
     casefile_update(chief, chief->broadcast_revision != broadcast || !chief_diagnosis(chief),
                     event->type == CHIEF_STOP);
     if (chief->casefile.due)

@@ -89,12 +89,34 @@ static Recollection *recollect(const struct member *member, struct arena *arena)
     return memory;
 }
 
-/* All may call at once, and one that gives up on its place in the queue only lengthens it. */
-static uint64_t answer_time(const struct member *member)
+static uint64_t hold_of(const struct member *member)
+{
+    return longest_hold(member->placement->expected, member->lost_after);
+}
+
+/* How long the chief may need for a check-in from every member. */
+static uint64_t queueing_time(const struct member *member)
 {
     size_t members = member->placement->expected;
     uint64_t queueing = members > LARGE_JOB_MEMBERS ? members * ANSWER_TIME_PER_MEMBER : 0;
-    return ANSWER_TIME + (queueing < member->lost_after / 3 ? queueing : member->lost_after / 3);
+    return queueing < member->lost_after / 3 ? queueing : member->lost_after / 3;
+}
+
+/* Thousands of victims print the same traceback, so the first few ranks' output stands for all. */
+static void leave_out_victims_output(const struct member *member, CheckIn *check_in,
+                                     struct arena *arena)
+{
+    const Evidence *evidence = member->workload->evidence.message;
+    if (member->placement->expected <= LARGE_JOB_MEMBERS ||
+        member->placement->rank < MEMBERS_WITH_OUTPUT || !evidence ||
+        !evidence_is_only_a_victims(evidence))
+        return;
+    if (HAS(check_in, detail))
+        SET_TEXT(check_in, detail, evidence->findings[evidence->n_findings - 1]->line);
+    if (check_in->evidence) {
+        check_in->evidence = message_copy(check_in->evidence, arena);
+        evidence_drop_output(check_in->evidence);
+    }
 }
 
 CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t now,
@@ -108,6 +130,7 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
     check_in->diagnosis_revision = replica->diagnosis_revision;
     if (member->error || member->delivered_evidence != member->workload->evidence_revision)
         check_in->evidence = workload_evidence(member->workload, now, arena);
+    leave_out_victims_output(member, check_in, arena);
     check_in->sequence = ++member->sequence;
     check_in->chief = replica->chief_instance;
     check_in->broadcast_revision = replica->broadcast_revision;
@@ -116,19 +139,20 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
      * carries a change asks for the shortest of holds, to learn soon that it has arrived.
      */
     if (channel == CHANNEL_LONG_POLL && !member->error)
-        check_in->hold_ns = member->delivered_change < member->change ? 1 : member->lost_after / 3;
+        check_in->hold_ns = member->delivered_change < member->change ? 1 : hold_of(member);
     /* A new chief is met only after trouble, or over a new connection. */
     if (!check_in->hold_ns && replica->chief_instance) {
         check_in->first_failure = failure_to_message(&replica->roster.first_failure, arena);
         check_in->recollection = recollect(member, arena);
     }
+    /* A member that gave up on its place in the chief's queue would only lengthen it. */
     member->channels[channel] =
         (struct in_flight){.is_busy = true,
                            .change = member->change,
                            .command = member->workload->command.id,
                            .evidence_revision = member->workload->evidence_revision,
                            .sent_at = now,
-                           .timeout = answer_time(member) + check_in->hold_ns};
+                           .timeout = ANSWER_TIME + queueing_time(member) + check_in->hold_ns};
     return check_in;
 }
 
@@ -197,7 +221,9 @@ static uint64_t pause_after(struct member *member, const struct member_event *ev
     if (pause < SHORTEST_PAUSE)
         pause = SHORTEST_PAUSE;
     member->random_state = text_hash(&member->random_state, sizeof member->random_state);
-    return pause + member->random_state % (pause / 2);
+    /* A large job's members all lose their chief at once, and must not all come back at once. */
+    uint64_t spread = queueing_time(member) / 2;
+    return pause + member->random_state % (spread > pause / 2 ? spread : pause / 2);
 }
 
 static void on_trouble(struct member *member, const struct member_event *event, uint64_t now)
@@ -224,10 +250,9 @@ static void on_answer(struct member *member, const struct member_event *event, u
     struct in_flight *sent = &member->channels[event->channel];
     sent->is_busy = false;
     /* An answer that is overdue was lying unread, or its check-in never reached the chief. */
-    uint64_t allowed =
-        event->type == MEMBER_NO_REPLY
-            ? sent->timeout
-            : heartbeat_interval(member->placement->expected, member->lost_after / 3);
+    uint64_t allowed = event->type == MEMBER_NO_REPLY
+                           ? sent->timeout
+                           : heartbeat_interval(member->placement->expected, hold_of(member));
     if (now > sent->sent_at + allowed + LATENESS_ALLOWED)
         member->was_out_of_touch = true;
     else if (event->type == MEMBER_REPLY)

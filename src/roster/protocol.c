@@ -22,6 +22,11 @@ char *text_within(char *text, size_t max)
     return text && strlen(text) <= max ? text : NULL;
 }
 
+uint64_t longest_hold(size_t members, uint64_t lost_after)
+{
+    return lost_after / (members > LARGE_JOB_MEMBERS ? 2 : 3);
+}
+
 uint64_t heartbeat_interval(size_t members, uint64_t most)
 {
     uint64_t interval = members * HEARTBEAT_PER_MEMBER;

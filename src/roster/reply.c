@@ -21,7 +21,7 @@ bool chief_has_update(const struct chief *chief, const CheckIn *check_in)
 
 uint64_t chief_heartbeat(const struct chief *chief, const CheckIn *check_in)
 {
-    uint64_t most = chief->lost_after / 3;
+    uint64_t most = longest_hold(chief->roster.expected, chief->lost_after);
     uint64_t hold = heartbeat_interval(chief->roster.expected,
                                        check_in->hold_ns < most ? check_in->hold_ns : most);
     if (!chief_gathering_time(chief) || hold < SECOND)

@@ -21,7 +21,7 @@ async def member(port, rank, size, traffic):
     """Checks in as a sidecar does, each time with new progress."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     known = {"job": "bench", "host": f"bench-{rank}", "expected": size, "rank": rank,
-             "instance": rank, "place": rank, "state": "present", "hold_ns": 5 * 10**9}
+             "instance": rank, "place": rank, "state": "present", "hold_ns": 75 * 10**8}
     with contextlib.closing(writer):
         for step in range(1, 10000):
             body = json.dumps({**known, "sequence": step, "step": step, "progress_ago_ns": 0,

@@ -166,7 +166,8 @@ def resident_mib(process, field="VmRSS"):
 def cpu_seconds(process):
     """Counts every thread, and those that have ended."""
     clock = ctypes.c_int()
-    assert ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)) == 0
+    if ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)):
+        raise ProcessLookupError(process.pid)
     return time.clock_gettime(clock.value)
 
 

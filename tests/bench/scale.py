@@ -26,10 +26,12 @@ from rig import cpu_seconds, report, resident_mib, sidecar
 
 SIZE = int(os.environ.get("MEMBERS", 16384))
 CAUSE = SIZE // 3
-CALM_SECONDS = 10
+CALM_SECONDS = 15
 PATIENCE = 30
-ANSWER_SECONDS = 2 + min(SIZE * 250e-6, 5)
-HOLD_NS = 5 * 10**9
+QUEUEING_SECONDS = min(SIZE * 250e-6, 5)
+ANSWER_SECONDS = 2 + QUEUEING_SECONDS
+MEMBERS_WITH_OUTPUT = 32
+HOLD_NS = 75 * 10**8
 IP_BIND_ADDRESS_NO_PORT = 24
 
 TOKEN = "the-token-of-the-benchmark"
@@ -50,7 +52,7 @@ PROCESS = (b'"processes":[{"pid":71,"is_suspended":false,"gone_ns":0,"is_observe
            b'"never_started":false,"is_survivor":false')
 
 
-def ending(kind, line):
+def ending(kind, line, has_output=True):
     """What a traceback of 3 KB adds to a check-in, and to the evidence in it."""
     frames = [(f"/usr/lib/python3/site-packages/torch/nn/modules/layer_{n}.py", 100 + n)
               for n in range(20)]
@@ -59,16 +61,18 @@ def ending(kind, line):
         "    return self._call_impl(hidden, *args, **kwargs)\n" for file, number in frames)
         + line + "\n")
     stack = json.dumps([f"{file}:{number} in forward" for file, number in frames])
+    rest = f',"stack":{stack},"output":{output}}}],"last_output":{output},' if has_output else "}],"
     return SimpleNamespace(
-        detail=f',"detail":{output}'.encode(),
+        detail=f',"detail":{output if has_output else json.dumps(line)}'.encode(),
         evidence=(f'"findings":[{{"kind":"{kind}","has_ended":false,"is_reaction":false,'
-                  f'"was_survived":false,"time_ns":%d,"position":4,"line":{json.dumps(line)},'
-                  f'"stack":{stack},"output":{output}}}],"last_output":{output},').encode())
+                  f'"was_survived":false,"time_ns":%d,"position":4,"line":{json.dumps(line)}'
+                  + rest).encode())
 
 
 OWN_ERROR = ending("EXCEPTION", "ValueError: the loss is NaN")
-PEER_LOST = ending("PEER_LOST", "RuntimeError: [gloo/transport/tcp/pair.cc:534] "
-                                "Connection closed by peer [10.0.0.1]:1234")
+VICTIMS_LINE = "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [::1]:1234"
+PEER_LOST = ending("PEER_LOST", VICTIMS_LINE)
+PEER_LOST_IN_BRIEF = ending("PEER_LOST", VICTIMS_LINE, has_output=False)
 
 
 class Channel:
@@ -103,7 +107,8 @@ class Member:
                  % (self.sequence, self.rank, self.ticket,
                     b"true" if self.has_started else b"false", self.chief, self.headline, self.run,
                     hold_ns, self.diagnosis)]
-        end = OWN_ERROR if self.rank == CAUSE else PEER_LOST
+        end = (OWN_ERROR if self.rank == CAUSE
+               else PEER_LOST if self.rank < MEMBERS_WITH_OUTPUT else PEER_LOST_IN_BRIEF)
         if self.ended_at:
             parts += (b',"state":"failed","exit_code":1,"ended_ago_ns":%d'
                       % ((now - self.ended_at) * 1e9), end.detail)
@@ -212,7 +217,8 @@ class Job:
         member.has_error = True
         member.trouble_since = member.trouble_since or now
         pause = min(max((now - member.trouble_since) / 20, 0.1), 1)
-        self.at(now + pause * random.uniform(1, 1.5), self.poll, member)
+        jitter = random.uniform(0, max(pause, QUEUEING_SECONDS) / 2)
+        self.at(now + pause + jitter, self.poll, member)
 
     def take_reply(self, member, body):
         chief, lost = map(int, REPLY.search(body).groups())

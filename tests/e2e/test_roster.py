@@ -305,3 +305,19 @@ def test_where_there_is_no_roster_the_reason_is_given(start):
     assert alone.get("/v1/wait?for=roster").status == 200
     assert alone.get("/v1/runs").json["runs"] == []
     assert "code" in alone.post("/v1/task/exit", {"code": "boom"}).refusal(400)
+
+
+def test_a_crowd_of_failures_is_read_whole_though_some_hang_up(new_job):
+    """The chief is paused while they arrive, so that more are ready than one turn may serve."""
+    job = new_job(600)
+    chief = job.sidecar(0, "--lost-after", "10m")
+    chief.process.send_signal(signal.SIGSTOP)
+    calls = [chief.send("POST", "/v1/roster/check-in", {
+        "job": "bert", "host": f"bert-{rank}", "expected": job.size, "rank": rank, "instance": rank,
+        "state": "failed", "exit_code": 1, "detail": "a line of output\n" * 200})
+        for rank in range(1, job.size)]
+    for call in calls[1::2]:
+        call.connection.close()
+    chief.process.send_signal(signal.SIGCONT)
+    assert {call().status for call in calls[::2]} == {200}
+    until(lambda: roster_of(chief)["counts"]["failed"] == job.size - 1)

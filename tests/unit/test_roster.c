@@ -331,6 +331,61 @@ TEST(a_member_of_a_large_job_waits_longer_for_its_answer)
     assert_int_equal(first_time_limit(16000, 3 * SECOND), 3 * SECOND);
 }
 
+static void step_with_backlog(struct chief *chief, uint64_t until_second)
+{
+    while (chief->wake_at <= until_second * SECOND)
+        chief_step(chief, &(struct chief_event){.type = CHIEF_TICK, .has_backlog = true},
+                   chief->wake_at);
+}
+
+TEST(nothing_is_concluded_from_silence_while_check_ins_wait_to_be_read)
+{
+    AUTO_CHIEF struct chief chief;
+    gather(&chief, 3);
+    assert_true(send_at(&chief, failed(&chief, 1, 0), 12));
+    step_with_backlog(&chief, 18);
+    assert_false(chief_diagnosis(&chief)->is_final);
+    assert_int_equal(chief.roster.counts[MEMBER_LOST], 0);
+
+    run_until(&chief, 20);
+    assert_true(chief_diagnosis(&chief)->is_final);
+    assert_int_equal(chief.roster.members[2].state, MEMBER_LOST);
+}
+
+static bool sends_output(size_t members, size_t rank, Rollcall__V1__Kind kind)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct placement placement = {.job = "bert", .rank = rank, .expected = members};
+    struct workload workload;
+    struct member member;
+    workload_init(&workload);
+    member_init(&member, &placement, &workload, 7, LOST_AFTER, SECOND);
+    Finding *finding = message_new(OUR_TYPE(finding), &arena);
+    finding->kind = kind;
+    SET_TEXT(finding, line, "the error");
+    SET_TEXT(finding, output, "the traceback");
+    Evidence *evidence = message_new(OUR_TYPE(evidence), &arena);
+    evidence->findings = &finding;
+    evidence->n_findings = 1;
+    kept_set(&workload.evidence, evidence);
+
+    const Finding *sent =
+        member_check_in(&member, CHANNEL_LONG_POLL, SECOND, &arena)->evidence->findings[0];
+    assert_string_equal(sent->line, "the error");
+    bool has_output = HAS(sent, output);
+    member_free(&member);
+    workload_free(&workload);
+    return has_output;
+}
+
+TEST(in_a_large_job_only_the_first_victims_send_their_output)
+{
+    assert_false(sends_output(LARGE, MEMBERS_WITH_OUTPUT, KIND(PEER_LOST)));
+    assert_true(sends_output(LARGE, MEMBERS_WITH_OUTPUT - 1, KIND(PEER_LOST)));
+    assert_true(sends_output(LARGE, MEMBERS_WITH_OUTPUT, KIND(EXCEPTION)));
+    assert_true(sends_output(LARGE_JOB_MEMBERS, MEMBERS_WITH_OUTPUT, KIND(PEER_LOST)));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -350,6 +405,8 @@ int main(void)
         cmocka_unit_test(a_large_job_is_judged_a_few_times_while_all_fail),
         cmocka_unit_test(heartbeats_that_begin_together_in_a_large_job_end_in_groups),
         cmocka_unit_test(a_member_of_a_large_job_waits_longer_for_its_answer),
+        cmocka_unit_test(nothing_is_concluded_from_silence_while_check_ins_wait_to_be_read),
+        cmocka_unit_test(in_a_large_job_only_the_first_victims_send_their_output),
     };
     return cmocka_run_group_tests_name("roster", tests, NULL, NULL);
 }
