@@ -40,7 +40,7 @@ spec:
             # There is no main token, so only kubectl exec and port-forward can delete a run.
             - --trust-loopback
             - --max-runs=25000
-            - --max-state=256Mi
+            - --max-state=768Mi
             - --max-age=90d
           ports:
             - name: http

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BASE_ENV, BINARY, PATIENCE, ROOT, until
+from harness import BASE_ENV, BINARY, PATIENCE, ROOT, examples, until
 from signal_counter import await_counter, counter, finish_counter, received
 
 TASK = Path(__file__).parent / "task.py"
@@ -162,3 +162,16 @@ def test_only_a_shell_on_a_terminal_is_no_task(tmp_path, is_shell):
     os.close(ours)
     task = json.loads((tmp_path / "task0.json").read_text())
     assert (task["rank"], task["world_size"]) == ((None, None) if is_shell else (0, 2))
+
+
+def test_the_manuals_first_job_to_the_letter(tmp_path):
+    _, script, submit, *_ = examples("slurm.md", "sh")
+    (tmp_path / "job.sh").write_text(script)
+    (tmp_path / "train.py").write_text(examples("slurm.md", "python")[0])
+    env = {**BASE_ENV, "SLURM_CONF": ENV["SLURM_CONF"],
+           "PATH": f"{Path(BINARY).parent}:/usr/bin:/bin"}
+    printed = subprocess.check_output(submit + "rollcall explain report.json", shell=True,
+                                      text=True, cwd=tmp_path, env=env, timeout=PATIENCE)
+    sentence = re.escape(examples("slurm.md", "text")[0].strip()).replace("gpu02", r"\w+")
+    assert re.search(sentence, printed), printed
+    assert "train.py:6 in <module>" in printed
