@@ -15,7 +15,7 @@ bool file_read(const char *path, size_t max_size, struct buf *contents, struct e
 /* Readers see the old file or the new one, never a part, even after a power cut. */
 bool file_replace(const char *path, const void *bytes, size_t size, mode_t mode, struct error *err);
 
-/* The same, but a file that is there already stays as it is. */
+/* Writes as atomically, but leaves a file that is already there as it is. */
 bool file_create(const char *path, const void *bytes, size_t size, mode_t mode, struct error *err);
 
 bool write_all(int fd, const void *bytes, size_t size);

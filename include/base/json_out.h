@@ -37,6 +37,6 @@ void json_put_uint(struct buf *out, const char *key, uint64_t number);
 void json_put_bool(struct buf *out, const char *key, bool value);
 void json_put_open(struct buf *out, const char *key, char bracket);
 
-/* The same, with null for a number that is not known. */
+/* These write null for a number that is not known. */
 void json_put_int_if(struct buf *out, const char *key, bool known, int64_t number);
 void json_put_double_if(struct buf *out, const char *key, bool known, double number);

@@ -17,5 +17,5 @@ void log_set_quiet(bool is_quiet);
 /* A command's word to the person who ran it: "rollcall: ...", with no time or level. */
 #define print_error(...) log_line(NULL, __VA_ARGS__)
 
-/* The same for each line of the text that is not empty. */
+/* Calls print_error() for each line of the text that is not empty. */
 void print_error_lines(const char *text);

@@ -8,7 +8,7 @@
 
 enum json_style {
     STYLE_EXPORT,    /* protobuf's JSON form, as in Ray's export log */
-    STYLE_EXPORT_2,  /* the same in Ray's schema 2, for a parser that refuses later fields */
+    STYLE_EXPORT_2,  /* STYLE_EXPORT in Ray's schema 2, for a parser that refuses later fields */
     STYLE_RECORD,    /* Ray's own record */
     STYLE_WHOLE,     /* the record, and the fields that only the message has */
     STYLE_DASHBOARD, /* the record, with the dashboard's additions to each worker */

@@ -60,7 +60,7 @@ void *message_unpack(const MessageType *type, const void *bytes, size_t size, st
 /* NULL for 0, which Ray's enums keep for "unspecified". */
 const char *enum_name(const ProtobufCEnumDescriptor *type, int value);
 
-/* The same in lower case. */
+/* As enum_name(), in lower case. */
 const char *enum_word(const ProtobufCEnumDescriptor *type, int value, struct arena *arena);
 
 /* In either letter case. -1 if there is no such name. */

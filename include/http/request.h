@@ -43,7 +43,7 @@ struct http_request {
     const struct route *route;
     struct buf body;
     bool is_trusted;   /* false for a caller that only --public-read or an open route let in */
-    bool may_write;    /* false for those too, and for one with the read token or the push token */
+    bool may_write;    /* also false for a caller with the read token or the push token */
     bool was_held;     /* the handler is being called again */
     bool hold_expired; /* because the time ran out */
 

@@ -45,7 +45,7 @@ bool membership_find_placement(struct placement *placement, const struct identit
 /* Takes up what the state directory kept of this pod, and joins the roster if there is one. */
 struct membership *membership_new(const struct membership_parts *parts);
 
-/* The same for a directory that has opened only now. Later calls do nothing. */
+/* Takes up what was kept by a state directory that opened late. Later calls do nothing. */
 void membership_restore(struct membership *membership);
 
 /* Takes leave of the roster, which may take a chief up to --linger, and then calls `done`. */
@@ -71,7 +71,7 @@ struct roster_view membership_view(const struct membership *membership);
 /* Has every member's row sent for a while. False while they are worth waiting for. */
 bool membership_watch_rows(struct membership *membership);
 
-/* The same for all of the job's run. */
+/* Has the job's whole run sent for a while. False while it is worth waiting for. */
 bool membership_watch_run(struct membership *membership);
 
 /* Whether the chief has just changed the job's run, which readers will see once the disk has it. */
@@ -110,7 +110,7 @@ struct execution {
     const char *uid;         /* NULL until it is given, learnt or made */
     uint64_t chief_instance; /* 0 if no chief has been heard from */
     bool is_chief, continues_attempts;
-    const Diagnosis *unrecorded_verdict; /* a final one that the chief's run lacks, or NULL */
+    const Diagnosis *unrecorded_verdict; /* a final verdict that the chief's run lacks, or NULL */
 };
 
 /* All zeros if there is no roster. */

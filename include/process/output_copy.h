@@ -12,7 +12,7 @@
 
 enum capture { CAPTURE_AUTO, CAPTURE_STDERR, CAPTURE_ALL, CAPTURE_NONE };
 
-/* The indexes of everything here that there is one of for each stream. */
+/* These index each array that has an entry for each stream. */
 enum { STREAM_STDOUT, STREAM_STDERR, STREAMS };
 
 struct output_copy;
@@ -38,5 +38,5 @@ bool output_copy_is_flushed(const struct output_copy *copy);
 /* For a child that we have forked, which must not keep the pipes open. Takes NULL too. */
 void output_copy_disown(const struct output_copy *copy);
 
-/* One that is not flushed is left to its threads, until we exit. */
+/* A copy that is not flushed is left to its threads, until we exit. */
 void output_copy_free(struct output_copy *copy);

@@ -26,10 +26,11 @@ void signal_relay_start(struct signal_relay *relay, char *arguments_end);
 /* Drops what it still holds. Fine on a zeroed one too. */
 void signal_relay_stop(struct signal_relay *relay);
 
-/* Holds it for a moment, since a scheduler that signals every process does so one at a time. */
+/* Holds the signal for a moment, since a scheduler that signals every process does so one at a
+ * time. */
 void signal_relay_add(struct signal_relay *relay, const struct received_signal *signal);
 
-/* Passes on those that have been held for long enough. Returns when to call again, or 0. */
+/* Passes on the signals that have been held for long enough. Returns when to call again, or 0. */
 uint64_t signal_relay_flush(struct signal_relay *relay, uint64_t now);
 
 /* A child has been reaped. If it was a witness, another takes its place. */

@@ -27,8 +27,8 @@ struct witness {
 void witness_start(struct witness *witness, char *arguments_end);
 void witness_stop(struct witness *witness);
 
-/* One that does not answer is stopped, and has seen nothing. */
+/* A witness that does not answer is stopped, and has seen nothing. */
 bool witness_has_seen(struct witness *witness, const struct received_signal *signal);
 
-/* Reads one from a signalfd that does not block. */
+/* Reads one signal from a signalfd that does not block. */
 bool signal_receive(int fd, struct received_signal *signal);

@@ -31,7 +31,7 @@ enum command_stage {
 /* What a rank counts as at the barrier. The chief keeps a tally of each. */
 enum trait {
     TRAIT_WAITING,    /* a command of `run` waits for the barrier */
-    TRAIT_ACCEPTED,   /* and has accepted the ticket on offer */
+    TRAIT_ACCEPTED,   /* that command has accepted the ticket on offer */
     TRAIT_READY,      /* it does not stand in the way of a start of all ranks */
     TRAIT_REJOINABLE, /* it does not stand in the way of failed ranks rejoining */
     TRAIT_UNANSWERED, /* it was released, and has not been heard to start */
@@ -46,16 +46,16 @@ struct rank_holder {
     uint64_t instance, superseded_instance, pod_fingerprint, sequence, work_generation;
     uint64_t heard_at;
     uint64_t dropped_at;      /* 0 while it is connected */
-    uint64_t known_broadcast; /* the revision that it has acknowledged */
+    uint64_t known_broadcast; /* the broadcast revision that the member has acknowledged */
     uint64_t starts;          /* attempts that began with this instance here */
-    uint64_t first_attempt;   /* the one that its present work began in, or waited for */
+    uint64_t first_attempt;   /* the attempt that its present work began in, or waited for */
     bool is_embedded;
     bool is_legacy; /* it is of release 0.1.0 */
     int node_rank, local_rank, pid;
     struct printed_rank printed;
 
     uint64_t command, ticket, line;
-    uint64_t counted_command; /* the last one that an opening of the barrier took in */
+    uint64_t counted_command; /* the last command that the barrier counted */
     enum command_stage stage;
     bool is_wait; /* the command starts without our word */
     bool has_unsent_grant;
@@ -92,7 +92,7 @@ struct gaps {
 struct casefile {
     struct kept diagnosis;
     struct kept previous;  /* of the last attempt that is over */
-    struct kept inherited; /* a final one of an earlier chief's, which knew more than we can */
+    struct kept inherited; /* an earlier chief's final verdict, made with more evidence */
     struct kept stall;     /* the verdict on a stall that goes on, or has only just ended */
     uint64_t stall_ended_at;
     uint64_t revision, judged_revision;
@@ -115,13 +115,13 @@ struct chief {
     enum next_start next_start;
     bool has_commands;          /* some command of `run` has started in this attempt */
     uint64_t begun_attempt;     /* the last that this chief began, took up or restored */
-    bool has_inherited_attempt; /* members have told of an earlier chief's, which ours follow */
+    bool has_inherited_attempt; /* our attempts are numbered on from an earlier chief's */
     uint64_t attempt_began_at;
     struct printed_job printed;
     size_t tally[TRAITS];
     uint64_t offered_ticket, opened_ticket, inherited_ticket;
 
-    struct failure certain_failure; /* the earliest that is more than presumed */
+    struct failure certain_failure; /* the earliest failure that is more than presumed */
     struct buf last_failure;        /* the first failure of the attempt before, in words */
     long returned_suspect;          /* was silent at the first failure, and has since restarted */
     struct gaps gaps;
@@ -148,7 +148,7 @@ struct chief_event {
 
 struct chief_actions {
     bool record_now;     /* write the job's run and save the roster, before any reply */
-    bool record_soon;    /* the same, along with whatever else changes in the next moment */
+    bool record_soon;    /* record it shortly, along with whatever else changes by then */
     bool review_replies; /* ask chief_has_update() of each check-in that is held */
     uint64_t wake_at;    /* send CHIEF_TICK then; 0 for never */
 };

@@ -22,7 +22,7 @@ enum channel { CHANNEL_LONG_POLL, CHANNEL_IMMEDIATE, CHANNELS };
 /* A check-in that is on its way. */
 struct in_flight {
     bool is_busy;
-    uint64_t change, command, evidence_revision; /* the newest that it carries */
+    uint64_t change, command, evidence_revision; /* the newest change that it carries */
     uint64_t sent_at, timeout;
 };
 
@@ -37,7 +37,7 @@ struct member {
     char *error;            /* why the last check-in failed, or NULL if it was accepted */
     uint64_t trouble_since; /* 0 while check-ins are accepted, and before the first has failed */
     uint64_t poll_at;       /* when the long poll goes next; 0 while it is under way */
-    uint64_t immediate_at;  /* the earliest that one may follow one that failed */
+    uint64_t immediate_at;  /* when a failed immediate check-in may be tried again */
     uint64_t watch_until;
 
     uint64_t heard_at, silence_at;
@@ -84,7 +84,7 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
 CheckIn *check_in_new(const struct placement *placement, const struct workload *workload,
                       uint64_t instance, uint64_t now, struct arena *arena);
 
-/* The chief's, or one that it makes in `own`. */
+/* The chief's diagnosis, or one that the member makes in `own`. */
 const Diagnosis *member_diagnosis(const struct member *member, struct kept *own);
 
 /* In a small job every member is sent every row, and so still has them if the chief dies. */

@@ -90,8 +90,7 @@ void failure_describe(struct buf *out, const struct failure *failure);
 void roster_describe(struct buf *out, const struct roster *roster, unsigned states,
                      const struct host_list *nodes);
 
-/* The same, grouped by the phrase that `phrase_of` gives each rank. It gives NULL to leave one out.
- */
+/* Describes the ranks in groups, by what `phrase_of` says of each. NULL leaves a rank out.  */
 void roster_describe_by(struct buf *out, const struct roster *roster,
                         const char *(*phrase_of)(const void *context, size_t rank),
                         const void *context, const struct host_list *nodes);

@@ -38,11 +38,11 @@ const struct attachment_state *attachment_state(const struct attachment *attachm
 /* The command has started, whether or not it was released. */
 void attachment_note_start(struct attachment *attachment);
 
-/* Takes the place of any that has not been sent yet, and goes before any report. */
+/* Replaces any evidence that has not been sent yet. It is sent before the report of the exit. */
 void attachment_send_evidence(struct attachment *attachment, const Evidence *evidence,
                               bool is_urgent);
 
-/* The same for printed progress. A sidecar of release 0.1.0 is sent none. */
+/* Replaces any progress that has not been sent yet. A sidecar of release 0.1.0 is sent none. */
 void attachment_send_printed(struct attachment *attachment, const PrintedProgress *printed);
 
 /* The last that was given, or NULL. */

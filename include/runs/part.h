@@ -6,7 +6,7 @@
 
 #include "codec/codec.h"
 
-/* The values are the fields of Snapshot less PART_FIELD_OFFSET, and are stored on disk. */
+/* These numbers are stored on disk. The kinds are in the order of Snapshot's lists. */
 enum part_kind {
     PART_RUN,
     PART_ATTEMPT,

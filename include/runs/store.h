@@ -66,7 +66,7 @@ struct store {
     size_t runs_in_status[RUN_STATUSES];
     uint64_t revision;
     uint64_t changed[PART_KINDS]; /* the revision at which a part of that kind last changed */
-    uint64_t terms_changed;       /* the same for any run's terms; see part_term() */
+    uint64_t terms_changed;       /* the revision at which any run's terms last changed */
     uint64_t evictions;
     int64_t last_slot;
 
@@ -114,8 +114,8 @@ struct part *run_find_part(const struct run *run, enum part_kind kind, const cha
 struct part *run_latest_diagnosis(const struct run *run);
 
 /*
- * Stores the message in the run that it names. It replaces its namesake, but a history entry is
- * added by its time, and may push out the oldest. Returns the part: the old one, if equal.
+ * Stores the message in the run that it names. It replaces the part with its key. A history entry
+ * is added by its time, and may push out the oldest. Returns the part: the old one, if equal.
  */
 struct part *store_put(struct store *store, void *message, struct error *err);
 
@@ -125,7 +125,7 @@ struct part *store_put_appended(struct store *store, MetricSeries *series, size_
 
 void store_remove(struct store *store, struct run *run);
 
-/* The same, and it counts as retention's doing. */
+/* Removes the run, and counts it as evicted. */
 void store_evict(struct store *store, struct run *run);
 
 /* Has the journal keep `text` (NULL to forget it) with the open changes. `name` must be static. */

@@ -16,5 +16,5 @@ struct report *report_new(struct event_base *loop, const char *path);
  */
 void report_offer(struct report *report, const Diagnosis *diagnosis, size_t member);
 
-/* Waits a moment for the last one to be written. */
+/* Waits a moment for the last report to be written. */
 void report_free(struct report *report);

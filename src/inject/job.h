@@ -44,7 +44,7 @@ struct pod {
     struct node *trainer;   /* NULL if no command is to be wrapped */
     struct node *sidecar;   /* the user's own entry at first, which may have only its name */
     struct node *variables; /* what the sidecar needs beyond its definition */
-    struct node *mounts;    /* the same */
+    struct node *mounts;    /* the mounts that it needs beyond its definition */
     bool needs_names;       /* of other pods, from the cluster's DNS */
     bool counts_other_jobs; /* its roster has pods of other objects too */
 };

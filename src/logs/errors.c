@@ -78,7 +78,7 @@ static bool wins_in_chain(const struct logged_error *earlier, Kind later, enum l
     return kind_is_own(later) || link == RAISED_FROM || is_loop_end || earlier->is_vague;
 }
 
-/* The same for a separate error that follows with no training output between. */
+/* Whether a later, separate error outranks the earlier one, with no training output between. */
 static bool wins_alone(const struct voice *voice, const struct logged_error *later)
 {
     const struct logged_error *earlier = &voice->error;

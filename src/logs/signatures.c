@@ -113,7 +113,7 @@ static const struct signature signatures[] = {
     {"op.preamble.length <= op.nbytes", KIND(MISMATCH), ANYWHERE},
     {"Received data size doesn't match expected size", KIND(MISMATCH), ANYWHERE},
 
-    /* These would otherwise pass for a victim's. */
+    /* These errors would otherwise pass for a victim's. */
     {"address already in use", KIND(EXCEPTION), IN_EXCEPTION},
     {"Address already in use", KIND(EXCEPTION), IN_EXCEPTION},
     {"The server socket has failed to", KIND(EXCEPTION), IN_EXCEPTION},

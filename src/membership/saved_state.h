@@ -23,7 +23,7 @@ bool saved_state_knows_more(const struct membership *membership, const struct ch
 /* Aborts the live run of the saved roster's job, unless that is `kept_id`, which may be NULL. */
 void saved_state_abort_orphan(struct membership *membership, const char *kept_id);
 
-/* These two are stored as soon as the disk allows. The first voids any outcome. */
+/* Both are stored as soon as the disk allows. A new environment voids any stored outcome. */
 void saved_state_set_environment(struct membership *membership, const json_t *env);
 void saved_state_set_outcome(struct membership *membership);
 

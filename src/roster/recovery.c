@@ -28,7 +28,7 @@ static void inherit_attempt(struct chief *chief, uint64_t attempt, uint64_t open
     chief->opened_ticket = chief->inherited_ticket = opened_ticket;
     chief->next_start = chief->certain_failure.rank == NO_RANK ? NEXT_RESUMES : NEXT_IS_NEW;
     chief->broadcast_revision++;
-    /* These had accepted the ticket, and the old chief went before it could release them. */
+    /* These ranks had accepted the ticket, and the old chief went before it could release them. */
     for (size_t rank = 0; rank < chief->roster.expected; rank++) {
         struct rank_holder *holder = &chief->holders[rank];
         if (holder->stage != STAGE_WAITING || holder->ticket != opened_ticket)

@@ -84,7 +84,7 @@ bool workload_take_grant(struct workload *workload, const Grant *grant)
         (!grant->is_released && (!grant->ticket || grant->ticket == workload->grant.ticket)))
         return false;
     workload->grant = *grant;
-    /* These have nobody to say it for them. */
+    /* A wait, or a command that has ended, has no `run` to report that it started. */
     if (grant->is_released && (command->is_wait || state_has_ended(workload->state))) {
         command->ticket = grant->ticket;
         command->has_started = true;

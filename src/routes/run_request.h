@@ -28,7 +28,7 @@ struct run *requested_run(const struct http_request *request, struct error *err)
 /* A version is a revision plus one, since 0 means none. */
 uint64_t store_version(struct http_request *request);
 
-/* The same for the records alone. */
+/* A version that changes only when a run or an attempt does. */
 uint64_t records_version(struct http_request *request);
 
 /* When any of the requested run's parts of these kinds last changed. */

@@ -31,7 +31,7 @@ static void write_history_entry(struct buf *out, const HistoryEntry *entry)
     buf_putc(out, '}');
 }
 
-/* These are members of the run's own object, so they have no braces. */
+/* The namespace and labels are members of the run's own object, so they have no braces. */
 static void write_origin(struct buf *out, const Origin *origin)
 {
     json_put_text(out, "namespace", TEXT_OR_NULL(origin, namespace_name));
@@ -91,7 +91,7 @@ static void add_view(struct buf *out, struct part *part, int name)
         continue;
 }
 
-/* The same without its closing brace, for more members to follow. */
+/* Writes a view without its closing brace, so that more members can follow. */
 static void open_view(struct buf *out, struct part *part, int name)
 {
     add_view(out, part, name);

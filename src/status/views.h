@@ -27,7 +27,7 @@ void table_add_member(struct table *table, const json_t *object, const char *key
 void table_add_span(struct table *table, uint64_t start, uint64_t end);
 
 void table_write(struct buf *out, const struct table *table);
-/* The same and an empty line, unless there is nothing below the headings. */
+/* Writes the table and an empty line, or nothing if it has only headings. */
 void table_write_section(struct buf *out, const struct table *table);
 void table_free(struct table *table);
 

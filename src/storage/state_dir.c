@@ -47,7 +47,7 @@ struct state_dir {
     bool is_starting, is_open, is_loaded, has_no_state;
     json_t *metadata, *unsaved;
 
-    /* These go with the next batch. */
+    /* What follows is written with the next batch. */
     struct receipts waiting;
     const struct store *fork_to_write;
     bool wants_inspection;
