@@ -6,6 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import yaml
+
 from cluster import K8S, Namespace, eventually, example, injected, with_script
 
 RANK_1_LOSES_ITS_GPU = """
@@ -19,12 +21,15 @@ def secret(name, **values):
 
 
 def volume_for(namespace):
-    """The cluster has no provisioner. Every node sees this directory."""
+    """The cluster has no provisioner. Its nodes map users differently, so only one may use this."""
     directory = Path(tempfile.mkdtemp(dir="/run/k8s/tmp"))
     directory.chmod(0o777)
     return {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": namespace.name},
             "spec": {"capacity": {"storage": "2Gi"}, "accessModes": ["ReadWriteOnce"],
                      "hostPath": {"path": str(directory)},
+                     "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [
+                         {"key": "kubernetes.io/hostname", "operator": "In",
+                          "values": ["node1"]}]}]}},
                      "claimRef": {"namespace": namespace.name,
                                   "name": "state-rollcall-collector-0"}}}
 
@@ -34,7 +39,16 @@ def test_one_curl_names_the_cause_after_the_jobs_and_the_collectors_pod_are_gone
     namespace.create(volume_for(namespace),
                      secret("rollcall-collector-tokens", push=push, read=read))
     namespace.kubectl("apply", "--warnings-as-errors", "-k", K8S / "collector")
+    # The cluster has no kube-proxy, so only a headless Service works.
+    service = yaml.safe_load((K8S / "collector/service.yaml").read_text())
+    service["spec"]["clusterIP"] = "None"
+    namespace.kubectl("delete", "service", "rollcall-collector")
+    namespace.create(service)
     namespace.kubectl("rollout", "status", "statefulset/rollcall-collector")
+    name = f"rollcall-collector.{namespace.name}"
+    eventually(lambda: "ok" in namespace.kubectl(
+        "exec", "rollcall-collector-0", "--", "rollcall", "get", f"--url=http://{name}:7655",
+        "/livez", check=False).split())
 
     failing, healthy = Namespace(namespace.directory), Namespace(namespace.directory)
     for team, script in ((failing, RANK_1_LOSES_ITS_GPU), (healthy, "true")):
@@ -42,7 +56,7 @@ def test_one_curl_names_the_cause_after_the_jobs_and_the_collectors_pod_are_gone
         job["spec"].update(completions=2, parallelism=2)
         with_script(job["spec"]["template"], script)
         team.create(secret("rollcall-collector", token=push),
-                    *injected(job, f"--collector=http://rollcall-collector.{namespace.name}:7655"))
+                    *injected(job, f"--collector=http://{name}:7655"))
     failing.await_job("train", "Failed")
     healthy.await_job("train", "Complete")
     machine = failing.pods("train-1")[0].record["spec"]["nodeName"]
@@ -58,7 +72,7 @@ def test_one_curl_names_the_cause_after_the_jobs_and_the_collectors_pod_are_gone
         capture_output=True).stdout)
 
     runs = {run["namespace"]: run for run in json.loads(listed)["runs"]}
-    assert {name: run["status"] for name, run in runs.items()} == {
+    assert {team: run["status"] for team, run in runs.items()} == {
         failing.name: "ERRORED", healthy.name: "FINISHED"}
     diagnosis = runs[failing.name]["diagnosis"]
     assert (diagnosis["kind"], diagnosis["node"]) == ("gpu_fault", machine)

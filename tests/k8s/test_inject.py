@@ -37,7 +37,6 @@ def test_one_line_and_describe_names_the_cause(namespace, tmp_path):
         described = namespace.kubectl("describe", "pod", pod.name)
         assert re.search(r"Message: +Node 1 \(train-1, on node \S+\) raised ValueError: loss is",
                          described), described
-        print(described)
 
 
 def test_two_submissions_of_a_generated_name_do_not_meet(namespace):
