@@ -142,6 +142,7 @@ static void open_barrier(struct chief *chief, uint64_t now)
         holder->ticket = ticket;
         if (holder->stage == STAGE_WAITING) {
             holder->stage = STAGE_RELEASED;
+            holder->first_attempt = chief->roster.attempt;
             holder->has_failed = holder->has_finished = false;
         }
     }

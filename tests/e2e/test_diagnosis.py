@@ -218,11 +218,16 @@ def test_exits_that_are_posted_give_a_diagnosis_that_each_attempt_keeps(new_job,
     assert '"7"' in chief.get("/v1/runs/bert/diagnosis?attempt=7").refusal(404)
 
 
-def test_a_cause_that_restarts_before_its_victims_fail_is_still_the_cause(new_job):
+@pytest.mark.parametrize("first", [0, 1], ids=["the victim comes first", "the cause comes first"])
+def test_a_cause_that_restarts_before_its_victims_fail_is_still_the_cause(new_job, first):
     job = new_job(2, flags=["--nproc-per-node", 1])
-    chief, member = job.idle_sidecars()
-    victim = job.run_beside(chief, fails(TIMEOUT))
-    assert status_of(job.run_beside(member, f"{prints('ValueError: boom')}; exit 1")) == 1
+    chief, member = sidecars = job.idle_sidecars()
+    scripts = [fails(TIMEOUT), f"{prints('ValueError: boom')}; exit 1"]
+    runs = {first: job.run_beside(sidecars[first], scripts[first])}
+    until(lambda: chief.get("/v1/runs/bert").json["status"] == "SCHEDULING")
+    runs[1 - first] = job.run_beside(sidecars[1 - first], scripts[1 - first])
+    victim = runs[0]
+    assert status_of(runs[1]) == 1
     job.run_beside(member, "touch go; sleep 60")
     assert status_of(victim) == 1
     report = chief.get("/v1/diagnosis").json
