@@ -18,6 +18,12 @@ enum { SLOWEST_BYTES_PER_SECOND = 32 * KIB, CONNECTION_COST = 16 * KIB, FEW_CONN
 /* A turn serves every open connection that is ready, so it takes in all that wait to be opened. */
 enum { ACCEPTS_PER_TURN = 4096 };
 
+/*
+ * Left alone, the kernel takes 4 MiB of an answer in one write, which keeps probes waiting and is
+ * charged to the pod. It doubles this figure, the most that a default net.core.wmem_max allows.
+ */
+enum { SEND_BUFFER_BYTES = 208 * KIB };
+
 void connection_unlist(struct http_connection *connection)
 {
     if (!connection->list)
@@ -130,6 +136,7 @@ bool connections_listen(struct http_server *server, struct error *err)
     int fd = socket_listen(&server->config.listen, err);
     if (fd < 0)
         return false;
+    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
     server->listener_ready =
         must(event_new(server->loop, fd, EV_READ | EV_PERSIST, on_listener_ready, server));
     resume_accepting(server);

@@ -1,8 +1,11 @@
 """Imports and exports that are too large for the event loop, and ones that are not whole."""
 
 import gzip
+import http.client
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +61,24 @@ def test_a_large_export_has_the_etag_of_what_it_holds(start, flags):
     sidecar.put("/v1/runs/new", {})
     assert len(protos.Snapshot.FromString(poll().body).runs) == 601
     assert sidecar.get("/v1/snapshot?format=json", headers={"If-None-Match": "*"}).status == 304
+
+
+def bytes_queued_by(port):
+    """What the kernel holds of the answers that the server on `port` has written."""
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    own = [row for row in rows if row[1].endswith(f":{port:04X}")]
+    return max((int(row[4].split(":")[0], 16) for row in own), default=0)
+
+
+def test_a_reader_that_pauses_leaves_little_in_the_kernel_and_still_gets_all(start):
+    sidecar = start("--max-runs", 5000)
+    sidecar.post("/v1/snapshot", many_runs(3000))
+    with closing(http.client.HTTPConnection("127.0.0.1", sidecar.port)) as reader:
+        reader.request("GET", "/v1/snapshot")
+        answer = reader.getresponse()
+        assert sidecar.get("/livez").status == 200
+        assert until(lambda: bytes_queued_by(sidecar.port)) < 512 * 1024
+        assert len(protos.Snapshot.FromString(answer.read()).runs) == 3000
 
 
 def test_a_large_import_stands_or_falls_whole_even_if_its_client_leaves(start, flags):
