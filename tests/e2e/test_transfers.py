@@ -1,10 +1,8 @@
 """Imports and exports that are too large for the event loop, and ones that are not whole."""
 
 import gzip
-import http.client
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -73,12 +71,12 @@ def bytes_queued_by(port):
 def test_a_reader_that_pauses_leaves_little_in_the_kernel_and_still_gets_all(start):
     sidecar = start("--max-runs", 5000)
     sidecar.post("/v1/snapshot", many_runs(3000))
-    with closing(http.client.HTTPConnection("127.0.0.1", sidecar.port)) as reader:
-        reader.request("GET", "/v1/snapshot")
-        answer = reader.getresponse()
-        assert sidecar.get("/livez").status == 200
-        assert until(lambda: bytes_queued_by(sidecar.port)) < 512 * 1024
-        assert len(protos.Snapshot.FromString(answer.read()).runs) == 3000
+    receive = sidecar.send("GET", "/v1/snapshot")
+    until(lambda: bytes_queued_by(sidecar.port))
+    # The loop answers this only once its write to the reader has returned.
+    assert sidecar.get("/livez").status == 200
+    assert until(lambda: bytes_queued_by(sidecar.port)) < 512 * 1024
+    assert len(protos.Snapshot.FromString(receive().body).runs) == 3000
 
 
 def test_a_large_import_stands_or_falls_whole_even_if_its_client_leaves(start, flags):
