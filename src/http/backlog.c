@@ -6,16 +6,23 @@
 
 #define LONGEST_TURN (20 * MILLISECOND)
 
-/* Fewer would be wasteful, since libmicrohttpd goes over every held connection to resume any. */
-enum { SERVED_PER_TURN = 128 };
+/*
+ * libmicrohttpd goes over every held connection to resume any, so fewer would be wasteful. It then
+ * answers them all at once, so more would keep a probe waiting.
+ */
+enum { MOST_SERVED_PER_TURN = 256 };
+
+static bool turn_is_spent(const struct http_server *server)
+{
+    return clock_steady() > server->turn_began_at + LONGEST_TURN;
+}
 
 bool http_defer_if_busy(struct http_request *request, deferred_work *work, void *context)
 {
     struct http_connection *connection = request->connection;
     struct http_server *server = connection->server;
     struct exchange *exchange = &connection->exchange;
-    bool is_busy =
-        http_server_has_backlog(server) || clock_steady() > server->turn_began_at + LONGEST_TURN;
+    bool is_busy = http_server_has_backlog(server) || turn_is_spent(server);
     if (!is_busy || exchange->work || server->is_stopping)
         return false;
     exchange->is_deferred = true;
@@ -44,10 +51,12 @@ static void resume(struct http_connection *connection)
 /* The work comes first, because libmicrohttpd drops a resumed request whose caller has hung up. */
 void backlog_serve_some(struct http_server *server)
 {
-    for (int i = 0; i < SERVED_PER_TURN && http_server_has_backlog(server); i++) {
+    for (int i = 0; i < MOST_SERVED_PER_TURN && http_server_has_backlog(server); i++) {
         struct http_connection *connection = TAILQ_FIRST(&server->backlog);
         connection->exchange.work(&connection->exchange.request, connection->exchange.work_context);
         resume(connection);
+        if (turn_is_spent(server))
+            break;
     }
 }
 
