@@ -18,7 +18,7 @@ struct stream {
     struct output_copy *copy;
     struct output_ring *ring;
     int source, command_end, destination; /* `source` is -1 if the stream is not copied */
-    int destination_capacity;             /* 0 unless it is a pipe */
+    bool leads_to_pipe;
     char *chunk;
     size_t chunk_size;
     pthread_t thread;
@@ -36,18 +36,16 @@ struct output_copy {
 };
 
 /*
- * Other processes may be writing lines to the same pipe. A write that has to wait for room can be
- * split by theirs, so each is cut at the last line's end that fits.
+ * Other processes may be writing lines to the same pipe, and theirs can split any write of more
+ * than PIPE_BUF bytes. So a piece is the whole lines that fit in that, or else one longer line.
  */
 static size_t next_piece(const struct stream *stream, const char *bytes, size_t size)
 {
-    int queued = 0;
-    if (!stream->destination_capacity || size <= PIPE_BUF ||
-        ioctl(stream->destination, FIONREAD, &queued))
+    if (!stream->leads_to_pipe || size <= PIPE_BUF)
         return size;
-    int room = stream->destination_capacity - queued - (queued ? 2 * PIPE_BUF : 0);
-    size_t most = room > PIPE_BUF ? (size_t)room : PIPE_BUF;
-    const char *newline = size > most ? memrchr(bytes, '\n', most) : NULL;
+    const char *newline = memrchr(bytes, '\n', PIPE_BUF);
+    if (!newline)
+        newline = memchr(bytes, '\n', size);
     return newline ? (size_t)(newline + 1 - bytes) : size;
 }
 
@@ -74,7 +72,7 @@ static ssize_t take(struct stream *stream, char *bytes, size_t most)
 /* Returns false if the destination is a pipe that has lost its reader. */
 static bool await_input(const struct stream *stream, int finish_event, int timeout)
 {
-    struct pollfd fds[] = {{stream->destination_capacity ? stream->destination : -1, 0, 0},
+    struct pollfd fds[] = {{stream->leads_to_pipe ? stream->destination : -1, 0, 0},
                            {stream->source, POLLIN, 0},
                            {finish_event, POLLIN, 0}};
     poll(fds, COUNT_OF(fds), timeout);
@@ -154,8 +152,8 @@ static bool is_wanted(enum capture capture, int fd)
 /* If anything here fails, the command simply keeps the stream to itself. */
 static void open_stream(struct stream *stream)
 {
-    int capacity = fcntl(stream->destination, F_GETPIPE_SZ), ends[2];
-    stream->destination_capacity = capacity > 0 ? capacity : 0;
+    int ends[2];
+    stream->leads_to_pipe = fcntl(stream->destination, F_GETPIPE_SZ) > 0;
     if (!await_input(stream, -1, 0) || pipe2(ends, O_CLOEXEC))
         return;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);

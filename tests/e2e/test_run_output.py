@@ -141,6 +141,19 @@ def test_ranks_that_share_a_pipe_do_not_split_each_others_lines():
     assert [rank.wait(PATIENCE) for rank in ranks] == [0, 0, 0]
 
 
+def test_each_write_to_a_pipe_is_whole_lines_that_no_other_writer_can_split():
+    # A pipe in packet mode returns one write at a time, and a long one in the kernel's own pieces.
+    read_end, write_end = os.pipe2(os.O_DIRECT | os.O_CLOEXEC)
+    program = "import os\nos.write(1, (b'a' * 99 + b'\\n') * 500)"
+    run = subprocess.Popen([*RUN, sys.executable, "-c", program], env=BASE_ENV, stdout=write_end)
+    os.close(write_end)
+    with open(read_end, "rb", buffering=0) as output:
+        writes = list(iter(lambda: output.read(65536), b""))
+    assert run.wait(PATIENCE) == 0
+    assert b"".join(writes) == (b"a" * 99 + b"\n") * 500
+    assert all(write.endswith(b"\n") for write in writes)
+
+
 class Terminal:
     """An interactive bash."""
 
