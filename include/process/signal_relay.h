@@ -20,8 +20,11 @@ struct signal_relay {
     size_t first_held, held_count;
 };
 
-/* Call just before the command starts, and then set `command`. */
-void signal_relay_start(struct signal_relay *relay, char *arguments_end);
+/*
+ * Call just before the command starts, and then set `command`. Look for signals whenever
+ * `wake_event` has been written to.
+ */
+void signal_relay_start(struct signal_relay *relay, char *arguments_end, int wake_event);
 
 /* Drops what it still holds. Fine on a zeroed one too. */
 void signal_relay_stop(struct signal_relay *relay);

@@ -14,12 +14,13 @@
 struct received_signal {
     int number, code, value;
     pid_t sender;
-    uint64_t time; /* on the steady clock */
+    uint64_t sent_after, time; /* on the steady clock; it came between the two */
 };
 
 struct witness {
     pid_t pid; /* 0 if there is none */
     int socket;
+    int wake_event; /* an eventfd of ours, which it writes to at each signal */
     bool has_own_group;
 };
 
@@ -30,5 +31,5 @@ void witness_stop(struct witness *witness);
 /* A witness that does not answer is stopped, and has seen nothing. */
 bool witness_has_seen(struct witness *witness, const struct received_signal *signal);
 
-/* Reads one signal from a signalfd that does not block. */
-bool signal_receive(int fd, struct received_signal *signal);
+/* Reads one signal from a signalfd that does not block, and that was empty at `sent_after`. */
+bool signal_receive(int fd, uint64_t sent_after, struct received_signal *signal);

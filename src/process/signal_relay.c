@@ -15,9 +15,10 @@ static void start_missing_witnesses(struct signal_relay *relay)
         witness_start(&relay->outside_group, relay->arguments_end);
 }
 
-void signal_relay_start(struct signal_relay *relay, char *arguments_end)
+void signal_relay_start(struct signal_relay *relay, char *arguments_end, int wake_event)
 {
     relay->arguments_end = arguments_end;
+    relay->in_group.wake_event = relay->outside_group.wake_event = wake_event;
     relay->outside_group.has_own_group = true;
     start_missing_witnesses(relay);
 }

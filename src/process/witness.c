@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -28,23 +29,24 @@ struct sightings {
     size_t count; /* in all; the oldest are overwritten */
 };
 
-bool signal_receive(int fd, struct received_signal *signal)
+bool signal_receive(int fd, uint64_t sent_after, struct received_signal *signal)
 {
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) != sizeof info)
         return false;
     *signal = (struct received_signal){(int)info.ssi_signo, info.ssi_code, info.ssi_int,
-                                       (pid_t)info.ssi_pid, clock_steady()};
+                                       (pid_t)info.ssi_pid, sent_after,    clock_steady()};
     return true;
 }
 
 /*
  * Real-time signals are queued, and so pair off one for one. Two of any other kind may have merged
- * into one, in either process.
+ * into one, in either process: in `run`, all that were seen before it read its own; here, any that
+ * was seen after the asked one could have been sent.
  */
 static bool match(struct sightings *seen, const struct received_signal *asked)
 {
-    bool can_merge = asked->number < SIGRTMIN, is_found = false, is_paired = false;
+    bool can_merge = asked->number < SIGRTMIN, is_found = false;
     for (size_t i = seen->count > MOST_SIGHTINGS ? seen->count - MOST_SIGHTINGS : 0;
          i < seen->count; i++) {
         struct sighting *sighting = &seen->items[i % MOST_SIGHTINGS];
@@ -52,14 +54,14 @@ static bool match(struct sightings *seen, const struct received_signal *asked)
         if (own->number != asked->number || own->sender != asked->sender ||
             own->time + LONGEST_LEAD < asked->time)
             continue;
-        is_found |= can_merge && own->time >= asked->time;
-        if (!sighting->is_matched && (!is_paired || (can_merge && own->time <= asked->time)))
-            is_found = is_paired = sighting->is_matched = true;
+        if (!sighting->is_matched && (!is_found || (can_merge && own->time <= asked->time)))
+            is_found = sighting->is_matched = true;
+        is_found |= can_merge && own->time >= asked->sent_after;
     }
     return is_found;
 }
 
-static void watch(int socket)
+static void watch(int socket, int wake_event)
 {
     static struct sightings seen;
     sigset_t all;
@@ -69,8 +71,11 @@ static void watch(int socket)
         struct pollfd fds[] = {{signals, POLLIN, 0}, {socket, POLLIN, 0}};
         poll(fds, COUNT_OF(fds), -1);
         struct received_signal signal;
-        while (signal_receive(signals, &signal))
+        while (signal_receive(signals, 0, &signal)) {
             seen.items[seen.count++ % MOST_SIGHTINGS] = (struct sighting){signal, false};
+            /* Once `run` has looked again, it knows that its next signal is not this one. */
+            eventfd_write(wake_event, 1);
+        }
         if (!fds[1].revents)
             continue;
         if (recv(socket, &signal, sizeof signal, 0) != sizeof signal)
@@ -95,8 +100,8 @@ void witness_start(struct witness *witness, char *arguments_end)
     pid_t pid = fork_dependent();
     if (!pid) {
         take_title(arguments_end);
-        close_all_but(ends[1], -1);
-        watch(ends[1]);
+        close_all_but(ends[1], witness->wake_event);
+        watch(ends[1], witness->wake_event);
     }
     close(ends[1]);
     if (pid < 0) {

@@ -43,6 +43,7 @@ struct runner {
     uint64_t last_deadline; /* set by a signal after the command's end; holds even for its output */
     struct inheritance inheritance;
     int signals;
+    uint64_t signals_taken_at; /* any signal that is still to be read came later */
 
     struct shared_channel channel;
     struct shared *shared;
@@ -147,7 +148,8 @@ static void start_command(struct runner *runner)
     AUTO_ARENA struct arena arena = {0};
     int outputs[STREAMS];
     struct error err;
-    signal_relay_start(&runner->relay, end_of_arguments(config->words));
+    signal_relay_start(&runner->relay, end_of_arguments(config->words),
+                       runner->channel.runner_event);
     runner->output =
         output_copy_new(config->capture, runner->shared->rings, runner->channel.helper_event,
                         runner->channel.runner_event, outputs);
@@ -274,6 +276,15 @@ static void on_signal(struct runner *runner, const struct received_signal *signa
     }
 }
 
+static void take_signals(struct runner *runner)
+{
+    uint64_t now = clock_steady();
+    struct received_signal signal;
+    while (signal_receive(runner->signals, runner->signals_taken_at, &signal))
+        on_signal(runner, &signal);
+    runner->signals_taken_at = now;
+}
+
 static void print_last_words(const struct runner *runner)
 {
     const struct shared *shared = runner->shared;
@@ -355,8 +366,7 @@ static void run_states(struct runner *runner)
 {
     while (runner->state != DONE) {
         enum state before = runner->state;
-        for (struct received_signal signal; signal_receive(runner->signals, &signal);)
-            on_signal(runner, &signal);
+        take_signals(runner);
         reap(runner);
         uint64_t relay_due = signal_relay_flush(&runner->relay, clock_steady());
         advance(runner);

@@ -1,5 +1,7 @@
 """The processes of one `rollcall run`, as /proc shows them."""
 
+import os
+import signal
 from pathlib import Path
 
 from harness import until
@@ -15,6 +17,15 @@ def state_of(pid):
 
 def is_gone(pid):
     return state_of(pid) in (None, "Z")
+
+
+def freeze(pid):
+    os.kill(pid, signal.SIGSTOP)
+    until(lambda: state_of(pid) == "T")
+
+
+def has_pending_signal(pid):
+    return "ShdPnd:\t0000000000000000" not in Path(f"/proc/{pid}/status").read_text()
 
 
 def children_of(pid):

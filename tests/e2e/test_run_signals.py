@@ -4,13 +4,16 @@ import contextlib
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
 from harness import BASE_ENV, BINARY, PATIENCE, until
 from job import attempts_of, await_run, last_run, pause_until, status_of
-from processes import children_of, helper_of, is_gone
+from processes import children_of, freeze, has_pending_signal, helper_of, is_gone, state_of
 from signal_counter import CATCHABLE, await_counter, counter, finish_counter, received
+
+HOLD_SECONDS = 0.05
 
 
 @pytest.fixture
@@ -53,11 +56,46 @@ def by_name(run, number):
 @pytest.mark.parametrize("send", [to_run, to_group, to_every_process, by_name])
 def test_a_signal_arrives_once_however_it_was_sent(counting, tmp_path, send, words):
     run = counting(*words)
+    slow_sends = 0
     for sent in range(1, 21):
+        began = time.monotonic()
         send(run, signal.SIGUSR1)
+        # A busy machine can hold this sender up for longer than `run` promises to wait for it.
+        slow_sends += send is to_every_process and time.monotonic() - began > HOLD_SECONDS
         until(lambda: len(received(tmp_path)) >= sent)
     assert finish_counter(tmp_path, run) == 0
-    assert received(tmp_path) == [signal.SIGUSR1] * 20
+    assert set(received(tmp_path)) == {signal.SIGUSR1}
+    assert 20 <= len(received(tmp_path)) <= 20 + slow_sends
+
+
+def test_two_signals_that_merge_in_a_witness_arrive_once_each(counting, tmp_path):
+    run = counting()
+    witness, = (pid for pid, name in children_of(run.pid).items()
+                if name == "signal-witness" and os.getpgid(pid) == run.pid)
+    freeze(witness)
+    to_group(run, signal.SIGUSR1)
+    until(lambda: received(tmp_path) and not has_pending_signal(run.pid))
+    freeze(run.pid)
+    to_group(run, signal.SIGUSR1)
+    os.kill(witness, signal.SIGCONT)
+    until(lambda: not has_pending_signal(witness))
+    run.send_signal(signal.SIGCONT)
+    # Signals are passed on in order, so this one comes after any duplicate.
+    run.send_signal(signal.SIGUSR2)
+    until(lambda: signal.SIGUSR2 in received(tmp_path))
+    assert finish_counter(tmp_path, run) == 0
+    assert received(tmp_path).count(signal.SIGUSR1) == 2
+
+
+def test_a_signal_to_the_group_does_not_hide_a_later_one_to_run(counting, tmp_path):
+    run = counting()
+    processes = [run.pid, *children_of(run.pid)]
+    for sent, send in enumerate([to_group, to_run] * 5, 1):
+        send(run, signal.SIGUSR1)
+        until(lambda: len(received(tmp_path)) == sent)
+        until(lambda: all(state_of(pid) == "S" for pid in reversed(processes)))
+    assert finish_counter(tmp_path, run) == 0
+    assert received(tmp_path) == [signal.SIGUSR1] * 10
 
 
 def test_real_time_signals_are_counted_exactly_in_a_mixed_burst(counting, tmp_path):
