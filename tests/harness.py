@@ -1,5 +1,6 @@
 """Runs the real binary, and talks to it over loopback."""
 
+import functools
 import http.client
 import itertools
 import json
@@ -38,14 +39,28 @@ def until(condition, patience=PATIENCE):
     return result
 
 
-_ports_given = itertools.count()
+# Browsers refuse some ports up to 10080. A Slurm job's ports, then the kernel's, start at 20000.
+PORTS = range(11000, 20000)
+PORTS_PER_PROCESS = 500
+_port_claim = socket.socket(socket.AF_UNIX)
+
+
+@functools.cache
+def own_ports():
+    """Claims a slice of PORTS for this process, and cycles through it."""
+    for first in PORTS[::PORTS_PER_PROCESS]:
+        try:
+            # An abstract name has one holder in a network namespace, and is freed when that ends.
+            _port_claim.bind(f"\0rollcall-test-ports-{first}")
+        except OSError:
+            continue
+        return itertools.cycle(range(first, first + PORTS_PER_PROCESS))
+    raise AssertionError("other test processes hold every slice of ports")
 
 
 def free_port():
-    """A port below the kernel's ephemeral range, from a slice that is this test worker's own."""
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 8
-    for _ in range(1000):
-        port = 10000 + worker * 1000 + (os.getpid() * 97 + next(_ports_given)) % 1000
+    """A port that nothing listens on, and that no other test process will be given."""
+    for port in itertools.islice(own_ports(), PORTS_PER_PROCESS):
         with socket.socket() as probe:
             try:
                 probe.bind(("", port))
