@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "observer/archive.h"
 
 #define JOB_UID_VARIABLE "ROLLCALL_JOB_UID"
 
@@ -53,23 +52,11 @@ static bool is_hash(const char *text, uint64_t hash)
     return text && strtoull(text, NULL, 16) == hash;
 }
 
-static void forget_observer(void)
-{
-    AUTO_ARENA struct arena arena = {0};
-    const char *path = getenv("PYTHONPATH");
-    const char *rest = path ? observer_remove_from_path(path, &arena) : NULL;
-    if (rest && *rest)
-        setenv("PYTHONPATH", rest, true);
-    else if (path && *path)
-        unsetenv("PYTHONPATH");
-}
-
 void exports_forget_stale(void)
 {
     AUTO_FREE char *note = xstrdup(getenv(EXPORTS_VARIABLE));
     if (!note)
         return;
-    forget_observer();
     char *rest = note;
     bool is_same_job = is_hash(strsep(&rest, " "), hash_of_variables(job_variables));
     if (is_hash(strsep(&rest, " "), hash_of_variables(task_variables)) && is_same_job)

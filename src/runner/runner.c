@@ -17,9 +17,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "command_environment.h"
 #include "diagnosis/messages.h"
 #include "helper.h"
-#include "observer/archive.h"
 #include "process/signal_relay.h"
 
 /* A helper that does not stir for this long is taken to be frozen. */
@@ -105,36 +105,6 @@ static void end(struct runner *runner, int code, int signal, const char *why)
     runner->deadline = clock_steady() + HELPER_PATIENCE;
 }
 
-static void set_variable(char **variables, size_t *count, char *assignment)
-{
-    size_t i = 0;
-    while (i < *count && strncmp(variables[i], assignment, strcspn(assignment, "=") + 1) != 0)
-        i++;
-    variables[i] = assignment;
-    *count += i == *count;
-}
-
-/* Our own environment stays as it was, so that a later helper detects the same task. */
-static char **command_environment(const struct runner *runner, struct arena *arena)
-{
-    const struct shared *shared = runner->shared;
-    size_t count = 0;
-    while (environ[count])
-        count++;
-    char *added =
-        arena_strndup(arena, shared->variables, shared->has_variables ? SHARED_TEXT_BYTES - 1 : 0);
-    char **variables = arena_array(arena, count + SHARED_TEXT_BYTES / 2 + 2, sizeof *variables);
-    memcpy(variables, environ, count * sizeof *variables);
-    for (char *at = added; at < added + SHARED_TEXT_BYTES - 1 && *at; at += strlen(at) + 1)
-        set_variable(variables, &count, at);
-    const char *path = runner->config->has_observer
-                           ? observer_python_path(shared->command_id, getenv("PYTHONPATH"), arena)
-                           : NULL;
-    if (path)
-        set_variable(variables, &count, arena_printf(arena, "PYTHONPATH=%s", path));
-    return variables;
-}
-
 static char *end_of_arguments(char *const *words)
 {
     while (words[1])
@@ -153,8 +123,8 @@ static void start_command(struct runner *runner)
     runner->output =
         output_copy_new(config->capture, runner->shared->rings, runner->channel.helper_event,
                         runner->channel.runner_event, outputs);
-    pid_t pid = child_start(config->words, command_environment(runner, &arena),
-                            &runner->inheritance, outputs, &err);
+    char **variables = command_environment(runner->shared, config->has_observer, &arena);
+    pid_t pid = child_start(config->words, variables, &runner->inheritance, outputs, &err);
     output_copy_start(runner->output);
     standard_stream_release(STDIN_FILENO);
     inheritance_close_descriptors(&runner->inheritance);

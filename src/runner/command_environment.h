@@ -1,0 +1,8 @@
+/* The variables with which the command starts. */
+#pragma once
+
+#include "base/arena.h"
+#include "shared.h"
+
+/* Our own environment stays as it was, so that a later helper detects the same task. */
+char **command_environment(const struct shared *shared, bool has_observer, struct arena *arena);
