@@ -27,6 +27,9 @@ enum tracker_change { TRACKER_SAME, TRACKER_CHANGED, TRACKER_URGENT };
 /* To be called about twice a second. */
 enum tracker_change tracker_tick(struct tracker *tracker, const struct tracker_tick *tick);
 
+/* Whether it sees ranks, and none of them has issued a collective for `span`. */
+bool tracker_stands_still(const struct tracker *tracker, uint64_t now, uint64_t span);
+
 /* The job has failed, so every process's stack is wanted, however short its pause. */
 void tracker_note_failure(struct tracker *tracker, bool has_failed);
 

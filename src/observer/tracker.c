@@ -285,6 +285,20 @@ enum tracker_change tracker_tick(struct tracker *tracker, const struct tracker_t
     return change;
 }
 
+bool tracker_stands_still(const struct tracker *tracker, uint64_t now, uint64_t span)
+{
+    bool has_rank = false;
+    for (const struct tracked *one = tracker->items; one < tracker->items + tracker->count; one++) {
+        const Process *shown = one->shown.message;
+        if (one->gone_ns || !shown || !shown->has_joined)
+            continue;
+        if (now - one->moved_at < span)
+            return false;
+        has_rank = true;
+    }
+    return has_rank;
+}
+
 void tracker_note_failure(struct tracker *tracker, bool has_failed)
 {
     tracker->has_failed = has_failed;
