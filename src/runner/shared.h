@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "process/output_copy.h"
 
 enum { SHARED_TEXT_BYTES = 16 * KIB };
