@@ -13,6 +13,8 @@
 
 EMBED(sitecustomize_py, "src/observer/sitecustomize.py");
 EMBED(observer_py, "src/observer/observer.py");
+EMBED(collectives_py, "src/observer/collectives.py");
+EMBED(progress_py, "src/observer/progress.py");
 EMBED(probe_py, "src/observer/probe.py");
 
 static const struct file {
@@ -20,6 +22,8 @@ static const struct file {
 } files[] = {
     {"sitecustomize.py", sitecustomize_py, sitecustomize_py_end},
     {"observer.py", observer_py, observer_py_end},
+    {"collectives.py", collectives_py, collectives_py_end},
+    {"progress.py", progress_py, progress_py_end},
     {"probe.py", probe_py, probe_py_end},
 };
 

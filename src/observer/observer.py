@@ -17,12 +17,12 @@ import warnings
 from typing import TYPE_CHECKING, Any, Callable, Dict, List, Optional
 
 if TYPE_CHECKING:
-    import probe
+    import collectives
+    import progress
 
 REPORT_INTERVAL = 1.0
 # Its multiples spread evenly, so the samples cannot fall into step with the training loop.
 GOLDEN_RATIO = 0.6180339887
-BUSY_SHARE = 0.02
 # A look is over in well under this, even on a machine that is overloaded.
 LONGEST_EXIT_WAIT = 2.0
 
@@ -34,18 +34,13 @@ class Observer:
         self.reset(threading.main_thread().ident or 0)
 
     def reset(self, watched: int) -> None:
-        self.watched = watched
-        self.cpu_clock = time.pthread_getcpuclockid(self.watched)
+        self.progress = progress.Progress(watched)
         # Python kills a thread that is inside a framework as it exits, and C++ then aborts.
         self.probing = _thread.allocate_lock()
         self.is_stopped = False
         self.interval, self.wants_sample = 0.05, False
-        self.ticks = self.moves = self.stirs = 0
-        self.cpu_time = 0.0
+        self.ticks = 0
         self.rank: Optional[int] = None
-        self.stack: List[probe.Place] = []
-        self.numbers: Dict[str, int] = {}
-        self.counts: Optional[probe.Document] = None
 
     def launch(self) -> None:
         _thread.start_new_thread(self.run, ())
@@ -55,7 +50,7 @@ class Observer:
             was_stopped, self.is_stopped = self.is_stopped, True
             self.probing.acquire(timeout=LONGEST_EXIT_WAIT)
             if not was_stopped and self.rank is None:
-                self.send(self.identity(), timeout=0)
+                self.send(self.progress.identity(), timeout=0)
         except Exception:
             pass
 
@@ -77,7 +72,7 @@ class Observer:
         try:
             was_stopped = self.is_stopped
             self.reset(_thread.get_ident())
-            self.is_stopped = was_stopped or bool(probe.groups())
+            self.is_stopped = was_stopped or bool(collectives.groups())
             if not self.is_stopped:
                 self.launch()
         except Exception:
@@ -100,49 +95,17 @@ class Observer:
             return look()
 
     def observe(self) -> Dict[str, Any]:
-        ticks = waits = 0
+        ticks = 0
         while ticks * self.interval < REPORT_INTERVAL:
             ticks += 1
             self.ticks += 1
             time.sleep(self.interval * (0.5 + self.ticks * GOLDEN_RATIO % 1))
-            waits += self.guarded(self.is_waiting)
+            self.guarded(self.progress.look)
             # A process that dies young must have said who it was.
-            if self.rank is None and self.guarded(self.identity)["rank"] is not None:
+            if self.rank is None and self.guarded(self.progress.identity)["rank"] is not None:
                 break
-        return {**self.guarded(self.report), "ticks": ticks, "waiting_ticks": waits}
-
-    def identity(self) -> Dict[str, Any]:
-        return {**probe.identity(self.stack), "moves": self.moves, "stirs": self.stirs}
-
-    def is_waiting(self) -> bool:
-        stack = probe.stacks().get(self.watched, [])
-        self.stirs += stack != self.stack
-        self.stack = stack
-        return probe.is_in_torch_collective(stack) or probe.has_open_collective()
-
-    def note_movement(self) -> None:
-        numbers, cpu_time = probe.sequence_numbers(), time.clock_gettime(self.cpu_clock)
-        used, self.cpu_time = cpu_time - self.cpu_time, cpu_time
-        if numbers != self.numbers:
-            self.numbers, self.counts = numbers, None
-            self.moves += 1
-        if numbers:
-            # Under NCCL a thread that waits is as busy as one that works.
-            self.stirs += used > BUSY_SHARE * REPORT_INTERVAL and not probe.uses_nccl()
-        elif used:
-            # Without counts, any work inside JAX stands for one.
-            self.stirs += 1
-            self.moves += probe.is_in_jax(self.stack) and not probe.is_joining(self.stack)
-
-    def report(self) -> Dict[str, Any]:
-        self.note_movement()
-        report = self.identity()
+        report = self.guarded(lambda: self.progress.report(self.wants_sample))
         self.rank = report["rank"]
-        if self.wants_sample:
-            # A wait can end with no count moving, and costs nothing to look at again.
-            if not self.counts or any(group["is_waiting"] for group in self.counts["groups"]):
-                self.counts = probe.collective_counts()
-            report["sample"] = {**probe.describe(self.watched), **self.counts}
         return report
 
     def send(self, report: Dict[str, Any], timeout: float = REPORT_INTERVAL) -> None:

@@ -14,22 +14,26 @@ class RollcallTrigger:
     def __init__(self, folder: str) -> None:
         self.name = os.path.basename(folder)
         self.sources = {name: __loader__.get_data(f"{folder}/{name}.py")  # type: ignore
-                        for name in ("probe", "observer")}
+                        for name in ("probe", "collectives", "progress", "observer")}
         self.at_exit: list = []
         # The first to be registered runs last, so a hang in another handler is still seen.
         atexit.register(lambda: [stop() for stop in self.at_exit])
 
-    def load(self, name: str, **given: object) -> object:
-        module = type(sys)(f"rollcall.{name}")
-        vars(module).update(given)
-        exec(compile(self.sources.pop(name), f"<rollcall>/{name}.py", "exec"), vars(module))
-        return module
+    def load(self) -> dict:
+        """Each module is given those before it, so that none has to be in sys.modules."""
+        sources, self.sources = self.sources, {}
+        modules: dict = {}
+        for name, source in sources.items():
+            module = type(sys)(f"rollcall.{name}")
+            vars(module).update(modules)
+            exec(compile(source, f"<rollcall>/{name}.py", "exec"), vars(module))
+            modules[name] = module
+        return modules
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name in ("torch", "jax") and len(self.sources) == 2:
+        if name in ("torch", "jax") and self.sources:
             try:
-                self.load("observer", probe=self.load("probe")).start(  # type: ignore
-                    self.name, self.at_exit)
+                self.load()["observer"].start(self.name, self.at_exit)
             except Exception:
                 pass
 
