@@ -81,6 +81,7 @@ static void publish_variables(struct helper *helper, json_t *launch_variables)
     if (list.size < sizeof helper->shared->variables)
         memcpy(helper->shared->variables, buf_text(&list), list.size + 1);
     helper->shared->has_variables = true;
+    wake_runner(helper);
 }
 
 static void remind(void *context)

@@ -27,7 +27,7 @@
 /* Beyond --linger, for writing a last snapshot. */
 #define HELPER_EXIT_TIME (10 * SECOND)
 #define HURRIED_EXIT_TIME (2 * SECOND)
-/* With no time to wait, a barrier that is ready to open still gets its chance. */
+/* With hardly any time to wait, a barrier that is ready to open still gets its chance. */
 #define LEAST_WAIT (500 * MILLISECOND)
 
 #define REPEATED_SIGNAL_TIME (5 * SECOND)
@@ -49,7 +49,8 @@ struct runner {
     struct shared *shared;
     pid_t helper; /* 0 if there is none */
     int helpers_started;
-    bool is_helper_working; /* it has noticed the end, and so gets time to report it */
+    bool is_helper_working;   /* it has noticed the end, and so gets time to report it */
+    bool has_helper_given_up; /* it could not start, and has said why */
 
     struct signal_relay relay;
     struct output_copy *output;
@@ -163,11 +164,15 @@ static void refuse_to_start(struct runner *runner)
 static void on_helper_exit(struct runner *runner, int status)
 {
     runner->helper = 0;
-    if (runner->state <= WAITING && WIFEXITED(status) && !runner->shared->has_variables) {
-        runner->status = WEXITSTATUS(status); /* It has said what is wrong with the flags. */
+    runner->has_helper_given_up =
+        runner->state <= WAITING && WIFEXITED(status) && !runner->shared->has_variables;
+    if (!runner->has_helper_given_up) {
+        if (!runner->shared->has_last_words)
+            start_helper(runner);
+    } else if (runner->config->wait_timeout || WEXITSTATUS(status) == EXIT_USAGE) {
+        /* A flag is wrong, or asks for a barrier that nobody can keep. */
+        runner->status = WEXITSTATUS(status);
         runner->state = DONE;
-    } else if (!runner->shared->has_last_words) {
-        start_helper(runner);
     }
 }
 
@@ -258,12 +263,13 @@ static void take_signals(struct runner *runner)
 static void print_last_words(const struct runner *runner)
 {
     const struct shared *shared = runner->shared;
-    AUTO_FREE char *words =
-        shared->has_last_words ? copy_shared_text(shared->last_words, sizeof shared->last_words)
-                               : xasprintf("%s\ncould not report how the command ended: rollcall's "
-                                           "helper process has died or is frozen",
-                                           shared->why_not_started);
+    AUTO_FREE char *words = shared->has_last_words
+                                ? copy_shared_text(shared->last_words, sizeof shared->last_words)
+                                : xstrdup(shared->why_not_started);
     print_error_lines(words);
+    if (!shared->has_last_words && !runner->has_helper_given_up)
+        print_error("could not report how the command ended: rollcall's helper process has died "
+                    "or is frozen");
 }
 
 static void advance_report(struct runner *runner, bool is_overdue, uint64_t now)
@@ -287,6 +293,22 @@ static void advance_report(struct runner *runner, bool is_overdue, uint64_t now)
     runner->deadline = now + runner->config->linger + HELPER_EXIT_TIME;
 }
 
+/* With no barrier, the command waits only for the variables that the helper gives it. */
+static void advance_wait(struct runner *runner, bool is_overdue)
+{
+    const struct shared *shared = runner->shared;
+    bool has_barrier = runner->config->wait_timeout;
+    bool is_hopeless = is_overdue || !runner->helper;
+    if (shared->is_attached)
+        runner->state = WAITING;
+    if (shared->must_not_start)
+        refuse_to_start(runner);
+    else if (shared->may_start || (!has_barrier && (shared->has_variables || is_hopeless)))
+        start_command(runner);
+    else if (is_hopeless)
+        give_up_waiting(runner);
+}
+
 static void advance(struct runner *runner)
 {
     uint64_t now = clock_steady();
@@ -294,14 +316,7 @@ static void advance(struct runner *runner)
     switch (runner->state) {
     case ATTACHING:
     case WAITING:
-        if (runner->shared->is_attached)
-            runner->state = WAITING;
-        if (runner->shared->must_not_start)
-            refuse_to_start(runner);
-        else if (runner->shared->may_start)
-            start_command(runner);
-        else if (is_overdue || !runner->helper)
-            give_up_waiting(runner);
+        advance_wait(runner, is_overdue);
         break;
     case REPORTING:
         advance_report(runner, is_overdue, now);
@@ -361,6 +376,13 @@ static bool open_channels(struct runner *runner)
            runner->channel.helper_event >= 0 && runner->channel.runner_event >= 0;
 }
 
+static uint64_t longest_wait(const struct runner_config *config)
+{
+    if (!config->wait_timeout)
+        return HELPER_PATIENCE;
+    return config->wait_timeout > LEAST_WAIT ? config->wait_timeout : LEAST_WAIT;
+}
+
 int runner_run(const struct runner_config *config)
 {
     struct runner runner = {.config = config};
@@ -368,8 +390,7 @@ int runner_run(const struct runner_config *config)
     if (open_channels(&runner)) {
         runner.shared->command_id = random_number() >> 11 | 1;
         runner.shared->runner_pid = getpid();
-        runner.deadline = clock_steady() +
-                          (config->wait_timeout > LEAST_WAIT ? config->wait_timeout : LEAST_WAIT);
+        runner.deadline = clock_steady() + longest_wait(config);
         start_helper(&runner);
         run_states(&runner);
     } else {
