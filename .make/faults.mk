@@ -3,7 +3,7 @@
 JAX_PACKAGES := python=3.11 jax=0.10.2 jaxlib=0.10.2=cpu*
 LIGHTNING_PACKAGES = $(TORCH_PACKAGES) lightning=2.6.6
 
-.PHONY: jax-programs lightning-programs faults
+.PHONY: jax-programs lightning-programs faults faults-gpu
 
 jax-programs:
 	@.make/need-conda $(TOOLS)/jax $(foreach package,$(JAX_PACKAGES),'$(package)')
@@ -17,3 +17,9 @@ faults: torch-programs jax-programs lightning-programs ## Score the diagnosis on
 	PYTHONPATH=tests ROLLCALL_BINARY=$(BUILD)/rollcall TORCH_BIN=$(abspath $(TOOLS))/torch/bin \
 		JAX_BIN=$(abspath $(TOOLS))/jax/bin LIGHTNING_BIN=$(abspath $(TOOLS))/lightning/bin \
 		$(PYTHON) -B -m faults --out $(BUILD)/faults $(ARGS)
+
+# The machine may have no network and no compiler, so a static binary that was brought along is used.
+faults-gpu: ## Score the diagnosis under NCCL on one GPU, with the python3 on PATH (try ARGS=-h)
+	@[ -x $(BUILD)/static/rollcall ] || $(MAKE) --no-print-directory static
+	PYTHONPATH=tests ROLLCALL_BINARY=$(BUILD)/static/rollcall \
+		python3 -B -m faults.gpu --out $(BUILD)/faults-gpu $(ARGS)

@@ -47,7 +47,8 @@ class Progress:
 
     def report(self, wants_sample: bool) -> Dict[str, Any]:
         self.note_movement()
-        report = {**self.identity(), "ticks": self.ticks, "waiting_ticks": self.waits}
+        report = self.identity()
+        report.update(ticks=self.ticks, waiting_ticks=self.waits)
         self.ticks = self.waits = 0
         if wants_sample:
             # A wait can end with no count moving, and costs nothing to look at again.

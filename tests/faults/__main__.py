@@ -3,7 +3,6 @@
 import argparse
 import fnmatch
 import shlex
-import shutil
 import signal
 import sys
 import zlib
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from faults.job import Case
 from faults.modes import MODES
-from faults.runner import run_case
+from faults.runner import run_and_print
 from faults.score import BROKEN, WRONG
 from faults.summary import print_summary, share_right
 from faults.table import FAULTS
@@ -53,20 +52,6 @@ def chosen_cases(arguments):
                             flags=tuple(arguments.flags))
 
 
-def run_and_print(case, folder, keep, progress):
-    shutil.rmtree(folder, ignore_errors=True)
-    result = run_case(case, folder)
-    event = "alarm" if case.fault.is_live else "final"
-    delay = "" if result.delay is None else f", {event} after {result.delay:.1f} s"
-    print(f"{progress} {result.grade.upper()} {case} ({result.seconds:.0f} s{delay}):",
-          result.words, flush=True)
-    if result.is_right and not keep:
-        shutil.rmtree(folder)
-    else:
-        print(f"    See {folder}", flush=True)
-    return result
-
-
 def main():
     arguments = parse_arguments()
     cases = list(chosen_cases(arguments))
@@ -79,7 +64,7 @@ def main():
     try:
         for run, case in cases:
             results.append(run_and_print(case, arguments.out / f"{case}.run{run + 1}",
-                                         arguments.keep, f"{len(results) + 1}/{len(cases)}"))
+                                         arguments.keep, f"{len(results) + 1}/{len(cases)} "))
     except KeyboardInterrupt:
         print("Interrupted.")
     if results:

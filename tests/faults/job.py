@@ -13,6 +13,13 @@ from harness import BASE_ENV, BINARY, free_port
 
 ENV = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1",
        "OPENBLAS_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu", "LANG": "C.UTF-8"}
+# A GPU's driver and compilers are found through these.
+INHERITED = ("HOME", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_VISIBLE_DEVICES")
+
+
+def base_env(bin_folder):
+    return {**ENV, "PATH": os.pathsep.join([bin_folder, BASE_ENV["PATH"]]),
+            **{name: os.environ[name] for name in INHERITED if name in os.environ}}
 
 
 @dataclass(frozen=True)
@@ -102,7 +109,7 @@ class Job:
                 *fault.arguments]
 
     def env(self, index):
-        return {**ENV, "PATH": os.pathsep.join([self.case.mode.bin, BASE_ENV["PATH"]]),
+        return {**base_env(self.case.mode.bin), **dict(self.case.fault.env),
                 "HOSTNAME": f"faults-{index}", "NODE_NAME": f"machine-{index}",
                 "TMPDIR": str(self.folder),
                 **({"SLURM_JOB_END_TIME": str(self.end_time)} if self.end_time else {})}

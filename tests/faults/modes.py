@@ -6,7 +6,7 @@ from pathlib import Path
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 TORCH, JAX = str(PROGRAMS / "train_torch.py"), str(PROGRAMS / "train_jax.py")
-LIGHTNING = str(PROGRAMS / "train_lightning.py")
+LIGHTNING, GPU = str(PROGRAMS / "train_lightning.py"), str(PROGRAMS / "train_gpu.py")
 
 
 @dataclass(frozen=True)
@@ -34,4 +34,9 @@ MODES = {mode.name: mode for mode in [
     Mode("spawn", 2, 2, "TORCH_BIN", ("python", TORCH, "--spawn")),
     Mode("lightning", 2, 2, "LIGHTNING_BIN", ("python", LIGHTNING)),
     Mode("jax", 3, 1, "JAX_BIN", ("python", JAX)),
+]}
+
+GPU_MODES = {mode.name: mode for backend in ("nccl", "gloo") for mode in [
+    Mode(backend, 4, 1, "TORCH_BIN", ("python3", GPU, "--backend", backend)),
+    Mode(f"{backend}-torchrun", 2, 2, "TORCH_BIN", ("torchrun", GPU, "--backend", backend)),
 ]}

@@ -1,6 +1,7 @@
 """Runs one case from its launch to its grade."""
 
 import json
+import shutil
 import time
 from dataclasses import dataclass
 from typing import Optional
@@ -51,3 +52,17 @@ def run_case(case, folder):
     is_compared = case.mode.command[0] == "torchrun" and not case.fault.is_live
     torchrun = [score_torchrun(case, log) for log in logs if is_compared]
     return Result(case, grade, words, delay, time.monotonic() - watch.started_at, torchrun)
+
+
+def run_and_print(case, folder, keep, progress=""):
+    shutil.rmtree(folder, ignore_errors=True)
+    result = run_case(case, folder)
+    event = "alarm" if case.fault.is_live else "final"
+    delay = "" if result.delay is None else f", {event} after {result.delay:.1f} s"
+    print(f"{progress}{result.grade.upper()} {case} ({result.seconds:.0f} s{delay}):",
+          result.words, flush=True)
+    if result.is_right and not keep:
+        shutil.rmtree(folder)
+    elif not result.is_right:
+        print(f"    See {folder}", flush=True)
+    return result

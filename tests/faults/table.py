@@ -71,6 +71,7 @@ class Fault:
     steps: int = 6
     # These go to the training program.
     arguments: tuple = ()
+    env: tuple = ()
 
     @property
     def is_judged_alive(self):

@@ -88,7 +88,7 @@ def missing_file():
     open("no-such-shard.bin")
 
 
-# These machines have no GPU, so the next two imitate PyTorch's wording.
+# The next two need no GPU, and imitate PyTorch's wording.
 def gpu_out_of_memory():
     import torch
     raise torch.OutOfMemoryError(
@@ -102,6 +102,26 @@ def gpu_ecc():
         "CUDA kernel errors might be asynchronously reported at some other API call, so the "
         "stacktrace below might be incorrect.\n"
         "For debugging consider passing CUDA_LAUNCH_BLOCKING=1\n")
+
+
+def fill_gpu():
+    import torch
+    torch.empty(1 << 40, dtype=torch.uint8, device="cuda")
+
+
+def illegal_address():
+    import torch
+    nowhere = torch._C._construct_storage_from_data_pointer(1 << 20, torch.device("cuda:0"), 4096)
+    torch.empty(0, device="cuda").set_(nowhere).fill_(1)
+
+
+def kernel_of(seconds):
+    def launch():
+        import torch
+        # It counts cycles, of which a GPU has nearly two billion in a second.
+        torch.cuda._sleep(int(seconds * 2e9))
+
+    return launch
 
 
 def disk_full():
@@ -158,6 +178,14 @@ def hold_gil():
 def barrier():
     import torch.distributed as dist
     dist.barrier()
+
+
+def stray_broadcast():
+    import torch
+    import torch.distributed as dist
+    batch = torch.zeros(4, device="cuda" if dist.get_backend() == "nccl" else "cpu")
+    dist.broadcast(batch, (dist.get_rank() + 1) % dist.get_world_size())
+    batch.sum().item()
 
 
 def raise_through(clean_up):
@@ -221,6 +249,10 @@ INJECTIONS = {
     "bad-shapes": by_culprit(bad_shapes),
     "gpu-out-of-memory": by_culprit(gpu_out_of_memory),
     "gpu-ecc": by_culprit(gpu_ecc),
+    "fill-gpu": by_culprit(fill_gpu),
+    "illegal-address": by_culprit(illegal_address),
+    "endless-kernel": by_culprit(kernel_of(90)),
+    "slow-kernel": by_culprit(kernel_of(0.2), "work"),
     "disk-full": by_culprit(disk_full),
     "memory-error": by_culprit(memory_error),
     "allocator-refuses": by_culprit(allocator_refuses),
@@ -235,15 +267,18 @@ INJECTIONS = {
     "exit-0-early": by_culprit(sys.exit),
     "sleep": by_culprit(sleep),
     "sleep-before-init": by_culprit(sleep, "init"),
+    "sleep-once-joined": by_culprit(sleep, "joined"),
     "sigstop": by_culprit(signal_self(signal.SIGSTOP)),
     "busy-loop": by_culprit(busy_loop),
     "deadlock": by_culprit(deadlock),
     "hold-gil": by_culprit(hold_gil),
     "loader-sleeps": by_culprit(in_loader_worker(sleep)),
     "stray-barrier": by_culprit(barrier),
+    "stray-broadcast": by_culprit(stray_broadcast),
     "raise-finally-sleep": by_culprit(raise_through(sleep)),
     "raise-finally-barrier": by_culprit(raise_through(barrier)),
     "work-longer": by_culprit(lambda: time.sleep(0.03), "work"),
+    "work-much-longer": by_culprit(lambda: time.sleep(0.2), "work"),
     "long-checkpoint": by_culprit(lambda: time.sleep(2 * STALL_AFTER)),
     # This only marks the moment from which reports are judged.
     "nothing": by_culprit(lambda: None),

@@ -19,7 +19,10 @@ class Plan:
         parser.add_argument("--timeout", type=int, required=True, help="seconds to wait for peers")
         parser.add_argument("--steps", type=int, required=True)
         parser.add_argument("--work", type=float, default=0.05, help="seconds of work in a step")
-        parser.add_argument("--exchange", default="all-reduce", help="a key of exchanges.py")
+        parser.add_argument("--exchange", default="all-reduce",
+                            help="a key of exchanges.py, or of workloads.py")
+        parser.add_argument("--backend", default="gloo")
+        parser.add_argument("--lazy", action="store_true", help="connect in the first collective")
         parser.add_argument("--spawn", action="store_true")
         parser.parse_args(namespace=self)
 
@@ -44,7 +47,7 @@ class Plan:
             self.reach("work")
 
     def reach(self, point):
-        """Runs what the fault holds for this rank at `point`: "init", a step, "work" or "end"."""
+        """Runs what the fault holds for this rank at `point`: a step, or a name such as "init"."""
         if point == 1:
             self.mark("training")
         for when, who, action in INJECTIONS[self.fault]:
