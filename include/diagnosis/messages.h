@@ -8,6 +8,7 @@ typedef Rollcall__V1__Finding Finding;
 typedef Rollcall__V1__Group Group;
 typedef Rollcall__V1__GroupCount GroupCount;
 typedef Rollcall__V1__Kind Kind;
+typedef Rollcall__V1__Note Note;
 typedef Rollcall__V1__Observation Observation;
 typedef Rollcall__V1__Sample Sample;
 typedef Rollcall__V1__Process Process;
@@ -16,6 +17,7 @@ typedef Rollcall__V1__Process Process;
 enum { EXIT_BY_SIGNAL = 128 };
 
 #define KIND(name) ROLLCALL__V1__KIND__##name
+#define NOTE(name) ROLLCALL__V1__NOTE__KIND__##name
 #define ROLE(name) ROLLCALL__V1__GROUP__ROLE__##name
 #define EVIDENCE_STATUS(name) ROLLCALL__V1__EVIDENCE__STATUS__##name
 #define DIAGNOSIS_STATE(name) ROLLCALL__V1__DIAGNOSIS__STATE__##name

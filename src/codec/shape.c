@@ -24,6 +24,8 @@ static const struct field_shape field_shapes[] = {
     {RUN_SUBTYPE(checkpoint_config), "checkpoint_score_order", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(diagnosis), "state", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(diagnosis), "summary", NULL, SHAPE_PRIVATE},
+    {OUR_TYPE(note), "kind", NULL, SHAPE_LOWER_CASE},
+    {OUR_TYPE(note), "text", NULL, SHAPE_PRIVATE},
     {OUR_TYPE(origin), "namespace_name", "namespace", 0},
     {OUR_TYPE(group), "role", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(group), "kind", NULL, SHAPE_LOWER_CASE},

@@ -29,7 +29,7 @@ VANISHED: Kind
 WAITING: Kind
 
 class Diagnosis(_message.Message):
-    __slots__ = ["attempt", "attempt_id", "cause", "is_final", "job", "others", "reporter", "run_id", "state", "summary"]
+    __slots__ = ["attempt", "attempt_id", "cause", "is_final", "job", "notes", "others", "reporter", "run_id", "state", "summary"]
     class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
@@ -39,6 +39,7 @@ class Diagnosis(_message.Message):
     FINISHED: Diagnosis.State
     IS_FINAL_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
     OTHERS_FIELD_NUMBER: _ClassVar[int]
     REPORTER_FIELD_NUMBER: _ClassVar[int]
     RUNNING: Diagnosis.State
@@ -55,15 +56,16 @@ class Diagnosis(_message.Message):
     cause: Group
     is_final: bool
     job: str
+    notes: _containers.RepeatedCompositeFieldContainer[Note]
     others: _containers.RepeatedCompositeFieldContainer[Group]
     reporter: int
     run_id: str
     state: Diagnosis.State
     summary: str
-    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
 
 class Evidence(_message.Message):
-    __slots__ = ["command", "ended_ns", "exit_code", "findings", "has_no_counts", "host", "is_at_time_limit", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kills", "outside_signal", "outside_signal_ns", "processes", "rank", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions"]
+    __slots__ = ["command", "ended_ns", "exit_code", "findings", "has_no_counts", "host", "is_at_time_limit", "is_own_world", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kills", "outside_signal", "outside_signal_ns", "processes", "rank", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions"]
     class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ALIVE: Evidence.Status
@@ -78,6 +80,7 @@ class Evidence(_message.Message):
     HAS_NO_COUNTS_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
     IS_AT_TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    IS_OWN_WORLD_FIELD_NUMBER: _ClassVar[int]
     IS_SURVIVOR_FIELD_NUMBER: _ClassVar[int]
     LAST_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     LOGGED: Evidence.Status
@@ -107,6 +110,7 @@ class Evidence(_message.Message):
     has_no_counts: bool
     host: str
     is_at_time_limit: bool
+    is_own_world: bool
     is_survivor: bool
     last_output: str
     member: int
@@ -126,7 +130,7 @@ class Evidence(_message.Message):
     status: Evidence.Status
     stopped_ns: int
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
-    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kills: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ...) -> None: ...
+    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kills: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ...) -> None: ...
 
 class Finding(_message.Message):
     __slots__ = ["exit_code", "has_ended", "host", "is_reaction", "kind", "later_kind", "line", "local_rank", "output", "pid", "position", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
@@ -232,10 +236,29 @@ class GroupCount(_message.Message):
     operation: str
     def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ..., is_waiting: bool = ..., operation: _Optional[str] = ...) -> None: ...
 
+class Note(_message.Message):
+    __slots__ = ["kind", "members", "text"]
+    class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    BLIND: Note.Kind
+    IDLE: Note.Kind
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    KIND_UNSPECIFIED: Note.Kind
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    SEPARATE_WORLDS: Note.Kind
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    WORKING_ALONE: Note.Kind
+    kind: Note.Kind
+    members: str
+    text: str
+    def __init__(self, kind: _Optional[_Union[Note.Kind, str]] = ..., text: _Optional[str] = ..., members: _Optional[str] = ...) -> None: ...
+
 class Observation(_message.Message):
-    __slots__ = ["gpu_ids", "has_joined", "is_candidate", "local_rank", "moves", "parent", "rank", "sample", "stirs", "ticks", "versions", "waiting_ticks"]
+    __slots__ = ["gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "moves", "parent", "rank", "sample", "stirs", "ticks", "uses_gpu", "versions", "waiting_ticks", "world_size"]
     GPU_IDS_FIELD_NUMBER: _ClassVar[int]
     HAS_JOINED_FIELD_NUMBER: _ClassVar[int]
+    HAS_TRAINED_FIELD_NUMBER: _ClassVar[int]
+    HIDES_WAITS_FIELD_NUMBER: _ClassVar[int]
     IS_CANDIDATE_FIELD_NUMBER: _ClassVar[int]
     LOCAL_RANK_FIELD_NUMBER: _ClassVar[int]
     MOVES_FIELD_NUMBER: _ClassVar[int]
@@ -244,10 +267,14 @@ class Observation(_message.Message):
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
     STIRS_FIELD_NUMBER: _ClassVar[int]
     TICKS_FIELD_NUMBER: _ClassVar[int]
+    USES_GPU_FIELD_NUMBER: _ClassVar[int]
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
     WAITING_TICKS_FIELD_NUMBER: _ClassVar[int]
+    WORLD_SIZE_FIELD_NUMBER: _ClassVar[int]
     gpu_ids: _containers.RepeatedScalarFieldContainer[int]
     has_joined: bool
+    has_trained: bool
+    hides_waits: bool
     is_candidate: bool
     local_rank: int
     moves: int
@@ -256,15 +283,18 @@ class Observation(_message.Message):
     sample: Sample
     stirs: int
     ticks: int
+    uses_gpu: bool
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
     waiting_ticks: int
-    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., stirs: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ...) -> None: ...
+    world_size: int
+    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., stirs: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., world_size: _Optional[int] = ..., has_trained: bool = ..., uses_gpu: bool = ..., hides_waits: bool = ...) -> None: ...
 
 class Process(_message.Message):
-    __slots__ = ["gone_ns", "gpu_ids", "has_joined", "is_idle", "is_mute", "is_observed", "is_only_observed", "is_suspended", "least_waiting_percent", "local_rank", "pid", "rank", "sample", "still_since_ns", "waiting_percent"]
+    __slots__ = ["gone_ns", "gpu_ids", "has_joined", "hides_waits", "is_idle", "is_mute", "is_observed", "is_only_observed", "is_suspended", "least_waiting_percent", "local_rank", "pid", "rank", "sample", "still_since_ns", "uses_gpu", "waiting_percent", "world_size"]
     GONE_NS_FIELD_NUMBER: _ClassVar[int]
     GPU_IDS_FIELD_NUMBER: _ClassVar[int]
     HAS_JOINED_FIELD_NUMBER: _ClassVar[int]
+    HIDES_WAITS_FIELD_NUMBER: _ClassVar[int]
     IS_IDLE_FIELD_NUMBER: _ClassVar[int]
     IS_MUTE_FIELD_NUMBER: _ClassVar[int]
     IS_OBSERVED_FIELD_NUMBER: _ClassVar[int]
@@ -276,10 +306,13 @@ class Process(_message.Message):
     RANK_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
     STILL_SINCE_NS_FIELD_NUMBER: _ClassVar[int]
+    USES_GPU_FIELD_NUMBER: _ClassVar[int]
     WAITING_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    WORLD_SIZE_FIELD_NUMBER: _ClassVar[int]
     gone_ns: int
     gpu_ids: _containers.RepeatedScalarFieldContainer[int]
     has_joined: bool
+    hides_waits: bool
     is_idle: bool
     is_mute: bool
     is_observed: bool
@@ -291,24 +324,32 @@ class Process(_message.Message):
     rank: int
     sample: Sample
     still_since_ns: int
+    uses_gpu: bool
     waiting_percent: int
-    def __init__(self, pid: _Optional[int] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., is_suspended: bool = ..., gone_ns: _Optional[int] = ..., is_observed: bool = ..., is_only_observed: bool = ..., has_joined: bool = ..., gpu_ids: _Optional[_Iterable[int]] = ..., still_since_ns: _Optional[int] = ..., is_idle: bool = ..., is_mute: bool = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., waiting_percent: _Optional[int] = ..., least_waiting_percent: _Optional[int] = ...) -> None: ...
+    world_size: int
+    def __init__(self, pid: _Optional[int] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., is_suspended: bool = ..., gone_ns: _Optional[int] = ..., is_observed: bool = ..., is_only_observed: bool = ..., has_joined: bool = ..., gpu_ids: _Optional[_Iterable[int]] = ..., still_since_ns: _Optional[int] = ..., is_idle: bool = ..., is_mute: bool = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., waiting_percent: _Optional[int] = ..., least_waiting_percent: _Optional[int] = ..., world_size: _Optional[int] = ..., uses_gpu: bool = ..., hides_waits: bool = ...) -> None: ...
 
 class Sample(_message.Message):
-    __slots__ = ["exception", "groups", "is_apart", "is_waiting", "stack", "uses_p2p"]
+    __slots__ = ["exception", "groups", "is_apart", "is_compiling", "is_gpu_stuck", "is_waiting", "may_be_waiting", "stack", "uses_p2p"]
     EXCEPTION_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     IS_APART_FIELD_NUMBER: _ClassVar[int]
+    IS_COMPILING_FIELD_NUMBER: _ClassVar[int]
+    IS_GPU_STUCK_FIELD_NUMBER: _ClassVar[int]
     IS_WAITING_FIELD_NUMBER: _ClassVar[int]
+    MAY_BE_WAITING_FIELD_NUMBER: _ClassVar[int]
     STACK_FIELD_NUMBER: _ClassVar[int]
     USES_P2P_FIELD_NUMBER: _ClassVar[int]
     exception: str
     groups: _containers.RepeatedCompositeFieldContainer[GroupCount]
     is_apart: bool
+    is_compiling: bool
+    is_gpu_stuck: bool
     is_waiting: bool
+    may_be_waiting: bool
     stack: _containers.RepeatedScalarFieldContainer[str]
     uses_p2p: bool
-    def __init__(self, groups: _Optional[_Iterable[_Union[GroupCount, _Mapping]]] = ..., stack: _Optional[_Iterable[str]] = ..., is_waiting: bool = ..., is_apart: bool = ..., uses_p2p: bool = ..., exception: _Optional[str] = ...) -> None: ...
+    def __init__(self, groups: _Optional[_Iterable[_Union[GroupCount, _Mapping]]] = ..., stack: _Optional[_Iterable[str]] = ..., is_waiting: bool = ..., is_apart: bool = ..., uses_p2p: bool = ..., exception: _Optional[str] = ..., may_be_waiting: bool = ..., is_gpu_stuck: bool = ..., is_compiling: bool = ...) -> None: ...
 
 class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
