@@ -36,5 +36,11 @@ pid_t fork_dependent(void);
 pid_t child_start(char *const *words, char *const *variables, const struct inheritance *inheritance,
                   const int outputs[2], struct error *err);
 
+/*
+ * Ends this process by that signal, with no core. It returns in PID 1, which the kernel protects
+ * from its own signals.
+ */
+void die_of_signal(int number);
+
 /* Closes every descriptor but these two. It is safe after a fork among threads. */
 void close_all_but(int first, int second);

@@ -31,5 +31,5 @@ struct runner_config {
     bool starts_on_timeout, stops_on_failure, is_verbose, has_observer;
 };
 
-/* Returns the exit status. */
+/* Returns the exit status, unless it dies of the signal that the command died of. */
 int runner_run(const struct runner_config *config);

@@ -90,6 +90,20 @@ pid_t child_start(char *const *words, char *const *variables, const struct inher
     _exit(status);
 }
 
+void die_of_signal(int number)
+{
+    if (getpid() == 1)
+        return;
+    /* A core of ours could replace the command's. No limit on its size stops a piped one. */
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(number, SIG_DFL);
+    kill(getpid(), number);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+}
+
 void close_all_but(int first, int second)
 {
     /* Ours are few and low, and those that we inherited are closed by name. */

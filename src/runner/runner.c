@@ -56,7 +56,7 @@ struct runner {
     struct output_copy *output;
     int stop_signal; /* job control has asked us to stop, and the command has yet to */
     bool is_command_stopped;
-    int status;
+    int status, signal;
 };
 
 static void wake_helper(const struct runner *runner)
@@ -98,7 +98,7 @@ static void end(struct runner *runner, int code, int signal, const char *why)
     if (shared->stopped_ns && !code && !signal)
         code = EXIT_BY_SIGNAL + SIGTERM;
     runner->status = shared->exit_code = signal ? EXIT_BY_SIGNAL + signal : code;
-    shared->signal = signal;
+    runner->signal = shared->signal = signal;
     snprintf(shared->why_not_started, sizeof shared->why_not_started, "%s", why ? why : "");
     shared->has_ended = true;
     wake_helper(runner);
@@ -400,5 +400,8 @@ int runner_run(const struct runner_config *config)
     abandon_helper(&runner);
     output_copy_free(runner.output);
     inheritance_free(&runner.inheritance);
+    /* A shell leaves its loop at Ctrl-C only if its child died of the signal. */
+    if (runner.signal)
+        die_of_signal(runner.signal);
     return runner.status;
 }

@@ -125,7 +125,7 @@ def test_a_job_that_is_cancelled_was_stopped(new_job, tmp_path, kind):
     job.await_file("up-0"), job.await_file("up-1")
     for run in runs:
         os.killpg(run.process.pid, signal.SIGTERM)
-    assert [status_of(run) for run in runs] == [143, 143]
+    assert [status_of(run) for run in runs] == [-signal.SIGTERM] * 2
     report = verdict(job)
     assert (report["state"], cause_of(report)) == ("stopped", (kind, None))
     assert last_run(tmp_path / "s") == ("ABORTED", report["summary"])
@@ -162,7 +162,7 @@ def test_on_failure_stop_ends_every_process_of_the_survivors(launch, tmp_path):
     stubborn = "setsid sh -c 'trap \"\" TERM; echo $$ >child; exec sleep 600' &"
     job = launch([f"trap 'exit 0' TERM; {stubborn} wait", fails("ValueError: boom", "child"),
                   "kill -STOP $$"], "--on-failure", "stop", "--kill-after", "300ms")
-    assert [status_of(run) for run in job.runs] == [143, 1, 143]
+    assert [status_of(run) for run in job.runs] == [143, 1, -signal.SIGTERM]
     assert is_gone(int((tmp_path / "child").read_text()))
     assert cause_of(verdict(job)) == ("exception", 1)
 

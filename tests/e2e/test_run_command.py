@@ -15,7 +15,7 @@ from job import attempts_of, await_run, pause_until, roster_of, states_of, statu
 
 
 @pytest.mark.parametrize("command, status", [
-    (["true"], 0), (["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -SEGV $$"], 139),
+    (["true"], 0), (["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -SEGV $$"], -11),
     (["no-such-program"], 127), (["/dev/null"], 126)])
 def test_exit_status_is_the_commands(command, status):
     assert rollcall("run", "--", *command).returncode == status
@@ -130,7 +130,7 @@ def test_a_stopping_sidecar_waits_for_its_run_to_report(new_job):
     sidecar.process.terminate()
     until(lambda: "stopping" in sidecar.log)
     run.process.terminate()
-    assert (status_of(run), status_of(sidecar)) == (143, 0)
+    assert (status_of(run), status_of(sidecar)) == (-signal.SIGTERM, 0)
     assert "The job was stopped from outside with SIGTERM" in sidecar.log
 
 
@@ -191,7 +191,7 @@ def test_signals_are_passed_on_or_end_the_wait(new_job):
 
     waiting = new_job(2, name="b").run(0, "true").await_listening()
     waiting.process.terminate()
-    assert status_of(waiting) == 143
+    assert status_of(waiting) == -signal.SIGTERM
 
 
 def test_a_chief_lingers_no_longer_than_it_is_told(new_job):

@@ -96,14 +96,14 @@ def test_a_reader_that_stalls_holds_up_the_command_but_not_its_signals(tmp_path)
         until((tmp_path / "up").exists)
         process.terminate()
         assert set(process.stdout.read().split()) <= {b"y"}
-        assert process.wait(PATIENCE) == 128 + signal.SIGTERM
+        assert process.wait(PATIENCE) == -signal.SIGTERM
 
 
 def test_a_reader_that_closes_gives_the_command_sigpipe():
     with shell(RUN, "exec yes", stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"y\n"
         process.stdout.close()
-        assert process.wait(PATIENCE) == 128 + signal.SIGPIPE
+        assert process.wait(PATIENCE) == -signal.SIGPIPE
 
 
 def test_the_other_ends_see_the_command_close_its_descriptors(tmp_path):
