@@ -30,6 +30,9 @@ enum tracker_change tracker_tick(struct tracker *tracker, const struct tracker_t
 /* Whether it sees ranks, and none of them has issued a collective for `span`. */
 bool tracker_stands_still(const struct tracker *tracker, uint64_t now, uint64_t span);
 
+/* Whether the command trains with no process of any other member. */
+bool tracker_is_own_world(const struct tracker *tracker);
+
 /* The job has failed, so every process's stack is wanted, however short its pause. */
 void tracker_note_failure(struct tracker *tracker, bool has_failed);
 

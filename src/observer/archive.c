@@ -14,6 +14,8 @@
 EMBED(sitecustomize_py, "src/observer/sitecustomize.py");
 EMBED(observer_py, "src/observer/observer.py");
 EMBED(collectives_py, "src/observer/collectives.py");
+EMBED(gloo_py, "src/observer/gloo.py");
+EMBED(nccl_py, "src/observer/nccl.py");
 EMBED(progress_py, "src/observer/progress.py");
 EMBED(probe_py, "src/observer/probe.py");
 
@@ -23,6 +25,8 @@ static const struct file {
     {"sitecustomize.py", sitecustomize_py, sitecustomize_py_end},
     {"observer.py", observer_py, observer_py_end},
     {"collectives.py", collectives_py, collectives_py_end},
+    {"gloo.py", gloo_py, gloo_py_end},
+    {"nccl.py", nccl_py, nccl_py_end},
     {"progress.py", progress_py, progress_py_end},
     {"probe.py", probe_py, probe_py_end},
 };

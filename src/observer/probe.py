@@ -17,6 +17,12 @@ FRAMEWORKS = ("torch", "jax", "lightning", "pytorch_lightning", "transformers", 
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 INHERITED_RANK = os.environ.get("RANK")
 MOST_FRAMES = 32
+# Through these a process can share its training with others, unseen by us.
+OTHER_TRANSPORTS = ("horovod", "mpi4py", "ray", "hivemind", "torchft", "torch_xla")
+# Files that are on a stack only while something is compiled, or tuned for its first use.
+COMPILERS = ("torch/_dynamo/convert_frame.py", "torch/_inductor/graph.py",
+             "torch/_inductor/async_compile.py", "torch/utils/cpp_extension.py",
+             "triton/compiler/compiler.py", "triton/testing.py")
 
 Document = Dict[str, Any]
 
@@ -56,8 +62,15 @@ def stack_of(frame: Optional[FrameType]) -> List[Place]:
 
 
 def stacks() -> Dict[int, List[Place]]:
+    # Without the GIL, a thread may free the frames that another is reading.
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        return {}
     return {thread: stack_of(frame)
             for thread, frame in ask_of_threads(sys._current_frames).items()}
+
+
+def native_id(thread: int) -> Optional[int]:
+    return getattr((find("threading", "_active") or {}).get(thread), "native_id", None)
 
 
 def is_joining(stack: List[Place]) -> bool:
@@ -69,6 +82,25 @@ def is_joining(stack: List[Place]) -> bool:
 def is_in_torch_collective(stack: List[Place]) -> bool:
     functions = [place.function for place in stack if place.path.endswith("distributed_c10d.py")]
     return bool(functions) and "destroy_process_group" not in functions
+
+
+def is_in_torch(stack: List[Place]) -> bool:
+    return bool(stack) and "/torch/" in stack[0].path
+
+
+def is_in_backward(stack: List[Place]) -> bool:
+    return any(place.function == "backward" and place.path.endswith("torch/autograd/__init__.py")
+               for place in stack)
+
+
+def is_compiling(stack: List[Place]) -> bool:
+    # The lock that an extension's build waits for may be one that a dead process left behind.
+    return any(place.path.endswith(COMPILERS) for place in stack) and not any(
+        place.path.endswith("file_baton.py") for place in stack)
+
+
+def has_other_transport() -> bool:
+    return any(name in sys.modules for name in OTHER_TRANSPORTS)
 
 
 def is_in_jax(stack: List[Place]) -> bool:
@@ -107,6 +139,7 @@ def describe(thread: int) -> Document:
     return {"stack": [f"{os.path.basename(place.path)}:{place.line} in {place.function}"
                       for place in reversed(stack[:MOST_FRAMES]) if place.path],
             "is_waiting": is_waiting, "exception": exception_in(thread),
+            "is_compiling": any(map(is_compiling, every.values())),
             "is_apart": is_standard or "sleep(" in source or "acquire(" in source}
 
 
@@ -120,6 +153,15 @@ def joined_rank() -> Optional[int]:
         return world.rank()
     jax = find("jax._src.distributed", "global_state")
     return jax.process_id if getattr(jax, "client", None) else None
+
+
+def world_size() -> int:
+    """0 until every rank has come."""
+    world = find(C10D, "_world", "default_pg")
+    if world is not None:
+        return world.size()
+    jax = find("jax._src.distributed", "global_state")
+    return jax.num_processes if getattr(jax, "preemption_sync_manager", None) else 0
 
 
 def gpu_ids() -> List[int]:

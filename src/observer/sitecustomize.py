@@ -14,7 +14,7 @@ class RollcallTrigger:
     def __init__(self, folder: str) -> None:
         self.name = os.path.basename(folder)
         self.sources = {name: __loader__.get_data(f"{folder}/{name}.py")  # type: ignore
-                        for name in ("probe", "collectives", "progress", "observer")}
+                        for name in ("probe", "collectives", "gloo", "nccl", "progress", "observer")}
         self.at_exit: list = []
         # The first to be registered runs last, so a hang in another handler is still seen.
         atexit.register(lambda: [stop() for stop in self.at_exit])
@@ -33,7 +33,9 @@ class RollcallTrigger:
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name in ("torch", "jax") and self.sources:
             try:
-                self.load()["observer"].start(self.name, self.at_exit)
+                modules = self.load()
+                modules["nccl"].enable_recorder()
+                modules["observer"].start(self.name, self.at_exit)
             except Exception:
                 pass
 

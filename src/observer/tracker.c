@@ -36,6 +36,8 @@ struct tracker {
     uint64_t began_at, ticked_at, printed_at, output_bytes;
     uint64_t last_pause; /* the last that was overdue, as long as it has been seen to last */
     bool has_failed, has_no_counts, was_heard;
+    bool has_trained_alone; /* some process did, without joining any world */
+    bool is_own_world;
 };
 
 struct tracker *tracker_new(uint64_t stall_after, uint64_t now)
@@ -79,7 +81,8 @@ static void count_waits(const struct tracker *tracker, struct tracked *one,
     one->quarters[0].ticks += observation->ticks;
     one->quarters[0].waiting_ticks += observation->waiting_ticks;
     /* One long pause makes no straggler. */
-    bool starts_over = !observation->moves || now - one->moved_at >= tracker->window / 2;
+    bool starts_over =
+        !observation->moves || !observation->ticks || now - one->moved_at >= tracker->window / 2;
     if (!starts_over && now - one->quarter_began_at < tracker->window / QUARTERS)
         return;
     memmove(one->quarters + 1, one->quarters, QUARTERS * sizeof *one->quarters);
@@ -103,6 +106,8 @@ struct observer_orders tracker_take(struct tracker *tracker, pid_t pid,
         one->stirred_at = now;
     one->heard_at = now;
     tracker->was_heard = true;
+    tracker->has_trained_alone |=
+        observation->has_trained && !observation->has_joined && !observation->world_size;
     count_waits(tracker, one, observation, now);
     kept_set(&one->observation, observation);
 
@@ -223,6 +228,9 @@ static enum tracker_change show(struct tracker *tracker, struct tracked *one,
     process.gone_ns = one->gone_ns;
     process.is_observed = true;
     process.has_joined = observation->has_joined;
+    process.world_size = observation->world_size;
+    process.uses_gpu = observation->uses_gpu;
+    process.hides_waits = observation->hides_waits;
     process.gpu_ids = observation->gpu_ids;
     process.n_gpu_ids = observation->n_gpu_ids;
     SET_IF(&process, rank, HAS(observation, rank), observation->rank);
@@ -242,9 +250,39 @@ static enum tracker_change show(struct tracker *tracker, struct tracked *one,
         return TRACKER_SAME;
     bool is_urgent = !shown || shown->still_since_ns || process.still_since_ns || process.sample ||
                      shown->has_joined != process.has_joined ||
+                     shown->world_size != process.world_size ||
                      HAS(shown, waiting_percent) != HAS(&process, waiting_percent);
     kept_set(&one->shown, &process);
     return is_urgent ? TRACKER_URGENT : TRACKER_CHANGED;
+}
+
+static size_t count_in_world(const struct tracker *tracker, uint32_t world_size)
+{
+    bool is_here[MAX_PROCESSES_LISTED] = {0};
+    size_t count = 0;
+    for (const struct tracked *one = tracker->items; one < tracker->items + tracker->count; one++) {
+        const Process *shown = one->shown.message;
+        if (!shown || shown->world_size != world_size || shown->rank >= COUNT_OF(is_here))
+            continue;
+        count += !is_here[shown->rank];
+        is_here[shown->rank] = true;
+    }
+    return count;
+}
+
+/* Whether the command trains, and every rank of its worlds is one of its own processes. */
+static bool is_own_world(const struct tracker *tracker)
+{
+    bool trains = tracker->has_trained_alone;
+    for (const struct tracked *one = tracker->items; one < tracker->items + tracker->count; one++) {
+        const Process *shown = one->shown.message;
+        if (!shown || (!shown->has_joined && !shown->world_size))
+            continue;
+        if (!shown->world_size || count_in_world(tracker, shown->world_size) < shown->world_size)
+            return false;
+        trains = true;
+    }
+    return trains;
 }
 
 static void skip_time(struct tracker *tracker, uint64_t now)
@@ -282,7 +320,9 @@ enum tracker_change tracker_tick(struct tracker *tracker, const struct tracker_t
             kept_set(&one->shown, NULL);
         change = its > change ? its : change;
     }
-    return change;
+    bool was_own_world = tracker->is_own_world;
+    tracker->is_own_world = is_own_world(tracker);
+    return tracker->is_own_world == was_own_world ? change : TRACKER_URGENT;
 }
 
 bool tracker_stands_still(const struct tracker *tracker, uint64_t now, uint64_t span)
@@ -297,6 +337,11 @@ bool tracker_stands_still(const struct tracker *tracker, uint64_t now, uint64_t 
         has_rank = true;
     }
     return has_rank;
+}
+
+bool tracker_is_own_world(const struct tracker *tracker)
+{
+    return tracker->is_own_world;
 }
 
 void tracker_note_failure(struct tracker *tracker, bool has_failed)
@@ -331,6 +376,7 @@ void tracker_describe(const struct tracker *tracker, Evidence *evidence, struct 
         all[i] = evidence->processes[i];
     evidence->processes = all;
     evidence->has_no_counts = tracker->has_no_counts;
+    evidence->is_own_world = tracker->is_own_world;
     for (const struct tracked *one = tracker->items; one < tracker->items + tracker->count; one++) {
         if (!one->shown.message)
             continue;

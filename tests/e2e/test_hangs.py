@@ -22,6 +22,9 @@ class Group:
     def rank(self):
         return int(os.environ["RANK"])
 
+    def size(self):
+        return 3
+
     def _get_sequence_number_for_group(self):
         return self.count
 

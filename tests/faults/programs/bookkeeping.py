@@ -17,6 +17,7 @@ def read(device):
     name = "_dump_nccl_trace_json" if device.type == "cuda" else "_dump_fr_trace_json"
     frame = sys._current_frames()[threading.main_thread().ident]
     return {"time": round(time.time(), 2), "groups": groups, "function": frame.f_code.co_name,
+            "cpu": time.clock_gettime(time.pthread_getcpuclockid(threading.main_thread().ident)),
             "dump": json.loads(getattr(torch._C._distributed_c10d, name)(False, False))}
 
 

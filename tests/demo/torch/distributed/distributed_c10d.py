@@ -21,6 +21,9 @@ class ProcessGroup:
     def rank(self):
         return int(os.environ["RANK"])
 
+    def size(self):
+        return len(self.inboxes)
+
     def _get_sequence_number_for_group(self):
         return self.count
 
