@@ -22,3 +22,6 @@ struct inquiry {
 
 /* Text is borrowed from the inquiry. With only logs and no failure, the state is FINISHED. */
 Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena);
+
+/* Whether the member is in any of its groups. */
+bool diagnosis_involves(const Diagnosis *diagnosis, long member);

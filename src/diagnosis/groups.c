@@ -134,16 +134,24 @@ Group *group_of(struct selection selection, Kind kind, struct arena *arena)
     return group;
 }
 
-bool group_has_rank(const Group *group, long rank)
+bool ranges_have(const char *ranges, long number)
 {
-    for (const char *at = TEXT_OR_NULL(group, ranks); at && isdigit((unsigned char)*at);) {
+    for (const char *at = ranges; at && isdigit((unsigned char)*at);) {
         char *end;
         long first = strtol(at, &end, 10), last = *end == '-' ? strtol(end + 1, &end, 10) : first;
-        if (rank >= first && rank <= last)
+        if (number >= first && number <= last)
             return true;
         at = end + (*end == ',');
     }
     return false;
+}
+
+bool diagnosis_involves(const Diagnosis *diagnosis, long member)
+{
+    for (size_t i = 0; i < diagnosis->n_others; i++)
+        if (ranges_have(TEXT_OR_NULL(diagnosis->others[i], members), member))
+            return true;
+    return diagnosis->cause && ranges_have(TEXT_OR_NULL(diagnosis->cause, members), member);
 }
 
 static const char *past_number(const char *text)

@@ -20,7 +20,8 @@ struct selection select_subjects(struct subjects subjects, subject_test *test,
 /* Marks the subjects as grouped. The selection must not be empty. */
 Group *group_of(struct selection selection, Kind kind, struct arena *arena);
 
-bool group_has_rank(const Group *group, long rank);
+/* `ranges` is as a group has them, or NULL. */
+bool ranges_have(const char *ranges, long number);
 
 /* Whether two errors are the same but for their numbers. Either may be NULL. */
 bool lines_are_alike(const char *a, const char *b);

@@ -1,7 +1,8 @@
 #include "health.h"
 
-#include "groups.h"
+#include "notes.h"
 #include "stall.h"
+#include "watched.h"
 #include "wording.h"
 
 struct checkup {
@@ -19,9 +20,9 @@ static size_t count_members(const struct inquiry *inquiry, unsigned statuses)
     return count;
 }
 
-static bool has_no_counts(const struct subject *subject, UNUSED const struct subject *like)
+static bool is_absent(const struct subject *subject, UNUSED const struct subject *like)
 {
-    return subject->member->has_no_counts && subject_is_unwatched(subject, NULL);
+    return subject->member->status == EVIDENCE_STATUS(NOT_READY);
 }
 
 static bool is_victim(const struct subject *subject, UNUSED const struct subject *like)
@@ -43,6 +44,19 @@ static bool is_stall_timing_out(struct checkup *c)
            select_subjects(c->subjects, stands_still, NULL, c->arena).count;
 }
 
+static bool find_trouble(struct checkup *c, struct buf *summary)
+{
+    struct subjects world = {0};
+    while (subjects_next_world(c->subjects, &world))
+        if (find_stall(world, c->diagnosis, summary, c->arena))
+            return true;
+    world = (struct subjects){0};
+    while (subjects_next_world(c->subjects, &world))
+        if (find_straggler(world, c->inquiry->latest, c->diagnosis, summary, c->arena))
+            return true;
+    return false;
+}
+
 static void describe_running(struct checkup *c, struct buf *summary)
 {
     if (is_stall_timing_out(c)) {
@@ -50,17 +64,18 @@ static void describe_running(struct checkup *c, struct buf *summary)
         buf_puts(summary, c->diagnosis->summary);
         return;
     }
-    if (find_stall(c->subjects, c->diagnosis, summary, c->arena) ||
-        find_straggler(c->subjects, c->inquiry->latest, c->diagnosis, summary, c->arena))
-        return;
-    c->diagnosis->state = DIAGNOSIS_STATE(RUNNING);
-    buf_puts(summary, "The job is running.");
-    struct selection unwatched = select_subjects(c->subjects, has_no_counts, NULL, c->arena);
-    if (!unwatched.count)
-        return;
-    buf_putc(summary, ' ');
-    wording_add_who(summary, group_of(unwatched, KIND(HANG), c->arena));
-    buf_puts(summary, " gave no counts of collectives, so a hang there cannot be seen.");
+    if (!find_trouble(c, summary)) {
+        c->diagnosis->state = DIAGNOSIS_STATE(RUNNING);
+        buf_puts(summary, "The job is running.");
+        struct selection absent = select_subjects(c->subjects, is_absent, NULL, c->arena);
+        if (absent.count) {
+            buf_putc(summary, ' ');
+            wording_add_who(summary, group_of(absent, KIND(NEVER_CAME), c->arena));
+            buf_puts(summary, " did not check in so far.");
+        }
+    }
+    if (!c->diagnosis->cause)
+        notes_add_to_summary(summary, c->diagnosis);
 }
 
 void describe_health(const struct inquiry *inquiry, struct subjects subjects, Diagnosis *diagnosis,

@@ -5,8 +5,8 @@
  */
 #include <stdlib.h>
 
-#include "groups.h"
 #include "stall.h"
+#include "watched.h"
 #include "wording.h"
 
 /* In percent of the time. The first is a fifth, less the error of sampling. */
@@ -25,11 +25,11 @@ static int compare_waits(const void *left, const void *right)
     return wait_of(a) != wait_of(b) ? (int)wait_of(a) - (int)wait_of(b) : (a > b) - (a < b);
 }
 
-bool find_straggler(struct subjects subjects, const Diagnosis *latest, Diagnosis *diagnosis,
+bool find_straggler(struct subjects world, const Diagnosis *latest, Diagnosis *diagnosis,
                     struct buf *summary, struct arena *arena)
 {
-    struct selection ranks = select_subjects(subjects, subject_is_watched, NULL, arena);
-    if (ranks.count < 2 || select_subjects(subjects, subject_is_unwatched, NULL, arena).count)
+    struct selection ranks = select_subjects(world, subject_is_watched, NULL, arena);
+    if (ranks.count < 2 || select_subjects(world, subject_is_unwatched, NULL, arena).count)
         return false;
     for (size_t i = 0; i < ranks.count; i++)
         if (!HAS(ranks.items[i]->process, waiting_percent))

@@ -359,7 +359,9 @@ static int compare_longs(long a, long b)
 static int compare_members(const void *left, const void *right)
 {
     const Evidence *a = *(Evidence *const *)left, *b = *(Evidence *const *)right;
-    int order = compare_longs(NUMBER_OR_NOT_KNOWN(a, member), NUMBER_OR_NOT_KNOWN(b, member));
+    int order = compare_longs(a->is_own_world, b->is_own_world);
+    if (!order)
+        order = compare_longs(NUMBER_OR_NOT_KNOWN(a, member), NUMBER_OR_NOT_KNOWN(b, member));
     if (!order)
         order = compare_longs(NUMBER_OR_NOT_KNOWN(a, rank), NUMBER_OR_NOT_KNOWN(b, rank));
     return order ? order : strcmp(a->source ? a->source : "", b->source ? b->source : "");
@@ -403,6 +405,31 @@ static void clear_handled_errors(struct subjects subjects)
     }
 }
 
+/*
+ * With no barrier, a member may be absent because its turn has not come, or because only our own
+ * port is shut. It is missed only by a world that cannot form, and of which most have come.
+ */
+static void excuse_absent_members(struct subjects subjects)
+{
+    size_t absent = 0, present = 0;
+    bool is_anyone_kept_waiting = false, has_world_formed = false;
+    for (const struct subject *s = subjects.items; s < subjects.items + subjects.count; s++) {
+        bool is_absent = s->member->status == EVIDENCE_STATUS(NOT_READY);
+        absent += is_absent;
+        if (is_absent || s->member->is_own_world)
+            continue;
+        present += s == subjects.items || s->member != s[-1].member;
+        has_world_formed |= s->process && s->process->world_size;
+        is_anyone_kept_waiting |=
+            s->standing == STANDING_VICTIM || (s->process && s->process->has_joined);
+    }
+    if (is_anyone_kept_waiting && !has_world_formed && absent <= present)
+        return;
+    for (struct subject *s = subjects.items; s < subjects.items + subjects.count; s++)
+        if (s->member->status == EVIDENCE_STATUS(NOT_READY))
+            s->standing = STANDING_UNSEEN;
+}
+
 /* Sorting both makes the verdict the same in whatever order the evidence came. */
 struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
 {
@@ -423,7 +450,24 @@ struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
         subjects.count += e.count;
     }
     clear_handled_errors(subjects);
+    if (!inquiry->has_barrier)
+        excuse_absent_members(subjects);
     return subjects;
+}
+
+bool subjects_may_share_world(const struct subject *a, const struct subject *b)
+{
+    return a->member == b->member || (!a->member->is_own_world && !b->member->is_own_world);
+}
+
+bool subjects_next_world(struct subjects all, struct subjects *world)
+{
+    size_t first = world->items ? (size_t)(world->items - all.items) + world->count : 0;
+    size_t end = first;
+    while (end < all.count && subjects_may_share_world(&all.items[first], &all.items[end]))
+        end++;
+    *world = (struct subjects){all.items + first, end - first};
+    return world->count;
 }
 
 bool subject_precedes(const struct subject *a, const struct subject *b, uint64_t margin)

@@ -31,11 +31,17 @@ struct subject {
 };
 
 struct subjects {
-    struct subject *items; /* by member, and then by rank */
+    struct subject *items; /* by world, then by member, and then by rank */
     size_t count;
 };
 
 struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena);
+
+/* A world is the ranks that train together. A member may be known to have one of its own. */
+bool subjects_may_share_world(const struct subject *a, const struct subject *b);
+
+/* Moves `world`, which starts as zeros, to the next. False past the last. */
+bool subjects_next_world(struct subjects all, struct subjects *world);
 
 /* Whether `a` happened over `margin` before `b`. False wherever that cannot be told. */
 bool subject_precedes(const struct subject *a, const struct subject *b, uint64_t margin);

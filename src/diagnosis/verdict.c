@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "groups.h"
 #include "health.h"
+#include "notes.h"
 #include "wording.h"
 
 /* Two errors this close may have happened in either order. */
@@ -19,6 +19,7 @@ struct hearing {
     struct arena *arena;
     Diagnosis *diagnosis;
     const char *remark; /* for the summary, where the cause has no line */
+    const struct subject *party; /* one in whose world the trouble is, or NULL */
 };
 
 static bool stands_like(const struct subject *subject, const struct subject *like)
@@ -48,6 +49,7 @@ static struct selection only(struct subject *subject, struct arena *arena)
 static Group *blame(struct hearing *h, struct selection selection, Kind kind)
 {
     h->remark = TEXT_OR_NULL(selection.first->member, remark);
+    h->party = selection.first;
     return h->diagnosis->cause = group_of(selection, kind, h->arena);
 }
 
@@ -305,11 +307,28 @@ static bool blame_stall(struct hearing *h)
     group_add_evidence(group, h->arena,
                        "That was seen while the job was stalled, before it failed.");
     for (struct subject *subject = h->subjects.items;
-         subject < h->subjects.items + h->subjects.count; subject++)
-        subject->is_grouped |= group_has_rank(group, subject->rank) ||
-                               (HAS(group, pid) && subject->pid == group->pid &&
-                                subject->member->member == group->member);
+         subject < h->subjects.items + h->subjects.count; subject++) {
+        /* Every world has ranks of the same numbers. */
+        if (HAS(group, member) && subject->member->member != group->member)
+            continue;
+        if (ranges_have(TEXT_OR_NULL(group, ranks), subject->rank) ||
+            (HAS(group, pid) && subject->pid == group->pid)) {
+            subject->is_grouped = true;
+            h->party = subject;
+        }
+    }
     return true;
+}
+
+/* Tasks that no barrier or world ties together are neither each other's cause nor victims. */
+static void dismiss_other_worlds(struct hearing *h)
+{
+    if (h->inquiry->has_barrier || !h->party)
+        return;
+    for (struct subject *subject = h->subjects.items;
+         subject < h->subjects.items + h->subjects.count; subject++)
+        subject->is_grouped |=
+            subject->standing != STANDING_FATAL && !subjects_may_share_world(subject, h->party);
 }
 
 static void find_cause(struct hearing *h)
@@ -317,6 +336,8 @@ static void find_cause(struct hearing *h)
     if (blame_outside(h) || blame_own_error(h, STANDING_FATAL) || blame_stall(h) ||
         h->inquiry->stall)
         return;
+    h->party = all(h, STANDING_VICTIM).first;
+    dismiss_other_worlds(h);
     const struct subject *victim = all(h, STANDING_VICTIM).first;
     if (blame_silent_kind(h, KIND(SUSPENDED),
                           "Its process was in the stopped state while the others waited.") ||
@@ -347,9 +368,16 @@ static bool was_left_waiting(const struct subject *subject, UNUSED const struct 
             subject->member->status != EVIDENCE_STATUS(LOGGED));
 }
 
+static bool was_left_in_world(const struct subject *subject, const struct subject *cause)
+{
+    return was_left_waiting(subject, NULL) &&
+           (subject->member == cause->member || (subject->process && subject->process->has_joined));
+}
+
 static void group_others(struct hearing *h)
 {
     Diagnosis *diagnosis = h->diagnosis;
+    dismiss_other_worlds(h);
     diagnosis->others = arena_array(h->arena, MOST_OTHER_GROUPS, sizeof *diagnosis->others);
     struct selection lost = those(h, STANDING_VICTIM, KIND(PEER_LOST));
     struct selection late = those(h, STANDING_VICTIM, KIND(COLLECTIVE_TIMEOUT));
@@ -357,10 +385,12 @@ static void group_others(struct hearing *h)
     add_other(h, lost, KIND(PEER_LOST));
     if (diagnosis->state == DIAGNOSIS_STATE(STOPPED))
         return;
-    /* With no cause named, a rank that has no error may be the cause, and is not called a victim.
-     */
+    /* Tasks that show no sign of needing each other may simply be going on with their work. */
+    bool is_one_job = h->inquiry->has_barrier || !h->party || lost.count || late.count;
+    subject_test *is_left = is_one_job ? was_left_waiting : was_left_in_world;
+    /* With no cause named, a rank that has no error may be the cause, so it is called no victim. */
     add_other(h,
-              diagnosis->cause ? select_subjects(h->subjects, was_left_waiting, NULL, h->arena)
+              diagnosis->cause ? select_subjects(h->subjects, is_left, h->party, h->arena)
                                : those(h, STANDING_VICTIM, KIND(WAITING)),
               KIND(WAITING));
     for (struct selection left;
@@ -430,7 +460,8 @@ Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena)
     Diagnosis *diagnosis = message_new(OUR_TYPE(diagnosis), arena);
     SET_TEXT(diagnosis, job, inquiry->job);
     diagnosis->attempt = inquiry->attempt;
-    struct hearing h = {inquiry, subjects_of(inquiry, arena), arena, diagnosis, NULL};
+    struct hearing h = {inquiry, subjects_of(inquiry, arena), arena, diagnosis, NULL, NULL};
+    notes_add_lasting(diagnosis, inquiry, h.subjects, arena);
     AUTO_BUF struct buf summary = {0};
     if (has_gone_wrong(&h))
         explain_failure(&h, &summary);

@@ -2,10 +2,15 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "diagnosis/text.h"
+#include "diagnosis/verdict.h"
 
 /* The last of the ranks' samples arrive within this time, and may put a name to the stall. */
 #define ANNOUNCE_DELAY SECOND
+
+/* A note's first words say what it is, and any details come later. */
+enum { NOTE_KEY_BYTES = 24 };
 
 static void announce(void *context)
 {
@@ -32,18 +37,41 @@ static void announce(void *context)
     notice->was_named = cause;
 }
 
+/* Whom a note is about changes as members report, and what it says after that does not. */
+static void announce_notes(void *context)
+{
+    struct stall_notice *notice = context;
+    const Diagnosis *diagnosis = notice->latest(notice->context);
+    for (size_t i = 0; diagnosis && i < diagnosis->n_notes; i++) {
+        const char *text = diagnosis->notes[i]->text, *words = strstr(text, ": ");
+        AUTO_FREE char *key = xstrndup(words ? words : text, NOTE_KEY_BYTES);
+        if (strstr(buf_text(&notice->notes_printed), key))
+            continue;
+        buf_puts(&notice->notes_printed, key);
+        AUTO_BUF struct buf line = {0};
+        buf_add_printable(&line, text);
+        print_error("%s", buf_text(&line));
+    }
+}
+
 void stall_notice_init(struct stall_notice *notice, struct event_base *loop, uint64_t stop_after,
                        const Diagnosis *(*latest)(void *), void (*stop)(void *), void *context)
 {
-    *notice = (struct stall_notice){.latest = latest, .context = context, .stop_after = stop_after};
+    *notice = (struct stall_notice){
+        .latest = latest, .context = context, .member = -1, .stop_after = stop_after};
     timer_init(&notice->announce, loop, announce, notice);
+    timer_init(&notice->announce_notes, loop, announce_notes, notice);
     timer_init(&notice->stop, loop, stop, context);
 }
 
 void stall_notice_free(struct stall_notice *notice)
 {
+    if (!notice->member)
+        announce_notes(notice);
     timer_free(&notice->announce);
+    timer_free(&notice->announce_notes);
     timer_free(&notice->stop);
+    buf_free(&notice->notes_printed);
 }
 
 void stall_notice_follow(struct stall_notice *notice, long member, struct tracker *tracker)
@@ -52,8 +80,12 @@ void stall_notice_follow(struct stall_notice *notice, long member, struct tracke
     notice->member = member;
     if (tracker)
         tracker_note_failure(tracker, diagnosis_is_bad(diagnosis));
+    if (!member && diagnosis->n_notes)
+        timer_start_by(&notice->announce_notes, ANNOUNCE_DELAY);
     if (diagnosis->state == DIAGNOSIS_STATE(STALLED)) {
-        if (!notice->is_stalled && notice->stop_after)
+        bool is_another_tasks =
+            tracker && tracker_is_own_world(tracker) && !diagnosis_involves(diagnosis, member);
+        if (!notice->is_stalled && notice->stop_after && !is_another_tasks)
             timer_start(&notice->stop, notice->stop_after);
         notice->is_stalled = true;
         timer_start_by(&notice->announce, diagnosis->cause ? 0 : ANNOUNCE_DELAY);

@@ -1,12 +1,14 @@
-/* What `run` says and does about a stall while its command still waits. */
+/* What `run` says and does about a stall, and the notes that it prints, while its command runs. */
 #pragma once
 
+#include "base/buf.h"
 #include "diagnosis/messages.h"
 #include "loop/timer.h"
 #include "observer/tracker.h"
 
 struct stall_notice {
-    struct timer announce, stop;
+    struct timer announce, announce_notes, stop;
+    struct buf notes_printed;
     const Diagnosis *(*latest)(void *context);
     void *context;
     long member;

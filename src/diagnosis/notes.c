@@ -1,0 +1,72 @@
+#include "notes.h"
+
+#include "wording.h"
+
+enum { MOST_NOTES = 8 };
+
+void note_add(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, struct selection about,
+              const char *words, struct arena *arena)
+{
+    if (!about.count || diagnosis->n_notes == MOST_NOTES)
+        return;
+    Group *group = group_of(about, KIND(HANG), arena);
+    for (size_t i = 0; i < about.count; i++)
+        about.items[i]->is_grouped = false;
+    /* Every world has a rank 0. */
+    if (kind == NOTE(SEPARATE_WORLDS)) {
+        SET_IF(group, rank, false, 0);
+        SET_TEXT(group, ranks, NULL);
+    }
+    AUTO_BUF struct buf who = {0};
+    wording_add_who(&who, group);
+
+    Note *note = message_new(OUR_TYPE(note), arena);
+    note->kind = kind;
+    note->text = arena_printf(arena, "%s: %s.", buf_text(&who), words);
+    SET_TEXT(note, members, TEXT_OR_NULL(group, members));
+    if (!diagnosis->notes)
+        diagnosis->notes = arena_array(arena, MOST_NOTES, sizeof *diagnosis->notes);
+    diagnosis->notes[diagnosis->n_notes++] = note;
+}
+
+static bool has_no_counts(const struct subject *subject, UNUSED const struct subject *unused)
+{
+    return subject->member->has_no_counts;
+}
+
+static bool hides_waits(const struct subject *subject, UNUSED const struct subject *unused)
+{
+    return subject->process && subject->process->hides_waits;
+}
+
+static bool is_in_own_world(const struct subject *subject, UNUSED const struct subject *unused)
+{
+    return subject->member->is_own_world;
+}
+
+void notes_add_lasting(Diagnosis *diagnosis, const struct inquiry *inquiry,
+                       struct subjects subjects, struct arena *arena)
+{
+    note_add(diagnosis, NOTE(BLIND), select_subjects(subjects, has_no_counts, NULL, arena),
+             "no counts of collectives have come, so a hang there cannot be seen. They need a "
+             "Python that imports torch or jax, as this user and outside any further container",
+             arena);
+    note_add(diagnosis, NOTE(BLIND), select_subjects(subjects, hides_waits, NULL, arena),
+             "PyTorch does not say which collectives on the GPU have finished, so counts cannot "
+             "name a hang. That needs the nccl backend of PyTorch 2.5 or later on CUDA, with its "
+             "flight recorder on and without TORCH_NCCL_BLOCKING_WAIT",
+             arena);
+    struct selection apart = select_subjects(subjects, is_in_own_world, NULL, arena);
+    if (!inquiry->has_barrier && apart.count &&
+        apart.items[0]->member != apart.items[apart.count - 1]->member)
+        note_add(diagnosis, NOTE(SEPARATE_WORLDS), apart,
+                 "each trains by itself, in a world of its own. If they are meant to train "
+                 "together, give `rollcall run` the flag --env, such as --env torchrun",
+                 arena);
+}
+
+void notes_add_to_summary(struct buf *summary, const Diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->n_notes; i++)
+        buf_printf(summary, " %s", diagnosis->notes[i]->text);
+}
