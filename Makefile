@@ -16,6 +16,8 @@ PROTOS := $(patsubst api/%,%,$(wildcard api/*/*.proto api/*/*/*.proto)) google/p
 GENERATED := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o)
 MAIN_OBJECT := $(BUILD)/src/cli/main.o
+PRELOAD := $(BUILD)/preload.so
+PRELOAD_SOURCES := $(wildcard src/observer/preload/*.c) src/observer/loading.c src/observer/program.c
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wundef
@@ -24,7 +26,7 @@ HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection \
 # Asked once, and quietly: before `make run` has installed the libraries there is no answer.
 LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) libb2 2>/dev/null)
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DROLLCALL_VERSION=\"$(VERSION)\" -Iinclude \
-	-isystem $(BUILD)/gen $(LIBRARY_CFLAGS)
+	-DROLLCALL_PRELOAD=\"$(PRELOAD)\" -isystem $(BUILD)/gen $(LIBRARY_CFLAGS)
 COMPILE = $(CC) $(PROJECT_FLAGS) $(HARDENING) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(if $(filter -static%,$(LDFLAGS)),,-pie) \
 	-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
@@ -68,6 +70,15 @@ $(BUILD)/gen/%.o: $(BUILD)/gen/%.c $(BUILD)/flags $(GENERATED)
 	@echo "  CC $<"
 	@$(COMPILE) -c -o $@ $<
 
+# This library is loaded into other people's programs, on any glibc. So it is not linked to libc,
+# whose symbols would bring their versions, and it takes no sanitizer from CFLAGS.
+$(PRELOAD): $(PRELOAD_SOURCES) $(BUILD)/flags include/base/embed.h include/observer/loading.h \
+		$(wildcard src/observer/*.py src/observer/*.h src/observer/preload/*.h)
+	@echo "  CC $@"
+	@$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(filter -W%,$(CFLAGS)) -O2 -s -shared -nostdlib -fPIC \
+		-fvisibility=hidden -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE \
+		-Wl,-z,relro,-z,now,-z,noexecstack,--no-as-needed -o $@ $(PRELOAD_SOURCES) -l:libdl.so.2
+
 PROTO_PATH = -Iapi -I$(shell $(PKG_CONFIG) --variable=includedir protobuf)
 $(BUILD)/gen/%.pb-c.c: $(wildcard api/*/*.proto api/*/*/*.proto) | $(BUILD)/flags
 	@mkdir -p $(BUILD)/gen
@@ -76,7 +87,7 @@ $(BUILD)/gen/%.pb-c.c: $(wildcard api/*/*.proto api/*/*/*.proto) | $(BUILD)/flag
 
 # The compiler does not list the files that the assembler embeds.
 $(BUILD)/src/page/files.o: $(wildcard src/page/*)
-$(BUILD)/src/observer/archive.o: $(wildcard src/observer/*.py)
+$(BUILD)/src/observer/library.o: $(PRELOAD)
 $(BUILD)/src/routes/openapi.o: api/openapi.json
 $(BUILD)/src/inject/sidecar.o: k8s/sidecar/sidecar.yaml
 

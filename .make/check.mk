@@ -8,7 +8,8 @@ TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rollcall
 
 PYTEST_PACKAGES := $(BUILD_PACKAGES) curl python3-pytest python3-pytest-xdist python3-protobuf \
 	python3-jsonschema python3-yaml
-TEST_PACKAGES := $(PYTEST_PACKAGES) libcmocka-dev slurm-client prometheus
+TEST_PACKAGES := $(PYTEST_PACKAGES) libcmocka-dev slurm-client prometheus \
+	python3-coverage python3-eventlet python3-gevent musl-tools
 LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck
 
 SANITIZED := $(BUILD)/asan
@@ -19,7 +20,7 @@ RELEASED := $(BUILD)/released/rollcall
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 
-C_FILES := $(wildcard src/*/*.[ch] include/*/*.h tests/*/*.[ch])
+C_FILES := $(wildcard src/*/*.[ch] src/*/*/*.[ch] include/*/*.h tests/*/*.[ch])
 SHELL_FILES := $(wildcard .ci/run .make/need* .make/*.sh docker/*.sh tests/*/*.sh)
 # A third of the analyzer's usual budget for each function, to keep CI short.
 TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=75000

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/json_out.h"
 #include "base/limits.h"
-#include "observer/archive.h"
+#include "observer/library.h"
 #include "roster/protocol.h"
 
 enum { MAX_REPORT_BYTES = 64 * KIB, MAX_CONNECTIONS = 64, SECONDS_TO_REPORT = 5 };

@@ -7,18 +7,15 @@ the message Observation of api/rollcall/v1/diagnosis.proto.
 import _thread
 import json
 import os
-import signal
-import socket
-import struct
 import sys
-import threading
 import time
-import warnings
-from typing import TYPE_CHECKING, Any, Callable, Dict, List, Optional
+from typing import TYPE_CHECKING, Any, Callable, Dict, Optional
 
 if TYPE_CHECKING:
-    import collectives
+    import forks
+    import native
     import progress
+    from bootstrap import quietly
 
 REPORT_INTERVAL = 1.0
 # Its multiples spread evenly, so the samples cannot fall into step with the training loop.
@@ -28,61 +25,48 @@ LONGEST_EXIT_WAIT = 2.0
 
 
 class Observer:
-    def __init__(self, address: str) -> None:
-        self.address = address
-        self.fork_filter: object = None
-        self.reset(threading.main_thread().ident or 0)
+    def __init__(self, watched: int) -> None:
+        self.is_stopped = False
+        self.reset(watched)
+        os.register_at_fork(after_in_child=lambda: quietly(self.follow_fork))
+        if sys.version_info >= (3, 12):
+            os.register_at_fork(before=lambda: quietly(self.prepare_fork))
 
     def reset(self, watched: int) -> None:
         self.progress = progress.Progress(watched)
         # Python kills a thread that is inside a framework as it exits, and C++ then aborts.
         self.probing = _thread.allocate_lock()
-        self.is_stopped = False
+        self.is_launched = False
         self.interval, self.wants_sample = 0.05, False
         self.ticks = 0
         self.rank: Optional[int] = None
 
     def launch(self) -> None:
-        _thread.start_new_thread(self.run, ())
+        forks.stop_awaiting()
+        if not self.is_launched and not self.is_stopped:
+            self.is_launched = True
+            native.call_without_signals(_thread.start_new_thread,
+                                        (native.call_untraced, (self.run,)))
 
     def stop(self) -> None:
-        try:
-            was_stopped, self.is_stopped = self.is_stopped, True
-            self.probing.acquire(timeout=LONGEST_EXIT_WAIT)
-            if not was_stopped and self.rank is None:
-                self.send(self.progress.identity(), timeout=0)
-        except Exception:
-            pass
+        was_stopped, self.is_stopped = self.is_stopped, True
+        self.probing.acquire(timeout=LONGEST_EXIT_WAIT)
+        if self.is_launched and not was_stopped and self.rank is None:
+            self.send(self.progress.identity(), timeout=0)
 
     def prepare_fork(self) -> None:
-        """From 3.12, Python warns of a fork beside threads. Ours alone must not cause that."""
-        try:
-            filters: Any = warnings.filters
-            if self.fork_filter in filters:
-                filters.remove(self.fork_filter)
-            if not self.is_stopped and len(os.listdir("/proc/self/task")) == 2:
-                warnings.filterwarnings("ignore", "This process .* is multi-threaded",
-                                        DeprecationWarning)
-                self.fork_filter = filters[0]
-        except Exception:
-            pass
+        forks.silence_warning(self.is_launched and not self.is_stopped)
 
     def follow_fork(self) -> None:
-        """The child of a rank only works for it, but a launcher's may become one."""
-        try:
-            was_stopped = self.is_stopped
-            self.reset(_thread.get_ident())
-            self.is_stopped = was_stopped or bool(collectives.groups())
-            if not self.is_stopped:
-                self.launch()
-        except Exception:
-            pass
+        self.reset(_thread.get_ident())
+        if forks.is_started_as_rank():
+            self.launch()
+        else:
+            forks.await_joining(lambda: quietly(self.launch))
 
     def run(self) -> None:
         try:
-            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-            with open("/proc/thread-self/comm", "w", encoding="ascii") as name:
-                name.write("rollcall-obs")
+            native.name_thread(b"rollcall-obs")
             while not self.is_stopped:
                 self.send(self.observe())
         except BaseException:
@@ -109,27 +93,9 @@ class Observer:
         return report
 
     def send(self, report: Dict[str, Any], timeout: float = REPORT_INTERVAL) -> None:
-        # No descriptor is kept between reports, for the program to close or a child to inherit.
-        try:
-            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as channel:
-                channel.settimeout(timeout)
-                channel.connect(self.address)
-                peer = channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-                if struct.unpack("iIi", peer)[1] != os.geteuid():
-                    return
-                channel.send(json.dumps(report, ensure_ascii=False).encode(errors="replace"),
-                             socket.MSG_NOSIGNAL)
-                answer = json.loads(channel.recv(1024))
-        except (OSError, ValueError):
-            # The helper that listens may be restarting.
-            return
-        self.interval, self.wants_sample = answer["interval_ms"] / 1000, answer["wants_sample"]
-
-
-def start(name: str, at_exit: List[Callable[[], None]]) -> None:
-    observer = Observer(f"\0{name}")
-    at_exit.append(observer.stop)
-    os.register_at_fork(after_in_child=observer.follow_fork)
-    if sys.version_info >= (3, 12):
-        os.register_at_fork(before=observer.prepare_fork)
-    observer.launch()
+        request = json.dumps(report, ensure_ascii=False).encode(errors="replace")
+        answer = native.exchange(native.ADDRESS, request, int(timeout * 1000))
+        # The helper that listens may be restarting.
+        if answer:
+            orders = json.loads(answer)
+            self.interval, self.wants_sample = orders["interval_ms"] / 1000, orders["wants_sample"]

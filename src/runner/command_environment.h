@@ -5,4 +5,5 @@
 #include "shared.h"
 
 /* Our own environment stays as it was, so that a later helper detects the same task. */
-char **command_environment(const struct shared *shared, bool has_observer, struct arena *arena);
+char **command_environment(const struct shared *shared, const char *program, bool has_observer,
+                           struct arena *arena);

@@ -124,7 +124,8 @@ static void start_command(struct runner *runner)
     runner->output =
         output_copy_new(config->capture, runner->shared->rings, runner->channel.helper_event,
                         runner->channel.runner_event, outputs);
-    char **variables = command_environment(runner->shared, config->has_observer, &arena);
+    char **variables =
+        command_environment(runner->shared, config->words[0], config->has_observer, &arena);
     pid_t pid = child_start(config->words, variables, &runner->inheritance, outputs, &err);
     output_copy_start(runner->output);
     standard_stream_release(STDIN_FILENO);

@@ -14,7 +14,7 @@ def milliseconds(env):
 
 
 observed, alone = dict(os.environ), dict(os.environ)
-assert alone.pop("PYTHONPATH", None), "the observer is not on PYTHONPATH"
+assert alone.pop("ROLLCALL_OBSERVED_BY", None), "there is no observer"
 # The two take turns, so that drift hits them alike.
 taken = [(milliseconds(observed), milliseconds(alone)) for _ in range(int(sys.argv[1]))]
 print(*map(statistics.median, zip(*taken)))

@@ -5,6 +5,12 @@ import signal
 import pytest
 
 from job import Job
+from observed import PYTHONS, Program
+
+
+@pytest.fixture(params=PYTHONS)
+def program(request, tmp_path):
+    return Program(request.param, tmp_path)
 
 
 @pytest.fixture

@@ -14,7 +14,8 @@ MILES_RUN = "?run_id=demo&run_uuid=0123456789abcdef&namespace=rl"
 UNLISTED_FLAGS = set("""--build-arg --data-binary --env-file --fail-with-body --foo-bar --for
     --from-literal --head --help --kill-on-bad-exit --nodes --now --ntasks-per-node --output
     --prefix --pty --python --runs --tag-output --tail --temp-dir --wait""".split())
-VARIABLES_WITHOUT_FLAGS = {"ROLLCALL_EXPORTED", "ROLLCALL_FOO_BAR", "ROLLCALL_PORT"}
+VARIABLES_WITHOUT_FLAGS = {"ROLLCALL_EXPORTED", "ROLLCALL_FOO_BAR", "ROLLCALL_OBSERVED_BY",
+                           "ROLLCALL_PORT"}
 
 
 def test_the_readme_tour_prints_what_it_shows(sidecar, tmp_path):

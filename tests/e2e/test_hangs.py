@@ -145,8 +145,8 @@ def report_to(address):
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
 def test_run_listens_only_to_its_own_user(new_job):
     job = new_job(1, flags=["--token", "t"])
-    run = job.run(0, 'echo "${PYTHONPATH##*/}" >tmp; mv tmp name; until [ -e end ]; do sleep 0.02; '
-                     "done")
+    run = job.run(0, 'echo "${ROLLCALL_OBSERVED_BY%%:*}" >tmp; mv tmp name; '
+                     "until [ -e end ]; do sleep 0.02; done")
     job.await_file("name")
     address = (job.directory / "name").read_text().strip()
     until(lambda: address in open("/proc/net/unix").read())

@@ -1,77 +1,47 @@
 """The observer runs inside users' processes, which must behave as they do without it."""
 
-import json
-import os
-import re
-import shlex
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
-
 import pytest
 
-from harness import BASE_ENV, BINARY, PATIENCE, until
+from harness import BINARY
+from observed import PRELUDE
 
-PYTHONS = os.environ.get("OBSERVER_PYTHONS", "/usr/bin/python3").split()
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
-OWN_LINES = re.compile(r"^rollcall:.*\n", re.M)
+# Each report asks for the framework's version, so the program can wait for a few of them.
+AWAIT_REPORTS = """
+class Version:
+    asked = 0
+    def __str__(self):
+        Version.asked += 1
+        return "2.0"
 
-# Under `run` this waits for the observer's thread, or a test could pass with no observer at all.
-PRELUDE = """\
-import os, sys, time
-import torch
-
-def is_observed():
-    for task in os.listdir("/proc/self/task"):
-        with open("/proc/self/task/%s/comm" % task) as comm:
-            if comm.read() == "rollcall-obs\\n":
-                return True
-
-deadline = time.monotonic() + 30
-while "observed" in sys.argv and not is_observed():
-    assert time.monotonic() < deadline, "the observer's thread never started"
-    time.sleep(0.01)
+def await_reports():
+    torch.__version__, Version.asked = Version(), 0
+    await_observer(lambda: Version.asked > 30)
 """
 
+# The calls by which a process joins its peers, as PyTorch and JAX arrange them.
+C10D = """
+def rendezvous(url):
+    if url == "bad":
+        raise ValueError("no such scheme")
 
-class Program:
-    def __init__(self, python, directory):
-        self.python, self.directory, self.binary = python, directory, BINARY
-        self.env, self.options = {}, {}
-        self.write("torch/__init__.py", "")
+def _new_process_group_helper():
+    pass
 
-    def write(self, name, text):
-        path = self.directory / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(text)
-        return path
+def init_process_group(url=None):
+    if url:
+        rendezvous(url)
+    _new_process_group_helper()
+"""
+JAX_DISTRIBUTED = """
+class State:
+    def initialize(self):
+        pass
 
-    def customize(self, text):
-        self.env["PYTHONPATH"] = str(self.write("site/sitecustomize.py", text).parent)
+global_state = State()
 
-    def execute(self, *command):
-        done = subprocess.run(command, env={**BASE_ENV, **self.env}, cwd=self.directory, text=True,
-                              capture_output=True, timeout=PATIENCE, **self.options)
-        assert not re.search("Sanitizer|runtime error", done.stderr), done.stderr
-        return done.returncode, done.stdout, OWN_LINES.sub("", done.stderr)
-
-    def same_as_alone(self, body):
-        """Returns the status, stdout and stderr, which must be the same under `run` as alone."""
-        command = self.python, self.write("train.py", PRELUDE + body)
-        alone = self.execute(*command)
-        assert self.execute(self.binary, "run", "--", *command, "observed") == alone
-        return alone
-
-
-@pytest.fixture(params=PYTHONS)
-def python(request):
-    return request.param
-
-
-@pytest.fixture
-def program(python, tmp_path):
-    return Program(python, tmp_path)
+def initialize():
+    global_state.initialize()
+"""
 
 
 @pytest.mark.parametrize("path", [None, "", "/first:/second", ":relative"])
@@ -140,33 +110,203 @@ def test_exit_is_not_held_up_even_while_run_does_not_answer(program):
     assert result == (0, "0\n", "")
 
 
-@pytest.mark.parametrize("path", [None, "/first:/second"])
-def test_without_the_observer_pythonpath_is_left_alone(program, path):
-    if path:
-        program.env["PYTHONPATH"] = path
-    command = "--", program.python, "-c", "import os; print(os.environ.get('PYTHONPATH'))"
-    assert program.execute(BINARY, "run", "--observer=false", *command) == (0, f"{path}\n", "")
-    assert program.execute(BINARY, "run", *command)[1] != f"{path}\n"
+def test_python_is_set_up_the_same(program):
+    body = """
+import importlib.util, threading
+print(sys.builtin_module_names, sys.flags, threading.enumerate()[1:])
+print("sitecustomize" in sys.modules, bool(importlib.util.find_spec("sitecustomize")))
+print([name for name in sys.modules if "rollcall" in name], sys.gettrace(), sys.getprofile())
+"""
+    assert program.same_as_alone(body)[0] == 0
 
 
-def test_the_diagnosis_says_when_python_ignored_the_observer(program, new_job, tmp_path):
-    report = tmp_path / "report"
-    job = new_job(2, flags=["--nproc-per-node", 1, "--report", report, "--stall-after", "1s"])
-    code = "import sys, time; sys.path.append('.'); import torch; time.sleep(600)"
-    for rank in range(2):
-        job.run(rank, shlex.join(["exec", program.python, "-I", "-c", code]))
-    until(lambda: report.exists() and "no counts" in json.loads(report.read_text())["summary"])
+@pytest.mark.parametrize("is_patched_first", [True, False])
+@pytest.mark.parametrize("module, patch", [
+    ("gevent", "import gevent.monkey; gevent.monkey.patch_all()\n"),
+    ("eventlet", "import eventlet; eventlet.monkey_patch()\n"),
+])
+def test_a_signal_handler_runs_under_green_threads(program, module, patch, is_patched_first):
+    program.needs(module)
+    body = AWAIT_REPORTS + """
+import signal
+await_reports()
+print(signal.pthread_sigmask(signal.SIG_BLOCK, []))
+signal.signal(signal.SIGTERM, lambda *_: print("checkpoint"))
+os.kill(os.getpid(), signal.SIGTERM)
+time.sleep(0.01)
+"""
+    before, after = (patch, "") if is_patched_first else ("", patch)
+    assert program.same_as_alone(after + body, before)[:2] == (0, "set()\ncheckpoint\n")
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
-def test_it_works_for_a_user_who_can_write_to_neither_tmpdir_nor_home(python):
-    # Only their owner may enter pytest's own directories.
-    with tempfile.TemporaryDirectory() as home:
-        os.chmod(home, 0o755)
-        program = Program(python, Path(home))
-        program.binary = shutil.copy(BINARY, home)
-        program.env, program.options = {"TMPDIR": home, "HOME": home}, NOBODY
-        if program.execute("sh", "-c", '"$0" -c pass', python)[0]:
-            pytest.skip("another user cannot run this Python")
-        body = "print(os.getuid(), os.access(os.environ['TMPDIR'], os.W_OK))"
-        assert program.same_as_alone(body) == (0, "65534 False\n", "")
+def test_a_signal_that_the_program_blocks_stays_pending(program):
+    body = """
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+os.kill(os.getpid(), signal.SIGTERM)
+print(signal.sigwait([signal.SIGTERM]) == signal.SIGTERM)
+"""
+    assert program.same_as_alone(body) == (0, "True\n", "")
+
+
+def test_a_forked_child_has_no_thread_and_can_unshare(program):
+    # CLONE_VM needs no privilege, and like CLONE_NEWUSER it is refused beside another thread.
+    body = """
+import ctypes
+if not os.fork():
+    print(len(os.listdir("/proc/self/task")), ctypes.CDLL(None).unshare(0x100))
+    sys.exit()
+os.wait()
+"""
+    assert program.same_as_alone(body) == (0, "1 0\n", "")
+
+
+@pytest.mark.parametrize("join", ["c10d.init_process_group('env://')", "c10d.init_process_group()",
+                                  "c10d.init_process_group('bad')", "distributed.initialize()"])
+def test_a_forked_child_is_observed_once_it_joins_its_peers(program, join):
+    program.write("torch/distributed/distributed_c10d.py", C10D)
+    program.write("jax/_src/distributed.py", JAX_DISTRIBUTED)
+    program.write("jax/__init__.py", "")
+    body = f"""
+from torch.distributed import distributed_c10d as c10d
+from jax._src import distributed
+functions = dict(vars(c10d))
+if not os.fork():
+    try:
+        {join}
+    finally:
+        await_observer()
+        print(functions == vars(c10d))
+    sys.exit()
+os.wait()
+"""
+    assert program.same_as_alone(body)[:2] == (0, "True\n")
+
+
+def test_a_child_that_torch_forks_as_a_rank_is_observed_but_its_own_child_is_not(program):
+    program.write("torch/multiprocessing/spawn.py", """
+import os, sys
+
+def _wrap(function):
+    function()
+    sys.exit()
+
+def start_processes(function):
+    os.wait() if os.fork() else _wrap(function)
+""")
+    body = """
+from torch.multiprocessing.spawn import start_processes
+
+def rank():
+    await_observer()
+    os.wait() if os.fork() else print(len(os.listdir("/proc/self/task")))
+
+start_processes(rank)
+"""
+    assert program.same_as_alone(body) == (0, "1\n", "")
+
+
+def test_a_child_that_another_thread_forks_before_the_import_is_observed(program):
+    code = """
+import os, threading
+
+def fork():
+    if not os.fork():
+        exec(open("rank.py").read(), {})
+        os._exit(0)
+    print(os.wait()[1])
+
+threading.Thread(target=fork).start()
+"""
+    program.write("rank.py", PRELUDE)
+    result = program.compare(program.python, "-W", "ignore", program.write("train.py", code))
+    assert result == (0, "0\n", "")
+
+
+def test_a_fork_does_not_make_a_warning_show_again(program):
+    body = """
+import warnings
+for _ in range(3):
+    warnings.warn("shown once")
+    os.wait() if os.fork() else os._exit(0)
+"""
+    assert program.same_as_alone(body)[2].count("UserWarning: shown once") == 1
+
+
+def test_a_profiler_sees_only_the_programs_calls(program):
+    body = AWAIT_REPORTS + """
+import cProfile, pstats
+with cProfile.Profile() as profile:
+    await_reports()
+calls = pstats.Stats(profile).stats
+print([place for place in calls if "rollcall" in place[0] or place[2] == "__str__"])
+"""
+    assert program.same_as_alone(body) == (0, "[]\n", "")
+
+
+def test_coverage_reports_the_same_files(program):
+    program.needs("coverage")
+    script = """
+        "${TRAIN%% *}" -m coverage run ${TRAIN#* } && "${TRAIN%% *}" -m coverage report >report &&
+        cut -d ' ' -f 1 report"""
+    status, stdout, _ = program.shell_same_as_alone(script)
+    assert status == 0 and "train.py" in stdout
+
+
+@pytest.mark.parametrize("is_patched_first", [True, False])
+def test_the_observer_calls_nothing_that_the_program_has_patched(program, is_patched_first):
+    patch = """
+import _thread, importlib
+from unittest import mock
+callers = set()
+
+def spy(target, main=_thread.get_ident(), get_ident=_thread.get_ident):
+    module, _, name = target.rpartition(".")
+    real = getattr(importlib.import_module(module), name)
+    def note(*args, **keywords):
+        if get_ident() != main:
+            callers.add(target)
+        return real(*args, **keywords)
+    mock.patch(target, note).start()
+
+for target in ["time.sleep", "time.monotonic", "time.clock_gettime", "json.dumps", "json.loads",
+               "socket.socket", "os.getppid", "os.geteuid", "os.fspath", "os.path.basename",
+               "builtins.open", "builtins.any", "sys._current_frames", "linecache.getline"]:
+    spy(target)
+"""
+    body = AWAIT_REPORTS + "await_reports()\nprint(callers)"
+    before, after = (patch, "") if is_patched_first else ("", patch)
+    assert program.same_as_alone(after + body, before) == (0, "set()\n", "")
+
+
+def test_a_file_that_takes_the_number_of_the_observers_socket_is_left_alone(program):
+    # While `run` is frozen, the observer waits for its answer with the socket open.
+    body = AWAIT_REPORTS + """
+import signal, stat
+
+def sockets():
+    found = []
+    for fd in range(3, 100):
+        try:
+            found += [fd] * stat.S_ISSOCK(os.fstat(fd).st_mode)
+        except OSError:
+            pass
+    return found
+
+def signal_run(number):
+    if "observed" in sys.argv:
+        run = os.getppid()
+        for pid in map(int, open(f"/proc/{run}/task/{run}/children").read().split()):
+            if pid != os.getpid():
+                os.kill(pid, number)
+
+await_reports()
+signal_run(signal.SIGSTOP)
+await_observer(sockets)
+os.closerange(3, 100)
+files = [os.open("data", os.O_RDWR | os.O_CREAT) for _ in range(3, 100)]
+signal_run(signal.SIGCONT)
+await_reports()
+print(files == list(range(3, 100)), {os.fstat(fd).st_size for fd in files})
+"""
+    assert program.same_as_alone(body) == (0, "True {0}\n", "")

@@ -80,8 +80,8 @@ def test_a_job_submitted_from_under_run_starts_afresh():
     first = environment_under(env={**step("5", "a"), "PYTHONPATH": "/own", "ROLLCALL_JOB_UID": "u"})
     second = environment_under(env={**first, **step("6", "b"), "MASTER_PORT": "1234"})
     assert (second["MASTER_ADDR"], second["MASTER_PORT"]) == ("b", "1234")
-    observer, own = second["PYTHONPATH"].split(":")
-    assert own == "/own" and observer not in first["PYTHONPATH"]
+    assert second["PYTHONPATH"] == "/own"
+    assert second["ROLLCALL_OBSERVED_BY"] != first["ROLLCALL_OBSERVED_BY"]
     assert "ROLLCALL_JOB_UID" not in second
 
 
