@@ -29,8 +29,9 @@ struct membership_parts {
     struct store *store;
     struct state_dir *state_dir; /* may be NULL */
     struct http_server *server;
-    const Origin *labelled; /* holds the labels for the job's run */
-    int shared_port;        /* ours, if every member can be taken to have the same; else 0 */
+    const Origin *labelled;      /* holds the labels for the job's run */
+    int shared_port;             /* ours, if every member can be taken to have the same; else 0 */
+    const char *why_unreachable; /* NULL unless we are a chief that members could not find */
 
     void (*on_change)(void *context); /* the roster has changed, and waiters should look again */
     void *context;

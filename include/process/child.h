@@ -44,3 +44,6 @@ void die_of_signal(int number);
 
 /* Closes every descriptor but these two. It is safe after a fork among threads. */
 void close_all_but(int first, int second);
+
+/* Replaces this process with the command, or exits as a shell does if that cannot be run. */
+_Noreturn void child_become(char *const *words, char *const *variables);

@@ -11,7 +11,7 @@
 
 struct attachment_state {
     Command command;
-    json_t *variables; /* for the command; NULL until the sidecar has answered */
+    json_t *variables; /* for the command; NULL until a sidecar has given some */
     json_t *warnings;  /* a list of contradictions in the environment, or NULL */
     long member;       /* our line of the roster, or -1 */
     char *placement;   /* our place in the roster in words, or NULL */
@@ -26,11 +26,12 @@ struct attachment_state {
 struct attachment;
 
 /*
- * Starts attaching, as the process `pid`. `on_change` is called from the loop whenever the state
- * may have changed, and must not free the attachment.
+ * Starts attaching, as the process `pid`. `env_targets` is --env, or NULL. `on_change` is called
+ * from the loop whenever the state may have changed, and must not free the attachment.
  */
 struct attachment *attachment_new(struct remote *remote, Command command, int pid,
-                                  void (*on_change)(void *), void *context);
+                                  const char *env_targets, void (*on_change)(void *),
+                                  void *context);
 void attachment_free(struct attachment *attachment);
 
 const struct attachment_state *attachment_state(const struct attachment *attachment);
@@ -42,7 +43,7 @@ void attachment_note_start(struct attachment *attachment);
 void attachment_send_evidence(struct attachment *attachment, const Evidence *evidence,
                               bool is_urgent);
 
-/* Replaces any progress that has not been sent yet. A sidecar of release 0.1.0 is sent none. */
+/* Replaces any progress that has not been sent yet. */
 void attachment_send_printed(struct attachment *attachment, const PrintedProgress *printed);
 
 /* The last that was given, or NULL. */

@@ -4,12 +4,20 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/buf.h"
 
 #define EXPORTS_VARIABLE "ROLLCALL_EXPORTED"
 
-/* The note for these NAME=VALUE strings, each of which ends in a zero byte. */
-void exports_describe(struct buf *note, const struct buf *assignments);
+/*
+ * The note for these NAME=VALUE strings, each of which ends in a zero byte. `runner` is the `run`
+ * that watches the command, or 0 if that is still the outer one.
+ */
+void exports_describe(struct buf *note, const struct buf *assignments, pid_t runner);
 
 /* Unsets what an earlier `run` set for another task, unless someone has changed it since. */
 void exports_forget_stale(void);
+
+/* Whether a `run` of this same task has handed down that --url, and is still there. */
+bool exports_are_of_outer_run(const char *url);

@@ -1,5 +1,5 @@
 /*
- * `rollcall run`: waits at the barrier, runs a command, and reports how it ended.
+ * `rollcall run`: runs a command, after the barrier if it is asked to, and reports how it ended.
  *
  * The process that the launcher sees only passes on signals, reaps and copies output. All that can
  * block or crash (the network, the disk, an embedded sidecar, reading the output) is in a helper
@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "identity/identity.h"
 #include "net/remote.h"
 #include "process/output_copy.h"
 
@@ -25,11 +26,17 @@ struct runner_config {
     struct remote_config remote;
     struct embedded_sidecar embedded;
     enum capture capture;
-    const char *report; /* NULL for none, or if the embedded sidecar writes it */
-    uint64_t wait_timeout, linger, kill_after;
+    const char *report;      /* NULL for none, or if the embedded sidecar writes it */
+    const char *env_targets; /* NULL unless the command is to get launch variables */
+    const struct identity_config *identity; /* for those, where no sidecar supplies them */
+    uint64_t wait_timeout;                  /* 0 for no barrier */
+    uint64_t linger, kill_after;
     uint64_t stall_after, stop_stalled_after; /* the second is 0 for never */
     bool starts_on_timeout, stops_on_failure, is_verbose, has_observer;
 };
 
 /* Returns the exit status, unless it dies of the signal that the command died of. */
 int runner_run(const struct runner_config *config);
+
+/* Becomes the command, for a `run` that another one watches already. */
+_Noreturn void runner_step_aside(const struct runner_config *config);

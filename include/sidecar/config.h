@@ -9,7 +9,8 @@ struct config {
     struct identity_config identity;
     struct membership_config membership;
     const char *listen, *dns_server;
-    int port_to_keep; /* if not 0, the port that an embedded sidecar had before it died */
+    int port_to_keep;         /* if not 0, the port that an embedded sidecar had before it died */
+    bool may_do_without_port; /* an embedded sidecar whose port is taken goes on with no roster */
 
     const char *state_dir, *snapshot_on_exit, *report, *follow;
     long max_runs, max_state;

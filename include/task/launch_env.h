@@ -10,8 +10,11 @@
  */
 json_t *launch_env(const struct task *task, const char *target, struct error *err);
 
-/* Each variable of "torch" and "torchrun" whose fact is known. */
-json_t *launch_env_known(const struct task *task);
+/* `targets` has commas or spaces between its names. ERR_MALFORMED names one that is unknown. */
+bool launch_env_check_targets(const char *targets, struct error *err);
+
+/* Each variable of those targets whose fact is known. */
+json_t *launch_env_known(const struct task *task, const char *targets);
 
 /* `format` is "sh", "dotenv" or "json"; ERR_MALFORMED names any other. */
 bool launch_env_render(json_t *variables, const char *format, struct buf *out, struct error *err);

@@ -24,14 +24,18 @@ enum option_group {
     FOR_FILTERS = 2048, /* These have no variables: a job's ROLLCALL_NAMESPACE would hide runs. */
 };
 
+/* The value of a duration that has no default and was not given. */
+#define NO_DURATION UINT64_MAX
+
 struct options {
     struct arena arena;
     struct config config;
     struct text_list trainers;
+    const char *env_targets;
     const char *url, *format, *on_timeout, *capture, *on_failure;
     uint64_t timeout, wait_timeout, kill_after, stall_after, stop_stalled_after;
     struct status_request status;
-    bool capture_stderr, observer, verbose, wants_help;
+    bool observer, verbose, wants_help;
     const char *explain_format;
     long exit_code;
     const char *image, *token_secret, *collector_secret;
@@ -44,7 +48,7 @@ struct options {
 struct option {
     const char *name;
     const char *argument; /* what help calls its value; NULL for a switch */
-    enum { TEXT, CHOICE, LIST, NUMBER, SIZE, DURATION, SWITCH } kind;
+    enum { TEXT, CHOICE, TARGETS, LIST, NUMBER, SIZE, DURATION, SWITCH } kind;
     size_t offset; /* in struct options */
     unsigned group;
     const char *initial;

@@ -12,7 +12,7 @@
 const struct command command_table[] = {
     {"serve", "", 0, 0, SIDECAR, serve_main, "Run the sidecar"},
     {"run", "-- CMD...", 1, SIZE_MAX, SIDECAR | FOR_CLIENT | FOR_RUN, run_main,
-     "Wait for the roster, run CMD with the launch variables, and report how it ended"},
+     "Run CMD, watch it together with the job's other ranks, and report how it ended"},
     {"task", "[FIELD]", 0, 1, FOR_TASK, task_main, "Print who this process is, with no server"},
     {"addresses", "[FIELD]", 0, 1, FOR_ADDRESSES, addresses_main,
      "Print where the parts of a Miles run are, with no server"},

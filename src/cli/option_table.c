@@ -114,8 +114,10 @@ const struct option option_table[] = {
     {"object-store-buffer-size", "SIZE", TEXT, AT(config.identity.addresses.store_buffer_size), FOR_ADDRESSES, NULL,
      "Mooncake's local_buffer_size (default 2gb)", ANY},
 
-    {"wait-timeout", "DURATION", DURATION, AT(wait_timeout), FOR_RUN, "10m",
-     "How long run waits for the roster", ANY},
+    {"env", "TARGET", TARGETS, AT(env_targets), FOR_RUN, NULL,
+     "Give CMD the variables for torchrun, torch, jax or tensorflow; repeat the flag, or use commas", ANY},
+    {"wait-timeout", "DURATION", DURATION, AT(wait_timeout), FOR_RUN, NULL,
+     "How long run may hold CMD until every rank is ready (default 0; with --env, 15m)", ANY},
     {"on-timeout", "fail|start", CHOICE, AT(on_timeout), FOR_RUN, "fail",
      "What run does when that time is up", ANY},
     {"on-failure", "wait|stop", CHOICE, AT(on_failure), FOR_RUN, "wait",
@@ -130,8 +132,6 @@ const struct option option_table[] = {
      "How long a stall may last before run ends CMD; 0 is for ever", ANY},
     {"capture", "auto|stderr|all|none", CHOICE, AT(capture), FOR_RUN, "auto",
      "Which of CMD's output run reads as it passes it on; auto is all that is no terminal", ANY},
-    {"capture-stderr", NULL, SWITCH, AT(capture_stderr), FOR_RUN, NULL,
-     "The same as --capture stderr", ANY},
     {"verbose", NULL, SWITCH, AT(verbose), FOR_RUN, NULL,
      "Have run log all that it does, and not just one line", ANY},
 

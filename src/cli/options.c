@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli.h"
+#include "task/launch_env.h"
 
 /* Whether `text` is one of the words between the bars, in either letter case. */
 static bool is_one_of(const char *words, const char *text)
@@ -36,6 +37,11 @@ static bool set_number(const struct option *option, char *text, long *number, st
     return true;
 }
 
+static const char *join(struct arena *arena, const char *earlier, const char *value)
+{
+    return earlier ? arena_printf(arena, "%s,%s", earlier, value) : value;
+}
+
 static bool set_value(struct options *options, const struct option *option, const char *given,
                       struct error *err)
 {
@@ -46,6 +52,9 @@ static bool set_value(struct options *options, const struct option *option, cons
         *(const char **)member = text_to_lower(text);
         return is_one_of(option->argument, text) ||
                fail(err, ERR_MALFORMED, "expected %s, got \"%s\"", option->argument, text);
+    case TARGETS:
+        *(const char **)member = join(&options->arena, *(const char **)member, text_to_lower(text));
+        return launch_env_check_targets(text, err);
     case LIST:
         text_list_add(member, text, &options->arena);
         return true;
@@ -84,8 +93,8 @@ static void keep_to_pass_on(struct options *options, const struct option *option
 {
     const char **kept = &options->passed[option - option_table];
     value = text_trim(arena_strdup(&options->arena, value));
-    *kept = *kept && option->kind == LIST ? arena_printf(&options->arena, "%s,%s", *kept, value)
-                                          : value;
+    bool is_repeatable = option->kind == LIST || option->kind == TARGETS;
+    *kept = join(&options->arena, is_repeatable ? *kept : NULL, value);
 }
 
 /* Moves *words past the flag's value, if that is a word of its own. */
@@ -160,6 +169,8 @@ bool options_parse(struct options *options, const struct command *command, char 
             set_value(options, option, option->initial, err);
         else if (option->kind == NUMBER)
             *(long *)((char *)options + option->offset) = UNKNOWN;
+        else if (option->kind == DURATION)
+            *(uint64_t *)((char *)options + option->offset) = NO_DURATION;
 
     bool *was_given = arena_array(&options->arena, option_count, sizeof *was_given);
     options->passed = arena_array(&options->arena, option_count, sizeof *options->passed);

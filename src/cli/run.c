@@ -1,7 +1,12 @@
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli.h"
+#include "runner/exports.h"
 #include "runner/runner.h"
 #include "sidecar/sidecar.h"
+
+/* This is as long as torchrun waits for its other nodes. */
+#define WAIT_TIMEOUT_WITH_ENV (15 * MINUTE)
 
 static void *start_sidecar(void *context, struct event_base *loop, int port, struct endpoint *at,
                            struct error *err)
@@ -31,20 +36,31 @@ static enum capture capture_of(const struct options *options)
         return CAPTURE_NONE;
     if (text_equal(options->capture, "all"))
         return CAPTURE_ALL;
-    return options->capture_stderr || text_equal(options->capture, "stderr") ? CAPTURE_STDERR
-                                                                             : CAPTURE_AUTO;
+    return text_equal(options->capture, "stderr") ? CAPTURE_STDERR : CAPTURE_AUTO;
+}
+
+static uint64_t wait_timeout_of(const struct options *options)
+{
+    if (options->wait_timeout != NO_DURATION)
+        return options->wait_timeout;
+    return options->env_targets ? WAIT_TIMEOUT_WITH_ENV : 0;
 }
 
 int run_main(struct options *options)
 {
-    return runner_run(&(struct runner_config){
+    uint64_t wait_timeout = wait_timeout_of(options);
+    bool starts_on_timeout = text_equal(options->on_timeout, "start");
+    options->config.may_do_without_port = !wait_timeout || starts_on_timeout;
+    struct runner_config config = {
         .words = (char *const *)options->operands.items,
         .remote = remote_config_of(options),
         .embedded = {start_sidecar, stop_sidecar, free_sidecar, &options->config},
         .capture = capture_of(options),
-        .wait_timeout = options->wait_timeout,
+        .env_targets = options->env_targets,
+        .identity = &options->config.identity,
+        .wait_timeout = wait_timeout,
         .linger = options->config.membership.linger,
-        .starts_on_timeout = text_equal(options->on_timeout, "start"),
+        .starts_on_timeout = starts_on_timeout,
         .report = options->url ? options->config.report : NULL,
         .stops_on_failure = text_equal(options->on_failure, "stop"),
         .kill_after = options->kill_after,
@@ -52,5 +68,8 @@ int run_main(struct options *options)
         .stop_stalled_after = options->stop_stalled_after,
         .has_observer = options->observer,
         .is_verbose = options->verbose,
-    });
+    };
+    if (exports_are_of_outer_run(options->url))
+        runner_step_aside(&config);
+    return runner_run(&config);
 }

@@ -47,7 +47,7 @@ static void put_grant(struct buf *out, const struct membership *membership)
 }
 
 static bool reply_to_attach(struct membership *membership, struct http_request *request,
-                            const char *env_problem)
+                            const char *env_targets, const char *env_problem)
 {
     struct error err, ignored;
     const char *no_roster = membership_roster(membership, &err) ? NULL : err.detail;
@@ -55,7 +55,8 @@ static bool reply_to_attach(struct membership *membership, struct http_request *
         !token_current(membership->parts.token))
         no_roster = NO_TOKEN_FOR_CHIEF;
     const struct task *task = identity_task(membership->parts.identity, &ignored);
-    json_auto_t *variables = task && !env_problem ? launch_env_known(task) : NULL;
+    json_auto_t *variables =
+        task && env_targets && !env_problem ? launch_env_known(task, env_targets) : NULL;
 
     struct buf out = {0};
     json_out_open(&out, '{');
@@ -103,7 +104,8 @@ static bool attach(struct membership *membership, struct http_request *request, 
     else
         workload_begin(workload);
     membership_refresh(membership);
-    return reply_to_attach(membership, request, is_understood ? NULL : err->detail);
+    return reply_to_attach(membership, request, json_in_text(json_in_get(body, "env_targets")),
+                           is_understood ? NULL : err->detail);
 }
 
 /* Leaves *command NULL for a `run` of release 0.1.0, which names none. */

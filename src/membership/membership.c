@@ -44,6 +44,8 @@ static bool find_own_placement(struct membership *membership, struct placement *
                                    parts->shared_port, why))
         return false;
     placement->is_embedded = parts->config->is_embedded;
+    if (parts->why_unreachable && !placement->rank && placement->expected > 1)
+        return fail(why, ERR_NOT_FOUND, "there is no roster: %s", parts->why_unreachable);
     if (membership->is_dormant)
         return fail(why, ERR_NOT_FOUND,
                     "there is no roster: nothing has been heard of the job in --state-dir");

@@ -70,6 +70,14 @@ pid_t fork_dependent(void)
     return 0;
 }
 
+void child_become(char *const *words, char *const *variables)
+{
+    execvpe(words[0], words, variables);
+    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    print_error("cannot run %s: %m", words[0]);
+    _exit(status);
+}
+
 pid_t child_start(char *const *words, char *const *variables, const struct inheritance *inheritance,
                   const int outputs[2], struct error *err)
 {
@@ -84,10 +92,7 @@ pid_t child_start(char *const *words, char *const *variables, const struct inher
             dup2(outputs[i], STDOUT_FILENO + i);
     sigaction(SIGCHLD, &inheritance->on_child, NULL);
     sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
-    execvpe(words[0], words, variables);
-    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    print_error("cannot run %s: %m", words[0]);
-    _exit(status);
+    child_become(words, variables);
 }
 
 void die_of_signal(int number)

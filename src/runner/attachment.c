@@ -18,17 +18,17 @@ struct attachment {
     struct attachment_state state;
     struct remote *remote;
     struct client *tie;
-    struct client *errands; /* for the report, and for a sidecar of release 0.1.0 the wait */
+    struct client *errands; /* for evidence, progress and the report */
     struct timer retry;
     json_t *env;
+    const char *env_targets;
     int pid;
     bool is_attached;
-    bool grants; /* the sidecar is later than release 0.1.0 */
     char *report;
     struct kept evidence;
-    bool is_evidence_unsent, is_evidence_urgent, is_sending_evidence;
+    bool is_evidence_unsent, is_evidence_urgent;
     PrintedProgress printed;
-    bool is_printed_unsent, is_sending_printed;
+    bool is_printed_unsent;
     void (*on_change)(void *context);
     void *context;
 };
@@ -48,35 +48,25 @@ static bool is_refusal(const struct client_answer *answer)
     return answer->reason && answer->status && answer->status < 500;
 }
 
-static void on_errand_done(void *context, const struct client_answer *answer)
+static void on_report_sent(void *context, const struct client_answer *answer)
 {
     struct attachment *attachment = context;
     struct attachment_state *state = &attachment->state;
     struct error ignored;
-    if (answer->status == ERR_TIMEOUT) {
-        const char *missing = text_after(answer->reason, "still waiting for roster: ");
-        replace_text(&state->waiting_for, missing ? missing : answer->reason);
-    } else if (answer->reason) {
+    if (answer->reason)
         set_trouble(attachment, answer);
-    }
-
-    if (answer->reason && !is_refusal(answer))
-        timer_start(&attachment->retry, answer->status == ERR_TIMEOUT ? 0 : RETRY_PAUSE);
-    else if (attachment->report)
-        state->is_reported = true;
-    else if (answer->reason)
-        replace_text(&state->cannot_wait, answer->reason);
     else
-        state->is_released = true;
-    if (attachment->report && !answer->reason)
         state->exit_reply = json_in_parse(answer->body, answer->size, &ignored);
+    if (answer->reason && !is_refusal(answer))
+        timer_start(&attachment->retry, RETRY_PAUSE);
+    else
+        state->is_reported = true;
     attachment->on_change(attachment->context);
 }
 
 static void on_evidence_sent(void *context, const struct client_answer *answer)
 {
     struct attachment *attachment = context;
-    attachment->is_sending_evidence = false;
     if (answer->reason && !is_refusal(answer)) {
         attachment->is_evidence_unsent = true;
         timer_start(&attachment->retry, RETRY_PAUSE);
@@ -96,14 +86,12 @@ static void send_evidence(struct attachment *attachment)
         .body = buf_text(&body),
         .timeout = ANSWER_TIME};
     attachment->is_evidence_unsent = attachment->is_evidence_urgent = false;
-    attachment->is_sending_evidence = true;
     remote_send(attachment->remote, attachment->errands, request, on_evidence_sent, attachment);
 }
 
 static void on_printed_sent(void *context, const struct client_answer *answer)
 {
     struct attachment *attachment = context;
-    attachment->is_sending_printed = false;
     if (answer->reason && !is_refusal(answer)) {
         attachment->is_printed_unsent = true;
         timer_start(&attachment->retry, RETRY_PAUSE);
@@ -119,7 +107,6 @@ static void send_printed(struct attachment *attachment)
     struct client_request request = {
         .path = "/v1/task/printed", .body = buf_text(&body), .timeout = ANSWER_TIME};
     attachment->is_printed_unsent = false;
-    attachment->is_sending_printed = true;
     remote_send(attachment->remote, attachment->errands, request, on_printed_sent, attachment);
 }
 
@@ -127,23 +114,16 @@ static void send_printed(struct attachment *attachment)
  */
 static void run_errand(struct attachment *attachment)
 {
-    if (attachment->is_attached && attachment->grants && attachment->is_evidence_unsent &&
-        !client_is_busy(attachment->errands))
-        send_evidence(attachment);
-    if (attachment->is_attached && attachment->grants && attachment->is_printed_unsent &&
-        !client_is_busy(attachment->errands))
-        send_printed(attachment);
-    const struct attachment_state *state = &attachment->state;
-    bool must_ask = !attachment->grants && !state->is_released && !state->cannot_wait &&
-                    !state->command.has_started;
-    if (!attachment->is_attached || client_is_busy(attachment->errands) ||
-        (attachment->report ? state->is_reported : !must_ask))
+    if (!attachment->is_attached || client_is_busy(attachment->errands))
         return;
-    struct client_request request = {.path = attachment->report ? "/v1/task/exit"
-                                                                : "/v1/wait?for=roster&timeout=1s",
-                                     .body = attachment->report,
-                                     .timeout = ANSWER_TIME};
-    remote_send(attachment->remote, attachment->errands, request, on_errand_done, attachment);
+    struct client_request report = {
+        .path = "/v1/task/exit", .body = attachment->report, .timeout = ANSWER_TIME};
+    if (attachment->is_evidence_unsent)
+        send_evidence(attachment);
+    else if (attachment->is_printed_unsent)
+        send_printed(attachment);
+    else if (attachment->report && !attachment->state.is_reported)
+        remote_send(attachment->remote, attachment->errands, report, on_report_sent, attachment);
 }
 
 static void take_grant(struct attachment *attachment, const json_t *reply)
@@ -153,7 +133,6 @@ static void take_grant(struct attachment *attachment, const json_t *reply)
     struct error ignored;
     const Grant *grant =
         protocol_read(OUR_TYPE(grant), json_in_get(reply, "grant"), &arena, &ignored);
-    attachment->grants = grant;
     if (!grant || grant->command != state->command.id)
         return;
     replace_text(&state->waiting_for, json_in_text(json_in_get(reply, "waiting_for")));
@@ -189,6 +168,7 @@ static void send_on_tie(struct attachment *attachment)
     protocol_write(&body, &attachment->state.command);
     if (!attachment->is_attached) {
         json_put_int(&body, "pid", attachment->pid);
+        json_put_text(&body, "env_targets", attachment->env_targets);
         json_out_key(&body, "env");
         json_out_value(&body, attachment->env);
     }
@@ -242,7 +222,7 @@ static void on_retry(void *context)
 }
 
 struct attachment *attachment_new(struct remote *remote, Command command, int pid,
-                                  void (*on_change)(void *), void *context)
+                                  const char *env_targets, void (*on_change)(void *), void *context)
 {
     struct attachment *attachment = xmalloc(sizeof *attachment);
     *attachment = (struct attachment){
@@ -251,6 +231,7 @@ struct attachment *attachment_new(struct remote *remote, Command command, int pi
         .tie = client_new(remote->resolver, remote->at.host, remote->at.port),
         .errands = client_new(remote->resolver, remote->at.host, remote->at.port),
         .env = process_own_environment(),
+        .env_targets = env_targets,
         .pid = pid,
         .on_change = on_change,
         .context = context};
@@ -322,8 +303,6 @@ void attachment_report(struct attachment *attachment, struct exit_status status,
     json_put_text(&body, "detail", detail);
     buf_putc(&body, '}');
     attachment->report = buf_take(&body);
-    if (!attachment->is_sending_evidence && !attachment->is_sending_printed)
-        client_disconnect(attachment->errands);
     /* No sidecar needs to hear of a command that none knows of. */
     attachment->state.is_reported =
         !attachment->state.was_attached && !attachment->state.command.ticket;

@@ -16,5 +16,5 @@ void diagnosis_watch_restart(struct diagnosis_watch *watch);
 /* NULL until the first answer after a start or restart. */
 const Diagnosis *diagnosis_watch_latest(const struct diagnosis_watch *watch);
 
-/* Whether the sidecar has said that it has none: there is no roster, or it is of release 0.1.0. */
+/* Whether the sidecar has said that it has none, since there is no roster. */
 bool diagnosis_watch_is_refused(const struct diagnosis_watch *watch);

@@ -1,12 +1,16 @@
-/* The note is "JOB TASK NAME=HASH ...", where JOB and TASK are hashes too. */
+/* The note is "JOB TASK PID NAME=HASH ...", where JOB and TASK are hashes too. */
 #include "runner/exports.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 
 #define JOB_UID_VARIABLE "ROLLCALL_JOB_UID"
+#define URL_VARIABLE "ROLLCALL_URL"
+
+enum { FIELD_PID = 2, FIELD_ENTRIES };
 
 static const char *const job_variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID",
                                             NULL};
@@ -32,10 +36,26 @@ static void add_entry(struct buf *note, const char *name, size_t name_size, cons
     buf_printf(note, " %.*s=%" PRIx64, (int)name_size, name, hash_of(value));
 }
 
-void exports_describe(struct buf *note, const struct buf *assignments)
+/* The rest of the inherited note, from the space before that field. */
+static const char *field_of_note(int field)
 {
-    buf_printf(note, "%" PRIx64 " %" PRIx64, hash_of_variables(job_variables),
-               hash_of_variables(task_variables));
+    const char *at = getenv(EXPORTS_VARIABLE);
+    for (int i = 0; at && i < field; i++)
+        at = strchr(at + !!i, ' ');
+    return at ? at : "";
+}
+
+static pid_t outer_runner(void)
+{
+    return (pid_t)strtol(field_of_note(FIELD_PID), NULL, 10);
+}
+
+void exports_describe(struct buf *note, const struct buf *assignments, pid_t runner)
+{
+    buf_printf(note, "%" PRIx64 " %" PRIx64 " %d", hash_of_variables(job_variables),
+               hash_of_variables(task_variables), runner ? runner : outer_runner());
+    /* A note that was not stale is an outer `run`'s, whose variables are still set. */
+    buf_puts(note, field_of_note(FIELD_ENTRIES));
     for (size_t at = 0; at < assignments->size; at += strlen(assignments->data + at) + 1) {
         const char *name = assignments->data + at;
         size_t size = strcspn(name, "=");
@@ -61,6 +81,7 @@ void exports_forget_stale(void)
     bool is_same_job = is_hash(strsep(&rest, " "), hash_of_variables(job_variables));
     if (is_hash(strsep(&rest, " "), hash_of_variables(task_variables)) && is_same_job)
         return;
+    strsep(&rest, " ");
     for (char *hash; (hash = strsep(&rest, " "));) {
         const char *name = strsep(&hash, "=");
         if (is_hash(hash, hash_of(getenv(name))) &&
@@ -68,4 +89,12 @@ void exports_forget_stale(void)
             unsetenv(name);
     }
     unsetenv(EXPORTS_VARIABLE);
+}
+
+bool exports_are_of_outer_run(const char *url)
+{
+    AUTO_BUF struct buf entry = {0};
+    add_entry(&entry, URL_VARIABLE, strlen(URL_VARIABLE), url);
+    return url && strstr(field_of_note(FIELD_ENTRIES), buf_text(&entry)) && outer_runner() > 0 &&
+           kill(outer_runner(), 0) == 0;
 }

@@ -13,6 +13,7 @@
 #include "collector.h"
 #include "diagnosis_watch.h"
 #include "last_words.h"
+#include "launch_variables.h"
 #include "loop/loop.h"
 #include "process/cgroup.h"
 #include "runner/exports.h"
@@ -21,6 +22,7 @@
 #include "task/task.h"
 
 #define LEAST_REPORT_TIME (3 * SECOND)
+#define FIRST_ANSWER_TIME SECOND
 #define SIGNAL_DELAY (100 * MILLISECOND)
 #define HURRIED_REPORT_TIME (500 * MILLISECOND)
 /* A healthy job's ranks arrive within this time, and its log is spared the reminder. */
@@ -55,31 +57,22 @@ static void wake_runner(const struct helper *helper)
     eventfd_write(helper->channel.runner_event, 1);
 }
 
-static void add_variable(struct buf *list, const char *name, const char *value)
-{
-    buf_printf(list, "%s=%s", name, value);
-    buf_putc(list, '\0');
-}
-
-static void publish_variables(struct helper *helper, json_t *launch_variables)
+static void publish_variables(struct helper *helper, json_t *from_sidecar)
 {
     AUTO_BUF struct buf list = {0};
-    const char *name, *token = token_current(&helper->remote.token);
-    json_t *value;
-    add_variable(&list, "ROLLCALL_URL", helper->remote.url);
+    const char *token = token_current(&helper->remote.token);
+    buf_printf(&list, "ROLLCALL_URL=%s%c", helper->remote.url, '\0');
     if (token)
-        add_variable(&list, "ROLLCALL_TOKEN", token);
-    json_object_foreach (launch_variables, name, value) {
-        const char *present = getenv(name);
-        /* A Service named "master" makes MASTER_PORT a link, which is not the launcher's doing. */
-        if (json_in_text(value) && (!present || !*present || text_after(present, "tcp://")))
-            add_variable(&list, name, json_in_text(value));
-    }
+        buf_printf(&list, "ROLLCALL_TOKEN=%s%c", token, '\0');
+    json_auto_t *variables =
+        from_sidecar ? json_incref(from_sidecar) : launch_variables_detect(helper->config);
+    launch_variables_add(&list, helper->config->env_targets ? variables : NULL);
     AUTO_BUF struct buf note = {0};
-    exports_describe(&note, &list);
-    add_variable(&list, EXPORTS_VARIABLE, buf_text(&note));
+    exports_describe(&note, &list, helper->shared->runner_pid);
+    buf_printf(&list, "%s=%s%c", EXPORTS_VARIABLE, buf_text(&note), '\0');
     if (list.size < sizeof helper->shared->variables)
         memcpy(helper->shared->variables, buf_text(&list), list.size + 1);
+    helper->shared->oom_kills_before = cgroup_read_memory().oom_kills;
     helper->shared->has_variables = true;
     wake_runner(helper);
 }
@@ -118,15 +111,54 @@ static void print_warnings(const struct helper *helper, const struct attachment_
                     local_rank, node);
 }
 
-static void follow_barrier(struct helper *helper, const struct attachment_state *state)
+/* Says where this task stands, and gives the command what the sidecar knows. */
+static void take_first_answer(struct helper *helper, const struct attachment_state *state)
+{
+    const struct runner_config *config = helper->config;
+    if (state->cannot_wait)
+        print_error("warning: %s, %s: %s",
+                    config->wait_timeout ? "starting at once" : "watching this task alone",
+                    helper->whereabouts, state->cannot_wait);
+    else
+        print_error("%s, %s", state->placement ? state->placement : "waiting", helper->whereabouts);
+    if (config->env_targets)
+        print_warnings(helper, state);
+    publish_variables(helper, state->variables);
+    helper->shared->is_attached = true;
+}
+
+/* With no barrier, the command starts as soon as it has its variables. */
+static void start_without_sidecar(void *context)
+{
+    struct helper *helper = context;
+    const char *trouble = attachment_state(helper->attachment)->waiting_for;
+    if (helper->shared->has_variables || helper->shared->must_not_start)
+        return;
+    if (trouble)
+        print_error("warning: starting anyway: %s", trouble);
+    else
+        print_error("warning: starting anyway: the sidecar at %s has not answered",
+                    helper->remote.url);
+    publish_variables(helper, NULL);
+}
+
+/* With these variables it would train alone, and write over the real job's checkpoints. */
+static bool must_refuse(const struct helper *helper, const struct attachment_state *state)
+{
+    const struct runner_config *config = helper->config;
+    return state->cannot_wait && strstr(state->cannot_wait, RANK_OUT_OF_RANGE) &&
+           (config->env_targets || config->wait_timeout) && !config->starts_on_timeout;
+}
+
+static void follow_start(struct helper *helper, const struct attachment_state *state)
 {
     struct shared *shared = helper->shared;
+    bool has_barrier = helper->config->wait_timeout;
     shared->ticket = state->command.ticket;
-    if (shared->may_start || shared->must_not_start || shared->command_pid)
+    if (shared->may_start || shared->must_not_start || shared->command_pid ||
+        (!has_barrier && shared->has_variables))
         return;
-    /* It would train alone, and write over the real job's checkpoints. */
-    if (state->cannot_wait && strstr(state->cannot_wait, RANK_OUT_OF_RANGE) &&
-        !helper->config->starts_on_timeout) {
+    if (must_refuse(helper, state)) {
         snprintf(shared->waiting_for, sizeof shared->waiting_for, "%s", state->cannot_wait);
         shared->must_not_start = true;
         wake_runner(helper);
@@ -134,16 +166,11 @@ static void follow_barrier(struct helper *helper, const struct attachment_state 
     }
     snprintf(shared->waiting_for, sizeof shared->waiting_for, "%s",
              state->waiting_for ? state->waiting_for : "the sidecar has not answered");
-    if (!shared->is_attached && (state->was_attached || state->cannot_wait)) {
-        publish_variables(helper, state->variables);
-        if (state->cannot_wait)
-            print_error("warning: starting at once, %s: %s", helper->whereabouts,
-                        state->cannot_wait);
-        else
-            print_error("%s, %s", state->placement ? state->placement : "waiting",
-                        helper->whereabouts);
-        print_warnings(helper, state);
-        shared->is_attached = true;
+    if (!shared->is_attached && (state->was_attached || state->cannot_wait))
+        take_first_answer(helper, state);
+    if (!has_barrier) {
+        start_without_sidecar(helper);
+        return;
     }
     if (state->is_released || state->cannot_wait) {
         shared->oom_kills_before = cgroup_read_memory().oom_kills;
@@ -231,7 +258,7 @@ static void on_attachment_change(void *context)
     struct helper *helper = context;
     const struct attachment_state *state = attachment_state(helper->attachment);
     if (helper->stage == FOLLOWING)
-        follow_barrier(helper, state);
+        follow_start(helper, state);
     if (helper->stage != REPORTING || !state->is_reported)
         return;
     if (!state->exit_reply) {
@@ -327,19 +354,18 @@ static bool find_sidecar(struct helper *helper, struct error *err)
 static void serve_runner(struct helper *helper)
 {
     struct shared *shared = helper->shared;
-    if (!shared->has_variables) {
-        shared->oom_kills_before = cgroup_read_memory().oom_kills;
+    const struct runner_config *config = helper->config;
+    if (config->wait_timeout && !shared->has_variables)
         publish_variables(helper, NULL);
-    }
     Command command = ROLLCALL__V1__COMMAND__INIT;
     command.id = shared->command_id;
     command.ticket = shared->ticket;
     command.stops_on_failure = helper->config->stops_on_failure;
     for (char *const *word = helper->config->words; *word; word++)
         command.line = command.line * 31 + text_hash(*word, strlen(*word));
-    command.has_started = shared->command_pid || shared->may_start;
-    helper->attachment =
-        attachment_new(&helper->remote, command, shared->runner_pid, on_attachment_change, helper);
+    command.has_started = shared->command_pid || shared->may_start || !config->wait_timeout;
+    helper->attachment = attachment_new(&helper->remote, command, shared->runner_pid,
+                                        config->env_targets, on_attachment_change, helper);
     timer_init(&helper->deadline, helper->loop, say_last_words, helper);
     timer_init(&helper->report_delay, helper->loop, report, helper);
     helper->collector =
@@ -348,8 +374,9 @@ static void serve_runner(struct helper *helper)
     helper->report = report_new(helper->loop, helper->config->report);
     stall_notice_init(&helper->stall_notice, helper->loop, helper->config->stop_stalled_after,
                       latest_diagnosis, stop_command, helper);
-    timer_init(&helper->reminder, helper->loop, remind, helper);
-    timer_start(&helper->reminder, REMINDER_INTERVAL);
+    timer_init(&helper->reminder, helper->loop,
+               config->wait_timeout ? remind : start_without_sidecar, helper);
+    timer_start(&helper->reminder, config->wait_timeout ? REMINDER_INTERVAL : FIRST_ANSWER_TIME);
     struct event *runner = must(event_new(helper->loop, helper->channel.helper_event,
                                           EV_READ | EV_PERSIST, on_runner_event, helper));
     event_add(runner, NULL);

@@ -40,14 +40,10 @@ void last_words_write(struct buf *out, const struct shared *shared,
                       const Evidence *own)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *first = json_in_text(json_object_get(state->exit_reply, "explanation"));
     const char *chief_error = json_in_text(json_object_get(state->exit_reply, "chief_error"));
     bool knows_job = diagnosis && diagnosis_is_bad(diagnosis);
     if (knows_job) {
         add_diagnosis(out, diagnosis, state->member);
-    } else if (first && !diagnosis) { /* The sidecar is of release 0.1.0. */
-        buf_printf(out, "first failure: %s\n", first);
-        termination_log_write(buf_text(out));
     } else if (shared->exit_code && shared->command_pid) {
         add_diagnosis(out, diagnose_alone(shared, own, &arena), state->member);
     } else if (shared->exit_code) {
@@ -58,8 +54,7 @@ void last_words_write(struct buf *out, const struct shared *shared,
         buf_printf(out, "%s\n", shared->why_not_started);
     if (shared->stopped_ns)
         buf_puts(out, "this rank's command was then stopped, as its flags ask\n");
-    if (shared->exit_code && chief_error && !knows_job && !first &&
-        !strstr(buf_text(out), chief_error))
+    if (shared->exit_code && chief_error && !knows_job && !strstr(buf_text(out), chief_error))
         buf_printf(out, "another rank may have failed first: %s\n", chief_error);
     if (state->was_attached && !state->exit_reply)
         buf_printf(out, "could not report how the command ended: %s\n",

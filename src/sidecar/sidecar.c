@@ -30,6 +30,7 @@ struct sidecar {
     struct store store;
     struct resolver *resolver;
     struct endpoint listen;
+    struct error listen_error; /* why it is not where it was meant to be, if it is not */
     struct report *report;
     struct pusher *pusher;
     struct age_timer ages;
@@ -110,8 +111,13 @@ static bool open_server(struct sidecar *sidecar, struct error *err)
         .max_import_bytes = largest_export > MAX_BODY_BYTES ? largest_export : MAX_BODY_BYTES,
         .context = &sidecar->parts,
     };
-    if (config->port_to_keep)
+    if (config->port_to_keep && !http.listen.port)
         http.listen.port = config->port_to_keep;
+    sidecar->parts.server = http_server_start(sidecar->loop, &http, err);
+    if (sidecar->parts.server || !config->may_do_without_port)
+        return sidecar->parts.server;
+    sidecar->listen_error = *err;
+    http.listen = sidecar->listen = (struct endpoint){"127.0.0.1", config->port_to_keep};
     sidecar->parts.server = http_server_start(sidecar->loop, &http, err);
     return sidecar->parts.server;
 }
@@ -132,6 +138,7 @@ static void join_roster(struct sidecar *sidecar)
         .server = parts->server,
         .labelled = &sidecar->labelled,
         .shared_port = has_private_port ? 0 : sidecar->listen.port,
+        .why_unreachable = sidecar->listen_error.kind ? sidecar->listen_error.detail : NULL,
         .on_change = on_roster_change,
         .context = sidecar,
     });

@@ -72,6 +72,12 @@ static void add_jax(struct builder *b)
     put_number(b, "JAX_PROCESS_ID", by_process ? task->rank : task->node_rank, "node_rank");
 }
 
+/* TF_CONFIG names one worker on each node. */
+static bool fits_tensorflow(const struct task *task)
+{
+    return task->tf_config || task->world_size <= task->num_nodes;
+}
+
 static void add_tensorflow(struct builder *b)
 {
     const struct task *task = b->task;
@@ -83,6 +89,8 @@ static void add_tensorflow(struct builder *b)
         put_text(b, "TF_CONFIG", task->tf_config, missing);
         return;
     }
+    if (!fits_tensorflow(task))
+        return;
     AUTO_BUF struct buf config = {0}, address = {0};
     buf_puts(&config, "{\"cluster\":{\"worker\":[");
     for (size_t i = 0; i < task->peers.count; i++) {
@@ -97,26 +105,34 @@ static void add_tensorflow(struct builder *b)
 static const struct target {
     const char *name;
     void (*add)(struct builder *b);
-} targets[] = {
+} all_targets[] = {
     {"torchrun", add_torchrun},
     {"torch", add_torch},
     {"jax", add_jax},
     {"tensorflow", add_tensorflow},
 };
 
+static const struct target *find_target(const char *name, enum error_kind kind, struct error *err)
+{
+    for (const struct target *target = all_targets; target < all_targets + COUNT_OF(all_targets);
+         target++)
+        if (text_equal(target->name, name))
+            return target;
+    error_set(err, kind, "no such target \"%.100s\"; expected torchrun, torch, jax or tensorflow",
+              name);
+    return NULL;
+}
+
 static bool build(struct builder *b, const char *target, struct error *err)
 {
-    const struct target *found = targets;
-    while (!text_equal(found->name, target))
-        if (++found == targets + COUNT_OF(targets))
-            return fail(err, ERR_NOT_FOUND,
-                        "no such target \"%.100s\"; expected torchrun, torch, jax or tensorflow",
-                        target);
+    const struct target *found = find_target(target, ERR_NOT_FOUND, err);
+    if (!found)
+        return false;
     found->add(b);
     const struct task *task = b->task;
     if (b->missing)
         return task_fail_unknown(task, b->missing, err);
-    if (found->add == add_tensorflow && !task->tf_config && task->world_size > task->num_nodes)
+    if (found->add == add_tensorflow && !fits_tensorflow(task))
         return fail(err, ERR_NOT_FOUND,
                     "TF_CONFIG is not known: it names one worker on each node, but %ld processes "
                     "share %ld nodes",
@@ -133,11 +149,36 @@ json_t *launch_env(const struct task *task, const char *target, struct error *er
     return NULL;
 }
 
-json_t *launch_env_known(const struct task *task)
+/* Only checks the names if `b` is NULL. */
+static bool add_targets(struct builder *b, const char *targets, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(targets);
+    size_t count = 0;
+    for (char *rest = copy, *name; (name = strsep(&rest, ", "));) {
+        if (!*name && (rest || count))
+            continue;
+        const struct target *target = find_target(name, ERR_MALFORMED, err);
+        if (!target)
+            return false;
+        count++;
+        if (b) {
+            b->missing = NULL;
+            target->add(b);
+        }
+    }
+    return true;
+}
+
+bool launch_env_check_targets(const char *targets, struct error *err)
+{
+    return add_targets(NULL, targets, err);
+}
+
+json_t *launch_env_known(const struct task *task, const char *targets)
 {
     struct builder b = {.task = task, .variables = must(json_object())};
-    add_torchrun(&b);
-    add_torch(&b);
+    struct error ignored;
+    add_targets(&b, targets, &ignored);
     /* Alone, a launcher on one node picks a free port, and two of them can share a machine. */
     if (task->num_nodes == 1 && task->has_default_port && !task->has_own_rendezvous) {
         json_object_del(b.variables, "PET_MASTER_ADDR");

@@ -53,7 +53,7 @@ start_sidecar() {
 
 # start_training RANK FIRST_STEP [BAD_STEP]
 start_training() {
-    launch "$1" "training-$1" run --url "http://$(address_of "$1")" -- \
+    launch "$1" "training-$1" run --env torch --url "http://$(address_of "$1")" -- \
         python3 -B "$train" "$logs/pipes" "$2" "$steps" "$step_seconds" ${3:+"$3"}
     trainers="${trainers:-} $!"
 }

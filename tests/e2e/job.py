@@ -8,15 +8,18 @@ from harness import PATIENCE, Sidecar, free_port, until
 
 
 class Job:
-    def __init__(self, directory, size, name="bert", flags=()):
+    def __init__(self, directory, size, name="bert", flags=(), env_targets="torch,torchrun"):
+        """With no `env_targets`, its `run`s only watch: they set nothing, and have no barrier."""
         self.directory, self.size, self.name, self.flags = directory, size, name, flags
         self.port = free_port()
         self.started = []
         self.variables = {}
+        self.env_targets = env_targets
 
     def launch(self, *flags, **options):
         # So that a `run` says at once whom it waits for.
-        options["env"] = {"ROLLCALL_VERBOSE": "true", **(options.get("env") or {})}
+        options["env"] = {"ROLLCALL_VERBOSE": "true", "ROLLCALL_ENV": self.env_targets,
+                          **(options.get("env") or {})}
         process = Sidecar(self.directory / f"{self.name}-{len(self.started)}.log", flags, **options)
         self.started.append(process)
         return process

@@ -9,7 +9,8 @@ from harness import rollcall
 STEP = {"SLURM_JOB_ID": "5", "SLURM_STEP_ID": "0", "SLURM_STEP_NODELIST": "gpu[01-02]",
         "SLURM_STEP_NUM_NODES": "2", "SLURM_STEP_NUM_TASKS": "4", "SLURM_LOCALID": "1",
         "SLURMD_NODENAME": "gpu02", "SLURM_NODEID": "1", "SLURM_PROCID": "3"}
-ALONE = ["run", "--chief", "none", "--listen", "127.0.0.1:0"]
+LAUNCH = ["run", "--env", "torch", "--env", "torchrun"]
+ALONE = [*LAUNCH, "--chief", "none", "--listen", "127.0.0.1:0"]
 
 
 def task_in(env):
@@ -17,7 +18,7 @@ def task_in(env):
 
 
 def environment_under(*flags, env=None):
-    result = rollcall("run", "--listen", "127.0.0.1:0", *flags, "--", "env", "-0", env=env)
+    result = rollcall(*LAUNCH, "--listen", "127.0.0.1:0", *flags, "--", "env", "-0", env=env)
     assert result.returncode == 0, result.stderr
     return dict(pair.split("=", 1) for pair in result.stdout.split("\0") if pair)
 
@@ -65,7 +66,7 @@ def test_two_torchruns_on_one_node_get_a_warning(tmp_path):
 
 def test_a_rank_beyond_the_count_is_refused():
     env = {"JOB_COMPLETION_INDEX": "4", "ROLLCALL_NUM_NODES": "4"}
-    refused = rollcall("run", "--listen", "127.0.0.1:0", "--", "echo", "started", env=env)
+    refused = rollcall(*LAUNCH, "--listen", "127.0.0.1:0", "--", "echo", "started", env=env)
     assert (refused.returncode, refused.stdout) == (1, "")
     assert "rank 4 is out of range" in refused.stderr and "--on-timeout start" in refused.stderr
     assert "RANK" not in environment_under("--on-timeout", "start", env=env)
@@ -89,3 +90,40 @@ def test_a_launcher_on_one_node_picks_its_own_port():
     variables = environment_under()
     assert variables["NODE_RANK"] == "0" and not {"PET_MASTER_PORT", "MASTER_PORT"} & set(variables)
     assert environment_under("--coordinator-port", 1234)["PET_MASTER_PORT"] == "1234"
+
+
+def added_under(*flags, env):
+    def names(text):
+        return {pair.split("=")[0] for pair in text.split("\0") if pair}
+
+    result = rollcall("run", "--chief", "none", "--observer=false", *flags, "env", "-0", env=env)
+    assert result.returncode == 0, result.stderr
+    return {name for name in names(result.stdout) - {"PATH", *env}
+            if not name.startswith("ROLLCALL_")}
+
+
+@pytest.mark.parametrize("env", [
+    {}, STEP, {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "2"},
+    {"JOB_COMPLETION_INDEX": "4", "ROLLCALL_NUM_NODES": "4"}],
+    ids=["local", "slurm", "mpi", "extra"])
+def test_with_no_flag_only_rollcalls_own_variables_are_set(env):
+    assert added_under(env=env) == set()
+
+
+JAX = {"JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID"}
+TORCH = {"MASTER_ADDR", "MASTER_PORT", "RANK", "WORLD_SIZE", "LOCAL_RANK", "NODE_RANK"}
+
+
+@pytest.mark.parametrize("flags, env, expected", [
+    (["--env", "jax"], {}, JAX), (["--env", "jax", "--env", "torch"], {}, JAX | TORCH),
+    (["--env", "Torch, jax"], {}, JAX | TORCH), ([], {"ROLLCALL_ENV": "torch,jax"}, JAX | TORCH),
+    (["--env", "jax", "--wait-timeout", 0], {"ROLLCALL_ENV": "torch"}, JAX)])
+def test_env_sets_the_variables_of_its_targets(flags, env, expected):
+    assert added_under(*flags, env={**STEP, **env}) == expected
+
+
+@pytest.mark.parametrize("targets", ["pytorch", "torch,mpi", "", ","])
+def test_an_unknown_target_is_an_error(targets):
+    result = rollcall("run", "--env", targets, "echo", "started")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "--env: no such target" in result.stderr

@@ -74,7 +74,8 @@ def test_a_second_command_waits_for_the_chiefs_second_command(new_job):
 
 
 def test_the_launchers_own_variables_are_left_alone():
-    result = rollcall("run", "--", "sh", "-c", "echo $MASTER_ADDR $MASTER_PORT $ROLLCALL_URL",
+    script = "echo $MASTER_ADDR $MASTER_PORT $ROLLCALL_URL"
+    result = rollcall("run", "--env=torch", "sh", "-c", script,
                       env={"MASTER_ADDR": "mine", "MASTER_PORT": "tcp://10.0.0.1:80"})
     assert result.stdout.startswith("mine 29500 http://127.0.0.1:")
 
@@ -138,7 +139,7 @@ def test_a_slow_reader_of_stderr_delays_no_report_and_loses_no_output(new_job):
     sidecar = new_job(1).sidecar(0)
     # More than our reader's pipe holds, and less than it and the command's pipe do together.
     script = "seq 20000 >&2; echo the cause >&2; exit 7"
-    with subprocess.Popen([BINARY, "run", "--url", sidecar.url, "--capture-stderr", "--linger=1m",
+    with subprocess.Popen([BINARY, "run", "--url", sidecar.url, "--capture=stderr", "--linger=1m",
                            "sh", "-c", script], env=BASE_ENV, stderr=subprocess.PIPE) as run:
         failure = until(lambda: roster_of(sidecar)["first_failure"])
         assert failure["detail"].endswith("20000\nthe cause\n")

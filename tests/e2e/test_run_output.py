@@ -61,7 +61,7 @@ def test_the_outcome_is_the_same(tmp_path, script, redirections):
 
 
 def test_one_file_keeps_its_order_though_only_stderr_was_asked_for(tmp_path):
-    assert (outcome([BINARY, "run", "--capture-stderr", "--"], BOTH, "2>&1", tmp_path / "run")
+    assert (outcome([BINARY, "run", "--capture=stderr", "--"], BOTH, "2>&1", tmp_path / "run")
             == outcome([], BOTH, "2>&1", tmp_path / "alone"))
 
 

@@ -8,11 +8,11 @@ from job import status_of
 
 
 def run_at_once(*flags):
-    return rollcall("run", "--wait-timeout", 0, *flags, "--", "sh", "-c", "echo ran; exit 7")
+    return rollcall("run", *flags, "--", "sh", "-c", "echo ran; exit 7")
 
 
 def test_a_missing_peer_is_not_waited_for(new_job, tmp_path):
-    run = new_job(2).run(0, "echo $ROLLCALL_URL >url", "--wait-timeout", 0, "--linger", 0)
+    run = new_job(2, env_targets="").run(0, "echo $ROLLCALL_URL >url")
     assert status_of(run) == 0 and "ran out" not in run.log
     assert (tmp_path / "url").read_text().startswith("http://127.0.0.1:")
 

@@ -94,6 +94,7 @@ class Job:
     def wrapper(self, index):
         case = self.case
         return [BINARY, "run", "--report", self.report_path, "--job", "faults",
+                "--env", "torch,torchrun",
                 "--node-rank", index, "--num-nodes", case.mode.members,
                 "--nproc-per-node", case.mode.per_member, "--coordinator", self.coordinator,
                 "--chief", self.chief, *(("--listen", self.chief) if index == 0 else ()),

@@ -68,7 +68,7 @@ def reports(tmp_path):
 
 def torch_rank():
     """Gives only free ports: the coordinator's host must follow from there being one node."""
-    return [BINARY, "run", "--chief", f"127.0.0.1:{free_port()}",
+    return [BINARY, "run", "--env", "torch", "--chief", f"127.0.0.1:{free_port()}",
             "--coordinator-port", free_port(), "--", *program("torch")]
 
 
@@ -94,7 +94,7 @@ def test_lightning_gives_each_node_its_own_ranks(reports, devices):
     """With one device, Lightning sees a LOCAL_RANK. With two, it starts the other rank itself."""
     chief, coordinator = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
     nodes = [[BINARY, "run", "--node-rank", node, "--num-nodes", 2, "--nproc-per-node", devices,
-              "--chief", chief, "--coordinator", coordinator,
+              "--env", "torch", "--chief", chief, "--coordinator", coordinator,
               "--", *program("lightning"), 2, devices] for node in range(2)]
     assert reports(*nodes) == group_of(2 * devices)
 
@@ -109,6 +109,6 @@ def test_tensorflow(reports):
 
 def test_two_torchruns_of_one_node_share_a_machine(reports):
     """All four processes wait for each other, so both jobs hold their ports at once."""
-    job = [BINARY, "run", "--", tool("torch", "torchrun"), "--nproc-per-node", 2,
+    job = [BINARY, "run", "--env=torchrun", tool("torch", "torchrun"), "--nproc-per-node", 2,
            "--local-addr", "127.0.0.1", PROGRAMS / "sum_torch.py", 4]
     assert reports(job, job) == sorted(2 * group_of(2))

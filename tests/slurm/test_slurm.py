@@ -25,7 +25,7 @@ class Job:
     def __init__(self, folder, groups, task_args):
         self.folder = folder
         folder.mkdir()
-        command = [BINARY, "run", "--", sys.executable, "-B", TASK, folder, *task_args]
+        command = [BINARY, "run", "--env=torch", sys.executable, "-B", TASK, folder, *task_args]
         words = [word for group in groups for word in (":", *group, *command)][1:]
         with open(folder / "log", "wb") as log:
             self.process = subprocess.Popen(["srun", "--label", *words], env=ENV, stdout=log,
@@ -131,12 +131,12 @@ def test_a_batch_script_is_not_the_step_that_submitted_it(tmp_path):
     script = tmp_path / "job.sh"
     script.write_text(f"""#!/bin/sh
 {BINARY} task >{tmp_path}/script.json
-srun --ntasks=4 {BINARY} run -- {sys.executable} -B {TASK} {tmp_path}
+srun --ntasks=4 {BINARY} run --env torch -- {sys.executable} -B {TASK} {tmp_path}
 echo $? >{tmp_path}/status
 """)
     submit = f'[ $RANK != 0 ] || sbatch {" ".join(where)} -n4 -o {tmp_path}/log {script}'
-    subprocess.run(["srun", *where, BINARY, "run", "--", "sh", "-fc", submit], env=ENV, check=True,
-                   stdin=subprocess.DEVNULL, timeout=PATIENCE)
+    subprocess.run(["srun", *where, BINARY, "run", "--env=torch", "sh", "-fc", submit], env=ENV,
+                   check=True, stdin=subprocess.DEVNULL, timeout=PATIENCE)
     status = tmp_path / "status"
     assert until(lambda: status.exists() and status.read_text()) == "0\n", (
         tmp_path / "log").read_text()

@@ -86,7 +86,7 @@ def test_run_leaves_a_snapshot_of_the_finished_job(launch, tmp_path):
     port, chief, snapshot_path = free_port(), f"127.0.0.1:{free_port()}", tmp_path / "last.pb"
 
     def launch_pod(index, *flags):
-        return launch(["rollcall", "run", "--chief", chief, *flags,
+        return launch(["rollcall", "run", "--env", "torchrun", "--chief", chief, *flags,
                        "--", "torchrun", SCRIPT, tmp_path], pod_env(index, port))
 
     nodes = [launch_pod(1), launch_pod(0, "--listen", chief, "--snapshot-on-exit", snapshot_path)]

@@ -11,7 +11,8 @@ static void expect(const char *scene, const char *target, const char *expected)
 {
     struct error err;
     struct task *task = must(detect(scene, &err));
-    json_auto_t *variables = target ? launch_env(task, target, &err) : launch_env_known(task);
+    json_auto_t *variables =
+        target ? launch_env(task, target, &err) : launch_env_known(task, "torchrun,torch");
     task_free(task);
     AUTO_BUF struct buf out = {0};
     if (variables) {
