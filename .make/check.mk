@@ -15,8 +15,6 @@ LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy flake8 
 SANITIZED := $(BUILD)/asan
 SANITIZE := -O1 -g -Werror -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
-RELEASED_COMMIT := eb4f975
-RELEASED := $(BUILD)/released/rollcall
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 
@@ -31,8 +29,7 @@ TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 test: ## Install what is missing, and run the unit, simulation and end-to-end tests under ASan and UBSan
 	@.make/need $(TEST_PACKAGES)
 	@$(SUBMAKE) BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" all unit-tests run-sim
-	@$(SUBMAKE) $(RELEASED)
-	ROLLCALL_BINARY=$(SANITIZED)/rollcall ROLLCALL_RELEASED=$(RELEASED) $(PYTEST) -n 4 tests/e2e $(ARGS)
+	ROLLCALL_BINARY=$(SANITIZED)/rollcall $(PYTEST) -n 4 tests/e2e $(ARGS)
 
 # ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
 test-threads: ## Run the tests of the disk, imports and exports under ThreadSanitizer
@@ -40,14 +37,6 @@ test-threads: ## Run the tests of the disk, imports and exports under ThreadSani
 	@$(SUBMAKE) BUILD=$(BUILD)/tsan CFLAGS="-O0 -g -fsanitize=thread" all
 	ROLLCALL_BINARY=$(BUILD)/tsan/rollcall setarch --addr-no-randomize env $(PYTEST) -n 4 \
 		tests/e2e/test_disk.py tests/e2e/test_transfers.py tests/e2e/test_storage.py $(ARGS)
-
-# A roster may mix releases, so the tests need the first one. Without its commit they are skipped.
-$(RELEASED):
-	@mkdir -p $(@D)/source
-	@if git cat-file -e $(RELEASED_COMMIT) 2>/dev/null; then \
-		git archive $(RELEASED_COMMIT) | tar -x -C $(@D)/source && \
-		$(MAKE) -s -C $(@D)/source BUILD=build CFLAGS=-O0 && cp $(@D)/source/build/rollcall $@; \
-	fi
 
 sanitized:
 	@$(SUBMAKE) BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" all

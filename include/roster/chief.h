@@ -50,7 +50,7 @@ struct rank_holder {
     uint64_t starts;          /* attempts that began with this instance here */
     uint64_t first_attempt;   /* the attempt that its present work began in, or waited for */
     bool is_embedded;
-    bool is_legacy; /* it is of release 0.1.0 */
+    bool is_foreign; /* it is of another release, so it is refused, and starts without us */
     int node_rank, local_rank, pid;
     struct printed_rank printed;
 
@@ -123,7 +123,6 @@ struct chief {
 
     struct failure certain_failure; /* the earliest failure that is more than presumed */
     struct buf last_failure;        /* the first failure of the attempt before, in words */
-    long returned_suspect;          /* was silent at the first failure, and has since restarted */
     struct gaps gaps;
     struct casefile casefile;
 
@@ -135,7 +134,7 @@ struct chief {
 };
 
 struct chief_event {
-    enum { CHIEF_CHECK_IN, CHIEF_DISCONNECT, CHIEF_TICK, CHIEF_STOP } type;
+    enum { CHIEF_CHECK_IN, CHIEF_REFUSAL, CHIEF_DISCONNECT, CHIEF_TICK, CHIEF_STOP } type;
 
     const CheckIn *check_in;
     const char *ip;
@@ -162,7 +161,7 @@ void chief_free(struct chief *chief);
 void chief_take_names(struct chief *chief, const struct placement *placement,
                       struct host_list nodes);
 
-/* Ask before sending CHIEF_CHECK_IN. ERR_CONFLICT says why a member is refused. */
+/* Ask before sending CHIEF_CHECK_IN, or else CHIEF_REFUSAL. ERR_CONFLICT says why. */
 bool chief_admits(const struct chief *chief, const CheckIn *check_in, const char *ip,
                   struct error *err);
 
@@ -199,9 +198,6 @@ const char *chief_barrier_text(struct chief *chief);
 
 /* NULL before the first step. */
 const Diagnosis *chief_diagnosis(const struct chief *chief);
-
-/* For members of release 0.1.0: a sentence if the first failure may be only a victim's. */
-void chief_describe_caveat(struct buf *out, const struct chief *chief);
 
 SavedRoster *chief_save(const struct chief *chief, struct arena *arena);
 

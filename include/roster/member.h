@@ -42,9 +42,8 @@ struct member {
 
     uint64_t heard_at, silence_at;
     enum member_state chief_fate; /* what we conclude at `silence_at` */
-    bool was_out_of_touch, was_refused;
-    uint64_t delivered_evidence;            /* the revision */
-    uint64_t legacy_command, legacy_starts; /* the command that first saw these starts */
+    bool was_out_of_touch, was_refused, has_foreign_chief;
+    uint64_t delivered_evidence; /* the revision */
 };
 
 struct member_event {
@@ -61,6 +60,7 @@ struct member_event {
     const CheckInReply *reply; /* one that replica_can_take() */
     const char *error;         /* for any of the last three */
     bool is_passing;           /* the refusal may end by itself, as when the rank is still held */
+    bool is_for_protocol;
 };
 
 struct member_actions {

@@ -26,8 +26,9 @@ typedef Rollcall__V1__Row Row;
 typedef Rollcall__V1__SavedRoster SavedRoster;
 typedef Rollcall__V1__SavedRoster__Holder SavedHolder;
 
-enum { PROTOCOL_VERSION = 2, LARGE_JOB_MEMBERS = 400, MEMBERS_WITH_OUTPUT = 32 };
+enum { PROTOCOL_VERSION = 3, LARGE_JOB_MEMBERS = 400, MEMBERS_WITH_OUTPUT = 32 };
 
+#define OTHER_PROTOCOL "protocol: the chief and this member are of different releases of rollcall"
 #define VANISHED_DETAIL "rollcall run vanished without a report, as when it is OOM-killed"
 
 /* A `rollcall run` whose connection drops has this long to show that it is alive. */

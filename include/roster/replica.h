@@ -14,7 +14,7 @@ struct replica {
     uint64_t starts, opened_ticket, chief_command;
     bool chief_is_embedded;
     bool has_every_row;
-    struct kept diagnosis; /* none from a chief of release 0.1.0 */
+    struct kept diagnosis;
     uint64_t diagnosis_revision;
     char *missing_text; /* NULL if the roster is complete */
     char *barrier_text; /* NULL unless it is complete and our command waits */

@@ -20,7 +20,6 @@ struct workload {
     uint64_t generation;     /* goes up each time that work begins */
     enum member_state state; /* present, finished, failed or left */
     int pid;
-    bool is_legacy; /* its `run` is of release 0.1.0, so the chief must treat it as such */
 
     Command command; /* its id is 0 if there is none */
     Grant grant;

@@ -33,17 +33,7 @@ static const struct field_shape field_shapes[] = {
     {OUR_TYPE(group), "evidence", NULL, SHAPE_PRIVATE},
     {OUR_TYPE(group), "stack", NULL, SHAPE_PRIVATE},
     {OUR_TYPE(group), "output", NULL, SHAPE_PRIVATE},
-
-    /* The check-in protocol, as release 0.1.0 spells it. */
     {OUR_TYPE(row), "state", NULL, SHAPE_LOWER_CASE},
-    {OUR_TYPE(check_in), "state", NULL, SHAPE_LOWER_CASE},
-    {OUR_TYPE(check_in), "pod_fingerprint", "place", 0},
-    {OUR_TYPE(check_in), "work_generation", "life", 0},
-    {OUR_TYPE(check_in), "is_embedded", "transient", 0},
-    {OUR_TYPE(check_in), "broadcast_revision", "headline", 0},
-    {OUR_TYPE(check_in_reply), "is_embedded", "transient", 0},
-    {OUR_TYPE(check_in_reply), "broadcast_revision", "headline", 0},
-    {OUR_TYPE(check_in_reply), "caveat", "doubt", 0},
 };
 
 static const struct {

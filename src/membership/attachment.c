@@ -81,7 +81,7 @@ static bool attach(struct membership *membership, struct http_request *request, 
                    const Command *command, struct error *err)
 {
     struct workload *workload = &membership->workload;
-    bool is_same_command = command && command->id == workload->command.id;
+    bool is_same_command = command->id == workload->command.id;
     if (membership->attachment.connection && workload->state == MEMBER_PRESENT && !is_same_command)
         return fail(err, ERR_CONFLICT, "another rollcall run is attached to this sidecar");
     uint64_t pid;
@@ -98,25 +98,20 @@ static bool attach(struct membership *membership, struct http_request *request, 
          workload->outcome.exit_status.exit_code != NO_CODE) ||
         membership_adopt_environment(membership, buf_text(&env), env.size, false, err);
     workload->pid = (int)pid;
-    workload->is_legacy = !command;
-    if (command)
-        workload_take_command(workload, command);
-    else
-        workload_begin(workload);
+    workload_take_command(workload, command);
     membership_refresh(membership);
     return reply_to_attach(membership, request, json_in_text(json_in_get(body, "env_targets")),
                            is_understood ? NULL : err->detail);
 }
 
-/* Leaves *command NULL for a `run` of release 0.1.0, which names none. */
-static bool read_command(json_t *body, struct arena *arena, Command **command, struct error *err)
+static Command *read_command(json_t *body, struct arena *arena, struct error *err)
 {
-    json_t *given = json_in_get(body, "command");
-    *command = given ? protocol_read(OUR_TYPE(command), given, arena, err) : NULL;
-    if (given && !*command)
-        return fail_within(err, "command: ");
-    return !given || (*command)->id ||
-           fail(err, ERR_MALFORMED, "command.id: expected a number above 0");
+    Command *command = protocol_read(OUR_TYPE(command), json_in_get(body, "command"), arena, err);
+    if (!command)
+        fail_within(err, "command: ");
+    else if (!command->id)
+        fail(err, ERR_MALFORMED, "command.id: expected a number above 0");
+    return command && command->id ? command : NULL;
 }
 
 bool membership_serve_attach(struct membership *membership, struct http_request *request,
@@ -125,12 +120,12 @@ bool membership_serve_attach(struct membership *membership, struct http_request 
     request->state = membership;
     if (!request->was_held) {
         json_auto_t *body = http_json_body(request, err);
-        Command *command;
-        if (!body || !read_command(body, &request->arena, &command, err))
+        const Command *command = body ? read_command(body, &request->arena, err) : NULL;
+        if (!command)
             return false;
         if (membership->attachment.connection != request->connection)
             return attach(membership, request, body, command, err);
-        if (command && workload_take_command(&membership->workload, command))
+        if (workload_take_command(&membership->workload, command))
             membership_announce(membership);
         if (!has_new_grant(request))
             return http_hold(request, &membership->attachments,
@@ -140,6 +135,7 @@ bool membership_serve_attach(struct membership *membership, struct http_request 
     }
     struct buf out = {0};
     json_out_open(&out, '{');
+    json_put_text(&out, "cannot_wait", membership_why_no_barrier(membership));
     put_grant(&out, membership);
     buf_putc(&out, '}');
     return http_reply(request, 200, TYPE_JSON, &out);

@@ -106,6 +106,7 @@ static void describe_trouble(struct member_event *event, const struct endpoint *
                                         : MEMBER_NO_REPLY;
     event->error = arena_strdup(arena, buf_text(&error));
     event->is_passing = answer->status == ERR_CONFLICT && text_after(answer->reason, "rank:");
+    event->is_for_protocol = answer->status == ERR_CONFLICT && text_after(answer->reason, "protocol:");
 }
 
 static void on_answer(void *context, const struct client_answer *answer)
@@ -122,7 +123,11 @@ static void on_answer(void *context, const struct client_answer *answer)
 
     json_auto_t *progress = io->progress;
     io->progress = NULL;
-    if (replica_can_take(event.reply)) {
+    /* A chief of an earlier release refuses nobody for that. */
+    const struct client_answer refusal = {.status = ERR_CONFLICT, .reason = OTHER_PROTOCOL};
+    if (event.reply && event.reply->protocol && event.reply->protocol != PROTOCOL_VERSION)
+        answer = &refusal;
+    if (answer != &refusal && replica_can_take(event.reply)) {
         run_replica_take(&client->run, event.reply, io->detail);
         client->has_whole_run |= io->detail == RUN_WHOLE;
     } else {

@@ -215,10 +215,8 @@ static void keep(struct chief_server *server, struct http_request *request, cons
         server->membership, server->chief.instance, ROLLCALL__V1__CHECK_IN__INIT, {0}};
     CheckIn *kept = &held->check_in;
     kept->rank = got->rank;
-    kept->state = got->state;
     kept->chief = got->chief;
     kept->broadcast_revision = got->broadcast_revision;
-    kept->protocol = got->protocol;
     kept->diagnosis_revision = got->diagnosis_revision;
     kept->hold_ns = got->hold_ns;
     SET_IF(kept, rows_revision, HAS(got, rows_revision), got->rows_revision);
@@ -239,8 +237,10 @@ static bool receive(struct chief_server *server, struct http_request *request, s
         return fail(err, ERR_CONFLICT, "rank: 0 is the chief itself");
     if (progress && !json_is_object(progress))
         return json_in_mismatch("progress", "an object", progress, err);
-    if (!chief_admits(&server->chief, check_in, http_peer_address(request), err))
+    if (!chief_admits(&server->chief, check_in, http_peer_address(request), err)) {
+        step(server, (struct chief_event){.type = CHIEF_REFUSAL, .check_in = check_in});
         return false;
+    }
     learn_own_address(server, request);
     apply(server, check_in, http_peer_address(request), progress);
 
@@ -254,7 +254,7 @@ static bool receive(struct chief_server *server, struct http_request *request, s
     return true;
 }
 
-/* A refusal changes nothing, so the handler will come to the same one and send it. */
+/* The handler will come to the same refusal, and send it. */
 static void receive_late(struct http_request *request, void *context)
 {
     struct membership *membership = context;

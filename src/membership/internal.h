@@ -34,6 +34,9 @@ struct membership {
 };
 
 /* The wall clock as it was at the start, carried on by the steady one. */
+/* NULL unless the chief is of another release. */
+const char *membership_why_no_barrier(const struct membership *membership);
+
 uint64_t membership_now(const struct membership *membership);
 
 /* Never 0, and exact in any JSON parser. */

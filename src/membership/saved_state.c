@@ -75,7 +75,7 @@ static void restore_outcome(struct membership *membership, const char *key)
     const SavedRoster *roster = load(membership, ROSTER_KEY, OUR_TYPE(saved_roster), &arena);
     if (!saved)
         return;
-    /* Release 0.1.0 names the job only in the roster. */
+    /* A state directory of format 1 names the job only in the roster. */
     const char *job = saved->job ? saved->job : roster ? job_run_id(roster->job) : NULL;
     if (job && !text_equal(job, own_job(membership)))
         return;

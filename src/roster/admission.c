@@ -88,6 +88,8 @@ bool chief_admits(const struct chief *chief, const CheckIn *check_in, const char
 {
     if (!is_of_this_job(chief, check_in, err))
         return false;
+    if (check_in->protocol != PROTOCOL_VERSION)
+        return fail(err, ERR_CONFLICT, OTHER_PROTOCOL);
     const struct member_row *member = &chief->roster.members[check_in->rank];
     if (check_in->instance == chief->holders[check_in->rank].instance)
         return true;
@@ -98,4 +100,14 @@ bool chief_admits(const struct chief *chief, const CheckIn *check_in, const char
     return may_take_over(chief, check_in, ip) ||
            fail(err, ERR_CONFLICT, "rank: %u is already held by %s at %s", check_in->rank,
                 member->host ? member->host : "another member", member->ip);
+}
+
+void admission_note_refusal(struct chief *chief, const CheckIn *check_in)
+{
+    struct error ignored;
+    if (check_in->protocol == PROTOCOL_VERSION || !is_of_this_job(chief, check_in, &ignored) ||
+        chief->holders[check_in->rank].instance)
+        return;
+    chief->holders[check_in->rank].is_foreign = true;
+    barrier_recount(chief, check_in->rank);
 }

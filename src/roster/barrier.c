@@ -19,11 +19,7 @@ static unsigned traits_of(const struct chief *chief, size_t rank)
     bool is_under_way = holder->stage == STAGE_RELEASED || holder->stage == STAGE_STARTED;
     /* Work that starts without our word counts once, even if it has already finished. */
     bool is_uncounted = holder->stage != STAGE_NONE && holder->command != holder->counted_command;
-    /* Release 0.1.0 starts by itself, and so may be any number of commands ahead. */
-    bool is_legacy_here =
-        holder->is_legacy &&
-        (is_present || (is_finished && !holder->is_embedded && !holder->dropped_at));
-    bool is_ready = is_legacy_here ||
+    bool is_ready = holder->is_foreign ||
                     (is_uncounted && (is_finished || (is_present && holder->stage != STAGE_ENDED)));
     bool is_awaited = is_present && holder->uses_run && !is_under_way;
 
@@ -40,7 +36,7 @@ static unsigned traits_of(const struct chief *chief, size_t rank)
                               (state == MEMBER_LOST && holder->presumed_unanswered)),
         [TRAIT_RUNNING] = is_present && holder_is_running(holder),
         [TRAIT_AWAITED] = is_awaited,
-        [TRAIT_DONE] = is_finished || (is_awaited && holder->has_finished),
+        [TRAIT_DONE] = is_finished || holder->is_foreign || (is_awaited && holder->has_finished),
     };
     unsigned traits = 0;
     for (enum trait trait = 0; trait < TRAITS; trait++)

@@ -116,7 +116,7 @@ static Rollcall__V1__Evidence__Status status_of_open_fate(const struct chief *ch
     if (state == MEMBER_LEFT)
         return EVIDENCE_STATUS(DEPARTED);
     if (state != MEMBER_PRESENT)
-        return state == MEMBER_ABSENT && !holder->heard_at &&
+        return state == MEMBER_ABSENT && !holder->heard_at && !holder->is_foreign &&
                        (!has_attempt || chief->begun_attempt == chief->roster.attempt)
                    ? EVIDENCE_STATUS(NOT_READY)
                    : EVIDENCE_STATUS(UNSEEN);

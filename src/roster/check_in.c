@@ -39,7 +39,7 @@ static bool brings_end_of(const struct arrival *a, uint64_t id)
 /* A sidecar that has restarted knows nothing of a command until `run` attaches to it again. */
 static bool may_have_forgotten_command(const struct arrival *a)
 {
-    return a->is_same_pod && !a->run_command && a->check_in->protocol && !state_has_ended(a->state);
+    return a->is_same_pod && !a->run_command && !state_has_ended(a->state);
 }
 
 static void record_outcome(struct arrival *a, struct exit_status status, char *detail, uint64_t ago)
@@ -84,10 +84,7 @@ static bool is_presumed_work(const struct arrival *a)
     if (a->check_in->is_embedded)
         return !a->is_restart || brings_command(a, holder->command) ||
                (a->run_command && a->run_command->has_started);
-    /* Without commands to go by, new work shows only in its generation. */
-    bool has_begun_again = holder->is_legacy && !a->is_restart &&
-                           a->check_in->work_generation != holder->work_generation;
-    return a->is_same_pod && !has_begun_again;
+    return a->is_same_pod;
 }
 
 /*
@@ -138,7 +135,7 @@ static bool account_for_command(struct arrival *a)
     bool is_end_news = holder->stage != STAGE_ENDED && holder->stage != STAGE_NONE;
     if (brings_end_of(a, holder->command) && is_end_news) {
         record_outcome(a, EXIT_STATUS_OF(previous), previous->detail, previous->time_ns);
-    } else if (is_running && (a->run_command || !a->is_same_pod || !a->check_in->protocol)) {
+    } else if (is_running && (a->run_command || !a->is_same_pod)) {
         blame_presume(a->chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
         confirm_failure(a);
     } else if (previous && !holder->command && previous->command->has_started) {
@@ -156,6 +153,7 @@ static void take_rank(struct arrival *a, const char *ip)
     holder->instance = a->check_in->instance;
     holder->pod_fingerprint = a->check_in->pod_fingerprint;
     holder->starts = 0;
+    holder->is_foreign = false;
     holder->is_embedded = a->check_in->is_embedded;
     replace_text(&a->member->host, a->check_in->host);
     replace_text(&a->member->node, a->check_in->node);
@@ -174,24 +172,6 @@ static void take_progress(struct arrival *a, bool brings_progress)
     a->member->step = HAS(check_in, step) ? check_in->step : -1;
     a->member->progress_ns = has_reported ? before(a->now, check_in->progress_ago_ns) : 0;
     a->member->revision = ++a->chief->roster.revision;
-}
-
-/* Release 0.1.0 names no commands. Each spell of work counts as one that starts by itself. */
-static void take_legacy_work(struct arrival *a)
-{
-    struct rank_holder *holder = a->holder;
-    bool has_begun_again = a->check_in->work_generation != holder->work_generation &&
-                           holder->work_generation && !a->is_restart;
-    if (!holder->command || has_begun_again ||
-        (a->state == MEMBER_PRESENT && holder->stage == STAGE_ENDED)) {
-        /* Work that had ended before we heard of it belongs to an earlier round. */
-        bool is_over = !holder->command && a->state != MEMBER_PRESENT;
-        holder->command++;
-        holder->counted_command = is_over ? holder->command : 0;
-        holder->stage = STAGE_WAITING;
-        holder->has_finished = false;
-    }
-    holder->is_wait = true;
 }
 
 static void take_command(struct arrival *a)
@@ -287,10 +267,7 @@ static void take_work(struct arrival *a)
     if (brings_command(a, holder->command) && holder->stage == STAGE_ENDED &&
         a->state == MEMBER_PRESENT)
         holder->stage = STAGE_WAITING;
-    if (a->check_in->protocol)
-        take_command(a);
-    else
-        take_legacy_work(a);
+    take_command(a);
     take_state(a, is_new_work || (state_has_ended(a->state) && holder->stage != STAGE_ENDED));
 }
 
@@ -298,8 +275,6 @@ static void note_restart(struct arrival *a)
 {
     struct chief *chief = a->chief;
     const struct rank_holder *holder = a->holder;
-    if (blame_is_suspect(chief, a->rank))
-        chief->returned_suspect = (long)a->rank;
     if (blame_may_have_vanished(chief, a->rank) && !brings_command(a, holder->command))
         blame_presume(chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
     else if (holder->instance && !holder->presumption && !state_has_ended(a->member->state) &&
@@ -334,8 +309,7 @@ void check_in_apply(struct chief *chief, const struct chief_event *event, uint64
     if (a.is_restart)
         take_rank(&a, event->ip);
 
-    holder->is_legacy = !check_in->protocol;
-    holder->uses_run = !holder->is_legacy && (holder->uses_run || holder->is_embedded);
+    holder->uses_run |= holder->is_embedded;
     holder->heard_at = now;
     holder->sequence = check_in->sequence;
     holder->known_broadcast = check_in->chief == chief->instance ? check_in->broadcast_revision : 0;

@@ -23,7 +23,6 @@ void chief_init(struct chief *chief, const struct placement *placement, uint64_t
                             .members_are_processes = placement->is_process,
                             .casefile.is_stale = true,
                             .certain_failure.rank = NO_RANK,
-                            .returned_suspect = NO_RANK,
                             .broadcast_revision = 1};
     roster_init(&chief->roster, placement->job, placement->expected);
     chief->roster.job_uid = xstrdup(placement->job_uid);
@@ -171,6 +170,9 @@ struct chief_actions chief_step(struct chief *chief, const struct chief_event *e
     case CHIEF_CHECK_IN:
         check_in_apply(chief, event, now);
         watch(chief, event->check_in->rank, now);
+        break;
+    case CHIEF_REFUSAL:
+        admission_note_refusal(chief, event->check_in);
         break;
     case CHIEF_DISCONNECT:
         chief->holders[event->rank].dropped_at = now;

@@ -63,6 +63,7 @@ CheckIn *check_in_new(const struct placement *placement, const struct workload *
     SET_TEXT(check_in, node, placement->node);
     SET(check_in, rank, (uint32_t)placement->rank);
     SET(check_in, node_rank, placement->node_rank);
+    check_in->protocol = PROTOCOL_VERSION;
     check_in->expected = (uint32_t)placement->expected;
     check_in->local_rank = placement->local_rank;
     check_in->instance = instance;
@@ -169,23 +170,6 @@ static void await_chief(struct member *member, enum member_state fate, uint64_t 
     member->silence_at = now + (fate == MEMBER_FAILED ? VANISH_GRACE : member->lost_after);
 }
 
-/* A chief of release 0.1.0 grants nothing. Its barrier is the roster being complete. */
-static Grant legacy_grant(struct member *member, const struct in_flight *sent)
-{
-    const struct replica *replica = &member->replica;
-    if (member->legacy_command != sent->command || member->legacy_starts > replica->starts) {
-        member->legacy_command = sent->command;
-        member->legacy_starts = member->placement->is_embedded ? 0 : replica->starts;
-    }
-    Grant grant = ROLLCALL__V1__GRANT__INIT;
-    grant.command = sent->command;
-    grant.is_released =
-        roster_is_complete(&replica->roster) || replica->starts > member->legacy_starts;
-    /* Any ticket will do, to show a later chief that the command was released. */
-    grant.ticket = grant.is_released ? 1 : 0;
-    return grant;
-}
-
 static void on_reply(struct member *member, const struct member_event *event, uint64_t now)
 {
     const struct in_flight *sent = &member->channels[event->channel];
@@ -196,13 +180,12 @@ static void on_reply(struct member *member, const struct member_event *event, ui
     replica_take(&member->replica, event->reply);
     await_chief(member, MEMBER_LOST, now);
 
-    Grant grant = legacy_grant(member, sent);
-    bool is_granted = workload_take_grant(member->workload,
-                                          event->reply->protocol ? event->reply->grant : &grant);
+    bool is_granted = workload_take_grant(member->workload, event->reply->grant);
     if (event->channel != CHANNEL_LONG_POLL)
         return;
     set_error(member, NULL);
     member->trouble_since = 0;
+    member->has_foreign_chief = false;
     member->poll_at =
         is_granted && workload_is_waiting(member->workload) ? now + GRANT_ANSWER_TIME : now;
 }
@@ -229,6 +212,7 @@ static uint64_t pause_after(struct member *member, const struct member_event *ev
 static void on_trouble(struct member *member, const struct member_event *event, uint64_t now)
 {
     member->was_refused = event->type == MEMBER_REFUSAL;
+    member->has_foreign_chief = event->is_for_protocol;
     if (member->was_refused) {
         member->silence_at = 0;
         replica_exclude_self(&member->replica);

@@ -1,7 +1,6 @@
 /*
- * The diagnosis on a member. It is the chief's, until the chief has gone or where the chief is of
- * release 0.1.0. The member then makes its own from the little that it can see, and every rank that
- * it cannot see keeps it from blaming anyone's silence.
+ * The diagnosis on a member. It is the chief's, until the chief has gone. The member then makes its
+ * own from the little that it can see, and every rank that it cannot see keeps it from blaming anyone's silence.
  */
 #include "diagnosis/verdict.h"
 #include "roster/fate.h"

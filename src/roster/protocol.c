@@ -127,7 +127,7 @@ Failure *failure_to_message(const struct failure *failure, struct arena *arena)
     SET_TEXT(message, host, failure->host);
     SET_TEXT(message, detail, failure->detail);
     SET_EXIT_STATUS(message, failure->exit_status);
-    SET(message, is_silence, failure->is_silence);
+    message->is_silence = failure->is_silence;
     return message;
 }
 
@@ -135,13 +135,10 @@ struct failure failure_from_message(const Failure *message, size_t expected)
 {
     if (!message || message->rank >= expected)
         return (struct failure){.rank = NO_RANK};
-    /* Release 0.1.0 marks silence only by its words. */
-    bool says_lost = !HAS(message, exit_code) && message->detail && strstr(message->detail, "lost");
     return (struct failure){.rank = message->rank,
                             .host = text_within(message->host, MAX_ID_BYTES),
                             .detail = text_within(message->detail, MAX_DETAIL_BYTES),
                             .exit_status = EXIT_STATUS_OF(message),
                             .time_ns = message->time_ns,
-                            .is_silence =
-                                HAS(message, is_silence) ? message->is_silence : says_lost};
+                            .is_silence = message->is_silence};
 }

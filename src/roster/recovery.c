@@ -215,7 +215,7 @@ bool chief_restore(struct chief *chief, const SavedRoster *saved, uint64_t now)
     if (uid)
         replace_text(&roster->job_uid, uid);
     roster->attempt = saved->attempt;
-    /* Release 0.1.0 saved no holders, and began every attempt that it knew of. */
+    /* A state directory of format 1 has no holders, and its chief began every attempt that it knew of. */
     chief->begun_attempt = saved->n_holders ? saved->begun_attempt : saved->attempt;
     chief->phase = saved->phase;
     chief->next_start = saved->next_start;

@@ -190,12 +190,6 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
     reply->counts = counts_of(roster, arena);
     if (!roster_is_complete(roster))
         SET_TEXT(reply, missing, missing_text_for(chief, check_in));
-    if ((enum member_state)check_in->state == MEMBER_FAILED && !check_in->hold_ns &&
-        !check_in->protocol) {
-        AUTO_BUF struct buf caveat = {0};
-        chief_describe_caveat(&caveat, chief);
-        SET_TEXT(reply, caveat, arena_strdup(arena, buf_text(&caveat)));
-    }
 
     if (lacks_broadcast(chief, check_in))
         add_broadcast(reply, chief, check_in->rank, arena);
@@ -207,10 +201,9 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
     }
 
     reply->diagnosis_revision = chief->casefile.revision;
-    if (check_in->protocol && (check_in->chief != chief->instance ||
-                               check_in->diagnosis_revision != chief->casefile.revision))
+    if (check_in->chief != chief->instance || check_in->diagnosis_revision != chief->casefile.revision)
         reply->diagnosis = diagnosis_for(chief, check_in, arena);
-    if (holder->stage != STAGE_NONE && !holder->is_legacy) {
+    if (holder->stage != STAGE_NONE) {
         reply->grant = arena_alloc(arena, sizeof *reply->grant);
         *reply->grant = chief_grant(chief, check_in->rank);
     }

@@ -45,9 +45,6 @@ bool blame_may_have_vanished(const struct chief *chief, size_t rank);
 /* A member that dropped before the first failure and is not lost yet, or NO_RANK. */
 long blame_suspect(const struct chief *chief);
 
-/* Whether that is this rank. Most ranks are cleared without a look at the others. */
-bool blame_is_suspect(const struct chief *chief, size_t rank);
-
 /* casefile.c */
 
 void casefile_take_evidence(struct chief *chief, size_t rank, const Evidence *given, uint64_t now);
@@ -75,6 +72,9 @@ void check_in_apply(struct chief *chief, const struct chief_event *event, uint64
 
 /* Whether the check-in comes from the pod or task that last held its rank. */
 bool admission_is_same_pod(const struct chief *chief, const CheckIn *check_in, const char *ip);
+
+/* A member of another release starts its command unasked, so the barrier must not wait for it. */
+void admission_note_refusal(struct chief *chief, const CheckIn *check_in);
 
 /* recovery.c */
 

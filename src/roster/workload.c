@@ -68,7 +68,7 @@ bool workload_take_command(struct workload *workload, const Command *command)
 
 bool workload_take_wait(struct workload *workload, uint64_t id)
 {
-    if (workload->command.id || workload->is_legacy || workload->state != MEMBER_PRESENT)
+    if (workload->command.id || workload->state != MEMBER_PRESENT)
         return false;
     Command wait = no_command;
     wait.id = id;
@@ -177,7 +177,6 @@ void workload_describe(const struct workload *workload, CheckIn *check_in, uint6
     check_in->work_generation = workload->generation;
     check_in->state = (unsigned)workload->state;
     check_in->pid = workload->pid;
-    check_in->protocol = workload->is_legacy ? 0 : PROTOCOL_VERSION;
     check_in->command = copy_of(&workload->command, arena);
     if (state_has_ended(workload->state)) {
         SET_EXIT_STATUS(check_in, workload->outcome.exit_status);

@@ -155,7 +155,6 @@ static void take_first_reply(struct attachment *attachment, json_t *reply)
     state->variables = json_incref(json_in_get(reply, "variables"));
     state->warnings = json_incref(json_in_get(reply, "warnings"));
     replace_text(&state->placement, json_in_text(json_in_get(reply, "placement")));
-    replace_text(&state->cannot_wait, json_in_text(json_in_get(reply, "cannot_wait")));
 }
 
 static void on_tie_answer(void *context, const struct client_answer *answer);
@@ -204,6 +203,8 @@ static void on_tie_answer(void *context, const struct client_answer *answer)
     json_auto_t *reply = json_in_parse(answer->body, answer->size, &ignored);
     if (!attachment->is_attached)
         take_first_reply(attachment, reply);
+    if (!state->cannot_wait)
+        state->cannot_wait = xstrdup(json_in_text(json_in_get(reply, "cannot_wait")));
     take_grant(attachment, reply);
     /* The command is about to start. Saying so now spares a round that would say nothing. */
     if (state->is_released || state->cannot_wait)

@@ -168,6 +168,8 @@ static void follow_start(struct helper *helper, const struct attachment_state *s
              state->waiting_for ? state->waiting_for : "the sidecar has not answered");
     if (!shared->is_attached && (state->was_attached || state->cannot_wait))
         take_first_answer(helper, state);
+    else if (state->cannot_wait)
+        print_error("warning: starting at once: %s", state->cannot_wait);
     if (!has_barrier) {
         start_without_sidecar(helper);
         return;

@@ -133,7 +133,7 @@ static void write_refusal(struct buf *out, const char *heading, const char *reas
     buf_putc(out, '\n');
 }
 
-/* A job that is well needs no words, and a sidecar of release 0.1.0 has none. */
+/* A job that is well needs no words. */
 static bool write_diagnosis(struct buf *out, json_t *json)
 {
     AUTO_ARENA struct arena arena = {0};

@@ -10,6 +10,7 @@ from harness import free_port, until
 from rig import cpu_seconds, medians, report, resident_mib, sidecar
 
 WINDOW_SECONDS = 10
+REVISIONS = ("chief", "broadcast_revision", "diagnosis_revision")
 
 
 def placement(rank, size, port):
@@ -20,8 +21,9 @@ def placement(rank, size, port):
 async def member(port, rank, size, traffic):
     """Checks in as a sidecar does, each time with new progress."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    known = {"job": "bench", "host": f"bench-{rank}", "expected": size, "rank": rank,
-             "instance": rank, "place": rank, "state": "present", "hold_ns": 75 * 10**8}
+    known = {"protocol": 3, "job": "bench", "host": f"bench-{rank}", "expected": size,
+             "rank": rank, "instance": rank, "pod_fingerprint": rank, "state": "present",
+             "command": {"id": rank, "has_started": True}, "hold_ns": 75 * 10**8}
     with contextlib.closing(writer):
         for step in range(1, 10000):
             body = json.dumps({**known, "sequence": step, "step": step, "progress_ago_ns": 0,
@@ -32,7 +34,9 @@ async def member(port, rank, size, traffic):
             head = await reader.readuntil(b"\r\n\r\n")
             answer = await reader.readexactly(int(head.split(b"Content-Length: ")[1].split()[0]))
             reply = json.loads(answer)
-            known.update({key: reply[key] for key in ("chief", "headline") if key in reply})
+            known.update({key: reply[key] for key in REVISIONS if key in reply})
+            if "run" in reply:
+                known["run_revisions"] = [reply["run"]["revision"]]
             traffic.append(len(request) + len(head) + len(answer))
 
 

@@ -39,7 +39,7 @@ HEAD = (f"POST /v1/roster/check-in HTTP/1.1\r\nHost: localhost\r\nAuthorization:
         "Content-Length: %d\r\n\r\n%b").encode()
 LENGTH = re.compile(rb"Content-Length: (\d+)\r\n(?:.+\r\n)*\r\n")
 REPLY = re.compile(rb'"chief":(\d+).*?"lost":(\d+)')
-BROADCAST = re.compile(rb'"headline":(\d+),"attempt":(\d+)')
+BROADCAST = re.compile(rb'"broadcast_revision":(\d+),"attempt":(\d+)')
 GRANT = re.compile(rb'"grant":{"command":\d+,"ticket":(\d+),"is_released":(t?)')
 RUN = re.compile(rb'"run":{"format_version":\d+,"revision":(\d+)')
 DIAGNOSIS = re.compile(rb'"diagnosis_revision":(\d+)')
@@ -88,12 +88,12 @@ class Channel:
 class Member:
     def __init__(self, rank):
         self.rank = rank
-        self.name = (b'{"protocol":2,"job":"bench","host":"bench-%d","expected":%d,"rank":%d,'
-                     b'"node_rank":%d,"local_rank":0,"pid":70,"instance":%d,"place":%d,"life":1,'
-                     b'"transient":false' % (rank, SIZE, rank, rank, rank, rank))
+        self.name = (b'{"protocol":3,"job":"bench","host":"bench-%d","expected":%d,"rank":%d,'
+                     b'"node_rank":%d,"local_rank":0,"pid":70,"instance":%d,"pod_fingerprint":%d,"work_generation":1,'
+                     b'"is_embedded":false' % (rank, SIZE, rank, rank, rank, rank))
         self.poll, self.immediate = Channel(self), Channel(self)
         self.job_uid = b""
-        self.sequence = self.chief = self.headline = self.attempt = self.run = self.diagnosis = 0
+        self.sequence = self.chief = self.broadcast = self.attempt = self.run = self.diagnosis = 0
         self.ticket = self.change = self.delivered = self.evidence = self.delivered_evidence = 0
         self.ended_at = self.trouble_since = 0
         self.has_error, self.has_started, self.has_verdict = True, False, False
@@ -102,10 +102,10 @@ class Member:
         self.sequence += 1
         parts = [self.name, self.job_uid,
                  b',"sequence":%d,"command":{"id":%d,"ticket":%d,"has_started":%b,"is_wait":false,'
-                 b'"line":1,"stops_on_failure":false},"chief":%d,"headline":%d,'
+                 b'"line":1,"stops_on_failure":false},"chief":%d,"broadcast_revision":%d,'
                  b'"run_revisions":[%d],"hold_ns":%d,"diagnosis_revision":%d'
                  % (self.sequence, self.rank, self.ticket,
-                    b"true" if self.has_started else b"false", self.chief, self.headline, self.run,
+                    b"true" if self.has_started else b"false", self.chief, self.broadcast, self.run,
                     hold_ns, self.diagnosis)]
         end = (OWN_ERROR if self.rank == CAUSE
                else PEER_LOST if self.rank < MEMBERS_WITH_OUTPUT else PEER_LOST_IN_BRIEF)
@@ -224,9 +224,9 @@ class Job:
         chief, lost = map(int, REPLY.search(body).groups())
         self.most_lost = max(self.most_lost, lost)
         if chief != member.chief:
-            member.chief, member.headline, member.run, member.diagnosis = chief, 0, 0, 0
-        if (found := BROADCAST.search(body, 0, 1000)) and int(found[1]) > member.headline:
-            member.headline, member.attempt = int(found[1]), int(found[2])
+            member.chief, member.broadcast, member.run, member.diagnosis = chief, 0, 0, 0
+        if (found := BROADCAST.search(body, 0, 1000)) and int(found[1]) > member.broadcast:
+            member.broadcast, member.attempt = int(found[1]), int(found[2])
             if not member.job_uid and (found := JOB_UID.search(body)):
                 member.job_uid = found[0]
         if found := RUN.search(body):

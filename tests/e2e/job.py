@@ -6,6 +6,9 @@ import signal
 import protos
 from harness import PATIENCE, Sidecar, free_port, until
 
+# What a test must say to check in as a member.
+PROTOCOL = 3
+
 
 class Job:
     def __init__(self, directory, size, name="bert", flags=(), env_targets="torch,torchrun"):

@@ -112,7 +112,7 @@ def list_of(value, count):
 
 NULL, NUMBER = b"\x08\x00", b"\x11" + bytes(8)
 
-# Release 0.1.0 could store each of these.
+# A state directory of format 1 may hold each of these.
 STORED = {
     "numbers": lambda: list_of(NUMBER, 990000),
     "nulls": lambda: list_of(NULL, 990000),

@@ -4,7 +4,7 @@ import pytest
 
 import protos
 from harness import rollcall, until
-from job import attempts_of, await_run, last_run, roster_of
+from job import PROTOCOL, attempts_of, await_run, last_run, roster_of
 
 
 @pytest.mark.parametrize("size", [3, 40])
@@ -15,7 +15,7 @@ def test_any_member_can_be_asked_about_the_run(new_job, size):
     member.get("/readyz?for=running").refusal(503)
     for rank in range(2, size):
         chief.post("/v1/roster/check-in", {"job": "bert", "expected": size, "rank": rank,
-                                           "instance": rank, "state": "present"})
+                                           "instance": rank, "protocol": PROTOCOL, "state": "present"})
     assert member.get("/v1/wait?for=running").status == 200
     assert member.get("/readyz?for=running").status == 200
     chief.post("/v1/task/progress", {"step": 3, "metrics": {"loss": 0.5}})
@@ -85,7 +85,7 @@ def test_a_new_name_for_the_job_leaves_no_live_run_behind(start):
     assert runs_once_named("a") == {"a": "SCHEDULING"}
     assert runs_once_named("b") == {"b": "SCHEDULING"}
     chief.post("/v1/roster/check-in", {"job": "b", "expected": 2, "rank": 1, "instance": 1,
-                                       "state": "present"})
+                                       "protocol": PROTOCOL, "state": "present"})
     assert runs_once_named("c") == {"b": "ABORTED", "c": "SCHEDULING"}
 
 

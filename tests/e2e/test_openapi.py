@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 import openapi
 import protos
 from harness import until, vectors
-from job import status_of
+from job import PROTOCOL, status_of
 from openapi import OPERATIONS, CheckedClient
 from ray_logs import lines_of
 
@@ -76,7 +76,7 @@ def visit_a_job(job, checked):
     chief, member = (checked(sidecar, "t") for sidecar in sidecars)
     get_all(chief, "/v1/roster", "/v1/diagnosis")
     chief.post("/v1/roster/check-in", {"job": "bert", "expected": 3, "rank": 2, "instance": 2,
-                                       "state": "present"})
+                                       "protocol": PROTOCOL, "state": "present"})
     get_all(chief, "/v1/wait?for=roster")
     for client in (chief, member):
         client.post("/v1/task/progress", {"step": 1, "metrics": {"loss": 2}})

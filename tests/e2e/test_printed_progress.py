@@ -2,9 +2,8 @@
 
 import pytest
 
-from harness import BINARY, until
+from harness import until
 from job import await_run, pause_until, roster_of, status_of
-from test_mixed_releases import RELEASED, pytestmark as needs_release
 
 
 def megatron(step, loss="2.5E+00"):
@@ -67,14 +66,3 @@ def test_posted_progress_wins_until_the_next_attempt(new_job, size, path):
     for member in members:
         job.run_beside(member, f"{megatron(8)}; {pause_until('end')}")
     assert await_step(chief, 8)["total_steps"] == 1000
-
-
-@needs_release
-@pytest.mark.parametrize("binaries, expected", [((RELEASED, BINARY), None),
-                                                ((BINARY, RELEASED), (5, 1000, {"loss": 2.5}))],
-                         ids=["old chief", "old member"])
-def test_release_0_1_0_takes_no_printed_progress(new_job, binaries, expected):
-    job = new_job(2)
-    members = [job.sidecar(rank, binary=binary) for rank, binary in enumerate(binaries)]
-    runs = [job.run_beside(member, megatron(5 - rank)) for rank, member in enumerate(members)]
-    assert final_progress(members[0], runs) == expected

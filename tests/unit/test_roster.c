@@ -110,14 +110,6 @@ TEST(the_grace_of_a_vanished_run_counts_towards_a_final_verdict)
     assert_int_equal(chief_diagnosis(&chief)->cause->kind, KIND(VANISHED));
 }
 
-static void assert_caveat(const struct chief *chief, const char *part)
-{
-    AUTO_BUF struct buf caveat = {0};
-    chief_describe_caveat(&caveat, chief);
-    assert_contains(buf_text(&caveat), part);
-    assert_true(*part || !caveat.size);
-}
-
 TEST(a_stopping_chief_blames_the_member_that_is_still_silent)
 {
     AUTO_CHIEF struct chief chief;
@@ -126,35 +118,6 @@ TEST(a_stopping_chief_blames_the_member_that_is_still_silent)
     assert_true(send_at(&chief, failed(&chief, 1, 0), 6));
     chief_step(&chief, &(struct chief_event){.type = CHIEF_STOP}, 7 * SECOND);
     assert_int_equal(chief.roster.first_failure.rank, 2);
-}
-
-TEST(a_member_that_left_or_restarted_before_the_failure_is_suspected)
-{
-    AUTO_CHIEF struct chief chief;
-    gather(&chief, 4);
-    CheckIn goodbye = present(&chief, 3), restarted = present(&chief, 2);
-    goodbye.state = (unsigned)MEMBER_LEFT;
-    restarted.instance = 50;
-    assert_true(send_at(&chief, goodbye, 4) && send_at(&chief, failed(&chief, 1, 0), 6));
-    assert_caveat(&chief, "Rank 3 had left");
-    hang_up_at(&chief, 2, 5);
-    assert_true(send_at(&chief, restarted, 7));
-    assert_caveat(&chief, "Rank 2 had gone silent");
-}
-
-TEST(work_that_outlived_an_attempt_may_be_its_victim)
-{
-    for (size_t next_to_fail = 1; next_to_fail <= 2; next_to_fail++) {
-        AUTO_CHIEF struct chief chief;
-        gather(&chief, 3);
-        CheckIn again = present(&chief, 2), last = failed(&chief, next_to_fail, 0);
-        again.work_generation = 1;
-        last.work_generation = next_to_fail == 2;
-        assert_true(send_at(&chief, failed(&chief, 2, 0), 2) && send_at(&chief, again, 3));
-        assert_true(send_at(&chief, last, 6));
-        assert_int_equal(chief.roster.first_failure.rank, next_to_fail);
-        assert_caveat(&chief, next_to_fail == 1 ? "the cause: Rank 2 exited with code 1" : "");
-    }
 }
 
 TEST(a_replacement_with_an_outcome_gets_the_rank_once_it_is_free)
@@ -393,8 +356,6 @@ int main(void)
         cmocka_unit_test(a_lost_member_takes_the_blame_from_its_victim),
         cmocka_unit_test(the_grace_of_a_vanished_run_counts_towards_a_final_verdict),
         cmocka_unit_test(a_stopping_chief_blames_the_member_that_is_still_silent),
-        cmocka_unit_test(a_member_that_left_or_restarted_before_the_failure_is_suspected),
-        cmocka_unit_test(work_that_outlived_an_attempt_may_be_its_victim),
         cmocka_unit_test(a_replacement_with_an_outcome_gets_the_rank_once_it_is_free),
         cmocka_unit_test(the_failed_ranks_return_starts_a_new_attempt),
         cmocka_unit_test(a_live_rank_yields_only_to_its_own_restart),
