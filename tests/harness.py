@@ -164,14 +164,14 @@ class Sidecar(Client):
     """`rollcall serve`. It joins no roster unless asked, so it looks up no host in a vector."""
 
     def __init__(self, log_path, flags=(), env=None, port=0, token=None, command="serve",
-                 prefix=(), **options):
+                 prefix=(), binary=None, **options):
         super().__init__(port, token)
         self.log_path = log_path
         defaults = {"ROLLCALL_LISTEN": f"127.0.0.1:{port}", "ROLLCALL_CHIEF": "none",
                     "ROLLCALL_TOKEN": token or ""}
         with open(log_path, "wb") as log:
             self.process = subprocess.Popen(
-                [*prefix, BINARY, command, *map(str, flags)], stdin=subprocess.DEVNULL,
+                [*prefix, binary or BINARY, command, *map(str, flags)], stdin=subprocess.DEVNULL,
                 stdout=log, stderr=log, env={**BASE_ENV, **defaults, **(env or {})}, **options)
 
     @property

@@ -5,8 +5,9 @@
  * It is a pure state machine. It is handed an event and the time, and returns what to do, so a
  * simulation can drive it through faults that are hard to stage. It guarantees that
  *
- * - a command is released only when every rank has one waiting, or when its rank failed and every
- *   other rank is running or has finished;
+ * - a command is released only when every rank has one waiting, or when it follows none that
+ *   finished and every other rank is running or has finished;
+ * - no command waits for a peer that is waiting for it, whatever has restarted;
  * - an attempt begins only when work starts, and never because a rollcall paused or restarted;
  * - a check-in that is late or repeated changes nothing.
  *
@@ -33,11 +34,13 @@ enum trait {
     TRAIT_WAITING,    /* a command of `run` waits for the barrier */
     TRAIT_ACCEPTED,   /* that command has accepted the ticket on offer */
     TRAIT_READY,      /* it does not stand in the way of a start of all ranks */
-    TRAIT_REJOINABLE, /* it does not stand in the way of failed ranks rejoining */
+    TRAIT_REJOINABLE, /* it is ready, running or finished, so others may rejoin it */
     TRAIT_UNANSWERED, /* it was released, and has not been heard to start */
     TRAIT_RUNNING,    /* a command of `run` was released or has started */
     TRAIT_AWAITED,    /* its work is run by `run`, and none is running */
     TRAIT_DONE,       /* its part in the attempt has finished */
+    TRAIT_WILL_STOP,  /* its command runs, and is ended once another rank has failed */
+    TRAIT_UNHELD,     /* its command runs, and had no barrier */
     TRAITS,
 };
 
@@ -55,12 +58,13 @@ struct rank_holder {
     struct printed_rank printed;
 
     uint64_t command, ticket, line;
+    uint64_t finished_line;   /* of the last command that finished, or 0 */
     uint64_t counted_command; /* the last command that the barrier counted */
     enum command_stage stage;
     bool is_wait; /* the command starts without our word */
     bool has_unsent_grant;
     bool uses_run, has_failed, has_finished;
-    bool stops_on_failure;
+    bool stops_on_failure, skips_barrier;
     unsigned traits;
 
     struct fate fate;
@@ -120,6 +124,7 @@ struct chief {
     struct printed_job printed;
     size_t tally[TRAITS];
     uint64_t offered_ticket, opened_ticket, inherited_ticket;
+    uint64_t unfinished_line; /* of an earlier chief's command that nobody heard finish, or 0 */
 
     struct failure certain_failure; /* the earliest failure that is more than presumed */
     struct buf last_failure;        /* the first failure of the attempt before, in words */

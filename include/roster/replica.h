@@ -11,7 +11,8 @@ struct replica {
     struct roster roster;
     /* These are the chief's numbers. */
     uint64_t chief_instance, broadcast_revision, counts_revision, rows_revision;
-    uint64_t starts, opened_ticket, chief_command;
+    uint64_t starts, opened_ticket, chief_pod;
+    Command chief_command; /* its id is 0 if there is none */
     bool chief_is_embedded;
     bool has_every_row;
     struct kept diagnosis;

@@ -22,7 +22,8 @@ static void list_positions(struct stall *s)
 {
     size_t most = 0;
     for (size_t i = 0; i < s->watched.count; i++)
-        most += subject_sample(s->watched.items[i]) ? subject_sample(s->watched.items[i])->n_groups : 0;
+        most +=
+            subject_sample(s->watched.items[i]) ? subject_sample(s->watched.items[i])->n_groups : 0;
     s->positions = arena_array(s->arena, most, sizeof *s->positions);
     for (size_t i = 0; i < s->watched.count; i++) {
         const Sample *sample = subject_sample(s->watched.items[i]);

@@ -18,7 +18,7 @@ struct hearing {
     struct subjects subjects;
     struct arena *arena;
     Diagnosis *diagnosis;
-    const char *remark; /* for the summary, where the cause has no line */
+    const char *remark;          /* for the summary, where the cause has no line */
     const struct subject *party; /* one in whose world the trouble is, or NULL */
 };
 

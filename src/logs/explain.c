@@ -77,7 +77,8 @@ static Diagnosis *diagnose_logs(struct explanation *e)
     Evidence **members = arena_array(e->arena, most, sizeof *members);
     for (size_t i = 0; i < e->log_count; i++)
         count += log_file_split_by_task(e->logs[i], members + count, e->arena);
-    struct inquiry inquiry = {.members = members, .member_count = count, .is_settled = true};
+    struct inquiry inquiry = {
+        .members = members, .member_count = count, .has_barrier = true, .is_settled = true};
     return diagnose(&inquiry, e->arena);
 }
 

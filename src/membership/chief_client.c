@@ -106,7 +106,8 @@ static void describe_trouble(struct member_event *event, const struct endpoint *
                                         : MEMBER_NO_REPLY;
     event->error = arena_strdup(arena, buf_text(&error));
     event->is_passing = answer->status == ERR_CONFLICT && text_after(answer->reason, "rank:");
-    event->is_for_protocol = answer->status == ERR_CONFLICT && text_after(answer->reason, "protocol:");
+    event->is_for_protocol =
+        answer->status == ERR_CONFLICT && text_after(answer->reason, "protocol:");
 }
 
 static void on_answer(void *context, const struct client_answer *answer)

@@ -78,9 +78,12 @@ static bool is_of_this_job(const struct chief *chief, const CheckIn *check_in, s
 static bool is_early_for_next_chief(const struct chief *chief, const CheckIn *check_in)
 {
     const struct rank_holder *own = &chief->holders[0];
+    const struct rank_holder *holder = &chief->holders[check_in->rank];
+    const Command *command = check_in->command;
     return own->is_embedded && own->stage >= STAGE_RELEASED && check_in->is_embedded &&
            chief->roster.members[check_in->rank].state == MEMBER_FINISHED &&
-           !(check_in->command && check_in->command->id == chief->holders[check_in->rank].command);
+           !(command &&
+             (command->id == holder->command || holder_is_catching_up(holder, command->line, own)));
 }
 
 bool chief_admits(const struct chief *chief, const CheckIn *check_in, const char *ip,
@@ -90,6 +93,9 @@ bool chief_admits(const struct chief *chief, const CheckIn *check_in, const char
         return false;
     if (check_in->protocol != PROTOCOL_VERSION)
         return fail(err, ERR_CONFLICT, OTHER_PROTOCOL);
+    /* A member that noticed no trouble would forget the last chief, with nothing passed on. */
+    if (check_in->chief && check_in->chief != chief->instance && !check_in->recollection)
+        return fail(err, ERR_UNAVAILABLE, "the chief has started a new roster");
     const struct member_row *member = &chief->roster.members[check_in->rank];
     if (check_in->instance == chief->holders[check_in->rank].instance)
         return true;

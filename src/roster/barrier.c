@@ -21,22 +21,22 @@ static unsigned traits_of(const struct chief *chief, size_t rank)
     bool is_uncounted = holder->stage != STAGE_NONE && holder->command != holder->counted_command;
     bool is_ready = holder->is_foreign ||
                     (is_uncounted && (is_finished || (is_present && holder->stage != STAGE_ENDED)));
+    bool is_running = is_present && holder_is_running(holder);
     bool is_awaited = is_present && holder->uses_run && !is_under_way;
 
     const bool has[TRAITS] = {
         [TRAIT_WAITING] = is_waiting,
         [TRAIT_ACCEPTED] = is_waiting && holder->ticket && holder->ticket == chief->offered_ticket,
         [TRAIT_READY] = is_ready,
-        [TRAIT_REJOINABLE] = is_waiting
-                                 ? holder->has_failed
-                                 : is_ready || is_finished ||
-                                       (is_present && is_under_way && !holder->stops_on_failure),
+        [TRAIT_REJOINABLE] = is_ready || is_finished || (is_present && is_under_way),
         [TRAIT_UNANSWERED] = rank && !holder->is_wait &&
                              (holder->stage == STAGE_RELEASED ||
                               (state == MEMBER_LOST && holder->presumed_unanswered)),
-        [TRAIT_RUNNING] = is_present && holder_is_running(holder),
+        [TRAIT_RUNNING] = is_running,
         [TRAIT_AWAITED] = is_awaited,
         [TRAIT_DONE] = is_finished || holder->is_foreign || (is_awaited && holder->has_finished),
+        [TRAIT_WILL_STOP] = is_running && !is_ready && holder->stops_on_failure,
+        [TRAIT_UNHELD] = is_running && holder->skips_barrier,
     };
     unsigned traits = 0;
     for (enum trait trait = 0; trait < TRAITS; trait++)
@@ -99,18 +99,49 @@ static void begin_attempt(struct chief *chief, uint64_t attempt, uint64_t now)
     chief->attempt_began_at = now;
     chief->phase = PHASE_RUNNING;
     chief->next_start = NEXT_IS_NEW;
-    /* Until now, a member could have told us of the one that an earlier chief made. */
-    if (!roster->job_uid)
-        roster->job_uid = xasprintf("%014" PRIx64, chief->instance);
     chief->state_revision = ++roster->revision;
     chief->broadcast_revision++;
 }
 
+static const struct rank_holder *running_holder(const struct chief *chief)
+{
+    for (size_t rank = chief->roster.expected; rank-- > 0;)
+        if (holder_is_running(&chief->holders[rank]))
+            return &chief->holders[rank];
+    return NULL;
+}
+
+/* Whether a waiting command belongs with the one that `peer` runs, and not with the next. */
+static bool belongs_with(const struct chief *chief, size_t rank, const struct rank_holder *peer)
+{
+    const struct rank_holder *holder = &chief->holders[rank], *own = &chief->holders[0];
+    if (holder->has_failed || (!rank && holder->line && holder->line == chief->unfinished_line))
+        return true;
+    /* Each command of a chain brings a new embedded chief, so this one may follow a success. */
+    if (holder->has_finished || (!rank && holder->is_embedded))
+        return peer && holder_is_catching_up(holder, holder->line, peer);
+    /* A new `run` does not know what ran before it. Where ranks share their words, those tell. */
+    bool do_words_differ_by_rank = peer && (peer == own || peer->line != own->line);
+    return !holder->is_embedded || do_words_differ_by_rank || holder->line == own->line ||
+           (peer && holder->line == peer->line);
+}
+
+static bool may_rejoin(const struct chief *chief)
+{
+    bool will_others_stop = chief->tally[TRAIT_WILL_STOP] && chief->certain_failure.rank != NO_RANK;
+    if (chief->tally[TRAIT_REJOINABLE] < chief->roster.expected || will_others_stop)
+        return false;
+    const struct rank_holder *peer = running_holder(chief);
+    for (size_t rank = 0; rank < chief->roster.expected; rank++)
+        if (chief->holders[rank].traits >> TRAIT_WAITING & 1 && !belongs_with(chief, rank, peer))
+            return false;
+    return true;
+}
+
 static bool rule_allows_start(const struct chief *chief)
 {
-    size_t all = chief->roster.expected;
     return chief->tally[TRAIT_WAITING] &&
-           (chief->tally[TRAIT_READY] == all || chief->tally[TRAIT_REJOINABLE] == all);
+           (chief->tally[TRAIT_READY] == chief->roster.expected || may_rejoin(chief));
 }
 
 static void offer_ticket(struct chief *chief)
@@ -146,6 +177,15 @@ static void open_barrier(struct chief *chief, uint64_t now)
 }
 
 /* Without `run` nothing says when work starts, so a complete roster has to stand for it. */
+static bool has_work_started(const struct chief *chief)
+{
+    const struct roster *roster = &chief->roster;
+    bool are_all_others_to_come =
+        roster_count_here(roster) + roster->counts[MEMBER_ABSENT] == roster->expected;
+    return (roster_is_complete(roster) && !chief->tally[TRAIT_AWAITED]) ||
+           (chief->tally[TRAIT_UNHELD] && are_all_others_to_come);
+}
+
 static void begin_without_barrier(struct chief *chief, uint64_t now)
 {
     bool was_resumed = chief->next_start == NEXT_RESUMES;
@@ -164,12 +204,16 @@ void barrier_settle(struct chief *chief, uint64_t now)
     offer_ticket(chief);
     if (chief->offered_ticket && tally[TRAIT_ACCEPTED] == tally[TRAIT_WAITING])
         open_barrier(chief, now);
-    else if (chief->phase == PHASE_GATHERING && roster_is_complete(&chief->roster) &&
-             !tally[TRAIT_AWAITED])
+    else if (chief->phase == PHASE_GATHERING && has_work_started(chief))
         begin_without_barrier(chief, now);
     if (chief->phase != PHASE_RUNNING)
         return;
 
+    /* Until now, a member could have told us of the one that an earlier chief made. */
+    if (!chief->roster.job_uid && roster_is_complete(&chief->roster)) {
+        chief->roster.job_uid = xasprintf("%014" PRIx64, chief->instance);
+        chief->broadcast_revision++;
+    }
     chief->has_commands |= tally[TRAIT_RUNNING] > 0;
     if (tally[TRAIT_DONE] == chief->roster.expected) {
         casefile_close(chief);

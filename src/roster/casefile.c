@@ -160,8 +160,11 @@ static Diagnosis *make_verdict(struct chief *chief, bool is_settled, bool is_ove
     for (size_t rank = 0; rank < roster->expected && !casefile->has_waiting_command; rank++)
         casefile->has_waiting_command = chief->holders[rank].fate.never_started;
     Evidence **members = arena_array(arena, roster->expected, sizeof *members);
-    for (size_t rank = 0; rank < roster->expected; rank++)
+    bool has_barrier = true;
+    for (size_t rank = 0; rank < roster->expected; rank++) {
         members[rank] = evidence_of(chief, rank, arena);
+        has_barrier &= !chief->holders[rank].skips_barrier;
+    }
 
     bool is_starting = chief->phase == PHASE_GATHERING && !is_over &&
                        (!chief->tally[TRAIT_RUNNING] || chief->tally[TRAIT_WAITING]);
@@ -173,6 +176,7 @@ static Diagnosis *make_verdict(struct chief *chief, bool is_settled, bool is_ove
                               .previous = casefile->previous.message,
                               .latest = casefile->diagnosis.message,
                               .stall = casefile->stall.message,
+                              .has_barrier = has_barrier,
                               .is_settled = is_settled};
     Diagnosis *diagnosis = diagnose(&inquiry, arena);
     SET(diagnosis, reporter, 0);

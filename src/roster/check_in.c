@@ -54,6 +54,7 @@ static void record_outcome(struct arrival *a, struct exit_status status, char *d
     } else if (!status.exit_code) {
         holder->has_failed = false;
         holder->has_finished = true;
+        holder->finished_line = holder->line;
     }
     casefile_note_end(a->chief, a->rank, status, detail,
                       holder->stage != STAGE_WAITING || holder->is_wait, before(a->now, ago));
@@ -96,8 +97,11 @@ static void confirm_failure(struct arrival *a)
     struct rank_holder *holder = a->holder;
     blame_confirm(a->chief, a->rank);
     if (a->is_same_pod && !holder->is_embedded && a->run_command && holder->line &&
-        a->run_command->line != holder->line)
+        a->run_command->line != holder->line) {
         holder->has_failed = false;
+        holder->has_finished = true;
+        holder->finished_line = holder->line;
+    }
 }
 
 static void settle_presumption(struct arrival *a)
@@ -142,6 +146,7 @@ static bool account_for_command(struct arrival *a)
         /* It ended under an earlier chief. */
         holder->has_finished = !EXIT_STATUS_OF(previous).exit_code;
         holder->has_failed = !holder->has_finished;
+        holder->finished_line = previous->command->line;
     }
     return true;
 }
@@ -203,6 +208,7 @@ static void take_command(struct arrival *a)
     holder->is_wait = command->is_wait;
     holder->line = command->line;
     holder->stops_on_failure = command->stops_on_failure;
+    holder->skips_barrier = command->skips_barrier;
     holder->uses_run |= !command->is_wait;
     if (command->ticket && (command->has_started || command->ticket == a->chief->inherited_ticket))
         holder->counted_command = command->id;
@@ -221,7 +227,8 @@ static void gather_anew(struct chief *chief)
 {
     chief->phase = PHASE_GATHERING;
     for (size_t rank = 1; rank < chief->roster.expected; rank++)
-        if (chief->roster.members[rank].state == MEMBER_FINISHED && chief->holders[rank].dropped_at)
+        if (chief->roster.members[rank].state == MEMBER_FINISHED &&
+            chief->holders[rank].dropped_at && !chief->holders[rank].skips_barrier)
             barrier_set_state(chief, rank, MEMBER_ABSENT);
 }
 

@@ -22,8 +22,10 @@ const char *job_run_id(const char *job)
 /* Some workers run until their operator removes them, so a chief cannot wait for them all. */
 static bool has_finished_before_others(const struct chief *chief)
 {
-    return chief->phase == PHASE_RUNNING && chief->roster.members[0].state == MEMBER_FINISHED &&
-           roster_is_complete(&chief->roster);
+    const struct roster *roster = &chief->roster;
+    size_t to_come = chief->holders[0].skips_barrier ? roster->counts[MEMBER_ABSENT] : 0;
+    return chief->phase == PHASE_RUNNING && roster->members[0].state == MEMBER_FINISHED &&
+           roster_count_here(roster) + to_come == roster->expected;
 }
 
 static bool was_stopped(const Diagnosis *diagnosis)
@@ -39,7 +41,9 @@ static int attempt_status_after(const Diagnosis *diagnosis)
 static const char *still_running(const void *context, size_t rank)
 {
     const struct chief *chief = context;
-    return chief->holders[rank].traits >> TRAIT_DONE & 1 ? NULL : "still running";
+    if (chief->holders[rank].traits >> TRAIT_DONE & 1)
+        return NULL;
+    return chief->roster.members[rank].state == MEMBER_ABSENT ? "not heard from" : "still running";
 }
 
 static int wanted_status(struct chief *chief, bool is_last, struct buf *detail)

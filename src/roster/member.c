@@ -84,7 +84,9 @@ static Recollection *recollect(const struct member *member, struct arena *arena)
     memory->attempt = replica->roster.attempt;
     memory->opened_ticket = replica->opened_ticket;
     memory->chief_state = (unsigned)state;
-    memory->chief_command = member->was_out_of_touch ? 0 : replica->chief_command;
+    memory->chief_command = replica->chief_command.id ? (Command *)&replica->chief_command : NULL;
+    memory->chief_pod = replica->chief_pod;
+    memory->was_out_of_touch = member->was_out_of_touch;
     memory->diagnosis =
         replica->roster.first_failure.rank == NO_RANK ? NULL : replica->diagnosis.message;
     return memory;
@@ -141,7 +143,7 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
      */
     if (channel == CHANNEL_LONG_POLL && !member->error)
         check_in->hold_ns = member->delivered_change < member->change ? 1 : hold_of(member);
-    /* A new chief is met only after trouble, or over a new connection. */
+    /* A new chief takes no check-in without these, so it is met only after trouble. */
     if (!check_in->hold_ns && replica->chief_instance) {
         check_in->first_failure = failure_to_message(&replica->roster.first_failure, arena);
         check_in->recollection = recollect(member, arena);

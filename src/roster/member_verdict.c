@@ -1,6 +1,7 @@
 /*
  * The diagnosis on a member. It is the chief's, until the chief has gone. The member then makes its
- * own from the little that it can see, and every rank that it cannot see keeps it from blaming anyone's silence.
+ * own from the little that it can see, and every rank that it cannot see keeps it from blaming
+ * anyone's silence.
  */
 #include "diagnosis/verdict.h"
 #include "roster/fate.h"
@@ -62,11 +63,13 @@ static void make_own_verdict(const struct member *member, struct kept *verdict)
                                     &arena);
 
     const char *missing = member->error ? member->error : member->replica.missing_text;
+    bool has_barrier = !member->workload->command.skips_barrier;
     struct inquiry inquiry = {.job = roster->job,
                               .attempt = roster->attempt,
                               .members = members,
                               .member_count = roster->expected,
-                              .waiting_for = roster->attempt ? NULL : missing};
+                              .waiting_for = roster->attempt || !has_barrier ? NULL : missing,
+                              .has_barrier = has_barrier};
     Diagnosis *diagnosis = diagnose(&inquiry, &arena);
     /* Nobody is going to tell us more, unless the chief is only out of touch. */
     diagnosis->is_final |= diagnosis_is_bad(diagnosis) &&

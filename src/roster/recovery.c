@@ -73,11 +73,33 @@ static void inherit_failure(struct chief *chief, const struct failure *failure)
     }
 }
 
-static bool saw_chiefs_command_end_badly(const struct chief *chief, const Recollection *memory)
+/* The member may not have heard the end, but the next command of a chain is in the same pod. */
+static bool has_chiefs_command_failed(const struct chief *chief, const Recollection *memory)
 {
+    const struct rank_holder *own = &chief->holders[0];
     enum member_state state = (enum member_state)memory->chief_state;
-    return (state == MEMBER_FAILED || state == MEMBER_LOST) && memory->chief_command &&
-           memory->chief_command != chief->holders[0].command;
+    if (!memory->chief_command || memory->chief_command->id == own->command ||
+        state == MEMBER_FINISHED)
+        return false;
+    return memory->chief_pod != own->pod_fingerprint ||
+           ((state == MEMBER_FAILED || state == MEMBER_LOST) && !memory->was_out_of_touch);
+}
+
+static void inherit_own_failure(struct chief *chief, const Recollection *memory,
+                                struct failure *failure)
+{
+    struct rank_holder *own = &chief->holders[0];
+    if (!allow_rejoin(chief, 0))
+        return;
+    /* Members must hear of it again, in case this chief goes too before its command starts. */
+    if (!own->counted_command) {
+        own->counted_command = memory->chief_command->id;
+        chief->broadcast_revision++;
+    }
+    bool is_certain = own->is_embedded || memory->chief_pod != own->pod_fingerprint;
+    if (is_certain && (failure->rank == NO_RANK || (!failure->rank && failure->is_silence)))
+        *failure = (struct failure){
+            .detail = VANISHED_DETAIL, .exit_status = {NO_CODE, 0}, .time_ns = chief->now};
 }
 
 void recovery_take_recollection(struct chief *chief, const CheckIn *check_in)
@@ -86,12 +108,12 @@ void recovery_take_recollection(struct chief *chief, const CheckIn *check_in)
         chief->roster.job_uid = xstrdup(check_in->job_uid);
         chief->broadcast_revision++;
     }
-    const struct rank_holder *own = &chief->holders[0];
+    struct rank_holder *own = &chief->holders[0];
     const Recollection *memory = check_in->chief == chief->instance ? NULL : check_in->recollection;
     struct failure failure =
         failure_from_message(check_in->chief == chief->instance ? NULL : check_in->first_failure,
                              chief->roster.expected);
-    bool chief_has_failed = memory && saw_chiefs_command_end_badly(chief, memory);
+    bool chief_has_failed = memory && has_chiefs_command_failed(chief, memory);
 
     /* The next `run` of a chain is a new chief too, and its attempts are its own. */
     if (!own->is_embedded || own->ticket || chief_has_failed || failure.rank != NO_RANK) {
@@ -101,10 +123,15 @@ void recovery_take_recollection(struct chief *chief, const CheckIn *check_in)
         if (memory)
             inherit_attempt(chief, memory->attempt, memory->opened_ticket);
     }
+    if (memory && memory->chief_command && own->is_embedded && !own->finished_line) {
+        own->finished_line = memory->chief_command->line;
+        if ((enum member_state)memory->chief_state != MEMBER_FINISHED)
+            chief->unfinished_line = own->finished_line;
+    }
     if (memory && memory->attempt < chief->roster.attempt)
         return;
     if (chief_has_failed)
-        allow_rejoin(chief, 0);
+        inherit_own_failure(chief, memory, &failure);
     /* A member's word on rank 0 counts only as far as its recollection bears it out. */
     bool is_about_us = failure.rank == 0 && memory && own->uses_run && !chief_has_failed;
     if (failure.rank != NO_RANK && !is_about_us)
@@ -121,6 +148,7 @@ static SavedHolder *save_holder(const struct rank_holder *holder, size_t rank, s
     saved->uses_run = holder->uses_run;
     saved->has_failed = holder->has_failed;
     saved->has_finished = holder->has_finished;
+    saved->finished_line = holder->finished_line;
     saved->is_presumed = holder->presumption != NULL;
     bool is_presumed_running = holder->presumption && holder->presumed_command;
     if (holder->stage == STAGE_NONE && !is_presumed_running)
@@ -174,6 +202,7 @@ static void restore_holder(struct chief *chief, const SavedHolder *saved, uint64
         holder->counted_command = saved->is_released ? holder->command : 0;
         holder->ticket = saved->command->ticket;
         holder->line = saved->command->line;
+        holder->finished_line = saved->finished_line;
         holder->is_wait = saved->command->is_wait;
         holder->stage = state_has_ended(state) && !saved->is_presumed ? STAGE_ENDED
                         : saved->is_released                          ? STAGE_RELEASED
@@ -215,7 +244,8 @@ bool chief_restore(struct chief *chief, const SavedRoster *saved, uint64_t now)
     if (uid)
         replace_text(&roster->job_uid, uid);
     roster->attempt = saved->attempt;
-    /* A state directory of format 1 has no holders, and its chief began every attempt that it knew of. */
+    /* A state directory of format 1 has no holders, and its chief began every attempt that it knew
+     * of. */
     chief->begun_attempt = saved->n_holders ? saved->begun_attempt : saved->attempt;
     chief->phase = saved->phase;
     chief->next_start = saved->next_start;
@@ -224,6 +254,9 @@ bool chief_restore(struct chief *chief, const SavedRoster *saved, uint64_t now)
     struct failure first = failure_from_message(saved->first_failure, roster->expected);
     failure_keep_earlier(&chief->certain_failure, &first);
     roster_note_failure(roster, &first);
+
+    chief->casefile.is_closed = chief->phase == PHASE_GATHERING && chief->begun_attempt &&
+                                chief->next_start == NEXT_IS_NEW && first.rank == NO_RANK;
 
     chief->now = now;
     restore_rows(chief, saved, now);

@@ -46,7 +46,8 @@ static void take_broadcast(struct replica *replica, const CheckInReply *reply)
     replica->broadcast_revision = reply->broadcast_revision;
     replica->starts = reply->starts;
     replica->opened_ticket = reply->opened_ticket;
-    replica->chief_command = reply->chief_command;
+    replica->chief_command = reply->chief_command ? *reply->chief_command : (Command){0};
+    replica->chief_pod = reply->chief_pod;
     replica->chief_is_embedded = reply->is_embedded;
     if (text_within(reply->job_uid, MAX_ID_BYTES))
         replace_text(&roster->job_uid, reply->job_uid);

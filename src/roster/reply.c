@@ -152,7 +152,12 @@ static void add_broadcast(CheckInReply *reply, const struct chief *chief, size_t
     reply->is_embedded = own->is_embedded;
     reply->first_failure = failure_to_message(&chief->roster.first_failure, arena);
     reply->opened_ticket = chief->opened_ticket;
-    reply->chief_command = holder_is_running(own) || own->has_failed ? own->counted_command : 0;
+    reply->chief_pod = own->pod_fingerprint;
+    if (!holder_is_running(own) && !own->has_failed && own->stage != STAGE_ENDED)
+        return;
+    reply->chief_command = message_new(OUR_TYPE(command), arena);
+    reply->chief_command->id = own->counted_command;
+    reply->chief_command->line = own->line;
 }
 
 static Group *without_output(const Group *group, struct arena *arena)
@@ -201,7 +206,8 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
     }
 
     reply->diagnosis_revision = chief->casefile.revision;
-    if (check_in->chief != chief->instance || check_in->diagnosis_revision != chief->casefile.revision)
+    if (check_in->chief != chief->instance ||
+        check_in->diagnosis_revision != chief->casefile.revision)
         reply->diagnosis = diagnosis_for(chief, check_in, arena);
     if (holder->stage != STAGE_NONE) {
         reply->grant = arena_alloc(arena, sizeof *reply->grant);

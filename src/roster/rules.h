@@ -24,6 +24,14 @@ static inline bool holder_is_running(const struct rank_holder *holder)
     return !holder->is_wait && (holder->stage == STAGE_RELEASED || holder->stage == STAGE_STARTED);
 }
 
+/* A container that restarts runs its whole chain again, until it reaches the peer's command. */
+static inline bool holder_is_catching_up(const struct rank_holder *holder, uint64_t line,
+                                         const struct rank_holder *peer)
+{
+    return holder_is_running(peer) && line == peer->line && holder->finished_line &&
+           line != holder->finished_line;
+}
+
 /* blame.c */
 
 /* Records a failure that nothing can take back. It ends the attempt. */

@@ -365,6 +365,7 @@ static void serve_runner(struct helper *helper)
     command.stops_on_failure = helper->config->stops_on_failure;
     for (char *const *word = helper->config->words; *word; word++)
         command.line = command.line * 31 + text_hash(*word, strlen(*word));
+    command.skips_barrier = !config->wait_timeout;
     command.has_started = shared->command_pid || shared->may_start || !config->wait_timeout;
     helper->attachment = attachment_new(&helper->remote, command, shared->runner_pid,
                                         config->env_targets, on_attachment_change, helper);

@@ -4,13 +4,18 @@
 #define EXIT_PATIENCE (2 * SECOND)
 
 static handler talk_to_rollcall;
+static void start_command(struct world *world, struct pod *pod);
 
 void launch_command(struct world *world, struct pod *pod, UNUSED struct delivery *delivery)
 {
     pod->run = (struct run_process){.stage = RUN_WAITING, .command = ROLLCALL__V1__COMMAND__INIT};
     pod->run.command.id = ++world->last_id;
     pod->launched = pod->done + 1;
+    pod->run.command.line = pod->launched;
+    pod->run.command.skips_barrier = !world->scenario.has_barrier;
     trace(world, pod, "command %u waits", pod->launched);
+    if (!world->scenario.has_barrier)
+        start_command(world, pod);
     if (world->scenario.is_embedded)
         rollcall_start(world, pod);
     run_wake(world, pod);
@@ -34,8 +39,15 @@ static void on_command_end(struct world *world, struct pod *pod, struct delivery
 {
     if (pod->run.stage != RUN_RUNNING || pod->run.command.id != delivery->id)
         return;
+    for (size_t rank = 0; world->scenario.needs_peers && rank < world->scenario.size; rank++) {
+        if (is_awaited_by(&world->pods[rank], pod)) {
+            schedule(world, SECOND, pod, on_command_end, *delivery);
+            return;
+        }
+    }
     pod->run.stage = RUN_REPORTING;
-    pod->run.exit_code = !world->scenario.is_healthy && world->openings < 6 && chance(world, 15);
+    pod->run.exit_code = !world->scenario.is_healthy && world->failures < 6 && chance(world, 15);
+    world->failures += (unsigned)pod->run.exit_code;
     pod->may_rejoin = pod->run.exit_code;
     trace(world, pod, "its command exits with %d", pod->run.exit_code);
     run_wake(world, pod);
@@ -134,7 +146,8 @@ void run_kill(struct world *world, struct pod *pod)
     if (run->stage == RUN_NONE)
         return;
     trace(world, pod, "its run is killed");
-    pod->may_rejoin |= pod->released_command == run->command.id;
+    /* A new chief cannot learn what came before a command that was killed as it waited. */
+    pod->may_rejoin |= pod->released_command == run->command.id || world->scenario.chief_restarts;
     run->exit_code = 1;
     bool was_attached = run->is_attached;
     launch_next(world, pod);

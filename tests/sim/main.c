@@ -21,6 +21,8 @@ static struct scenario choose_scenario(struct world *world)
     scenario.chief_restarts = chance(world, 50);
     scenario.trouble_percent = chance(world, 30) ? 0 : (unsigned)pick(world, 1, 15);
     scenario.linger = chance(world, 50) ? pick(world, 0, 3 * SECOND) : MINUTE;
+    scenario.has_barrier = chance(world, 80);
+    scenario.needs_peers = chance(world, 50);
     return scenario;
 }
 
@@ -64,7 +66,7 @@ static void restart_sidecar(struct world *world, struct pod *pod)
 
 static void replace_pod(struct world *world, struct pod *pod)
 {
-    if (world->scenario.is_embedded || pod->run.stage != RUN_RUNNING || !pod->process)
+    if (pod->run.stage != RUN_RUNNING || !pod->process)
         return;
     trace(world, pod, "its pod is replaced");
     rollcall_kill(world, pod);
@@ -75,7 +77,8 @@ static void replace_pod(struct world *world, struct pod *pod)
         free(world->saved_roster.bytes);
         world->saved_roster.bytes = NULL;
     }
-    schedule(world, outage(world, true), pod, start_sidecar, (struct delivery){0});
+    if (!world->scenario.is_embedded)
+        schedule(world, outage(world, true), pod, start_sidecar, (struct delivery){0});
 }
 
 static void inject_fault(struct world *world, struct pod *pod, UNUSED struct delivery *delivery)
@@ -84,6 +87,7 @@ static void inject_fault(struct world *world, struct pod *pod, UNUSED struct del
     uint64_t fault = pick(world, 0, world->scenario.is_healthy ? 1 : 3);
     if (!pod->process)
         return;
+    world->was_disturbed = true;
     if (fault == 0)
         pause_rollcall(world, pod);
     else if (fault == 1 && may_end)
@@ -141,16 +145,19 @@ static void tell_story(uint64_t seed, bool is_verbose)
     const struct scenario *s = &world->scenario;
     world->scenario = choose_scenario(world);
     trace(world, &world->pods[0],
-          "size %zu, chain %u, embedded %d, disk %d, healthy %d, linger %.1f s", s->size, s->chain,
-          s->is_embedded, s->has_disk, s->is_healthy, (double)s->linger / SECOND);
+          "size %zu, chain %u, embedded %d, disk %d, healthy %d, barrier %d, linger %.1f s",
+          s->size, s->chain, s->is_embedded, s->has_disk, s->is_healthy, s->has_barrier,
+          (double)s->linger / SECOND);
     set_scene(world);
 
     /* A job with failures may wait for ever, and rightly, so its story is cut shorter. */
     uint64_t end = must_finish(s) ? LONGEST_STORY : 2 * TIME_OF_FAULTS;
-    for (uint64_t busy_at = world->now;
-         world->now < end && world->now < busy_at + QUIET_END && advance(world);)
+    for (uint64_t busy_at = world->now; (world->now < end || world->deadlocked_at) &&
+                                        world->now < busy_at + QUIET_END && advance(world);) {
+        check_liveness(world);
         if (!is_at_rest(world))
             busy_at = world->now;
+    }
     check_end(world);
 
     for (size_t rank = s->size; rank-- > 0;)

@@ -33,3 +33,7 @@ mutate "a sidecar whose command has finished counts" barrier.c \
     's/\[TRAIT_READY\] = is_ready/& || is_finished/'
 mutate "a sidecar that is merely up counts" barrier.c \
     's/\[TRAIT_READY\] = is_ready/& || (is_present \&\& holder->stage == STAGE_NONE)/'
+mutate "a new chief does not learn that its rank failed" recovery.c \
+    's/memory && has_chiefs_command_failed(chief, memory)/false/'
+mutate "a restarted chain cannot catch up" barrier.c \
+    's/peer && holder_is_catching_up(holder, holder->line, peer)/false/'

@@ -117,6 +117,7 @@ static void step_member(struct world *world, struct pod *pod, struct member_even
         if (actions.send[channel])
             send_check_in(world, pod, channel);
     set_tick(world, pod, actions.wake_at, on_member_tick);
+    check_member(world, pod);
     on_change(world, pod);
 }
 
@@ -262,7 +263,8 @@ static void on_check_in(struct world *world, struct pod *pod, struct delivery *r
     struct error refusal;
     if (!chief_admits(&world->chief, check_in, "10.0.0.1", &refusal)) {
         trace(world, &world->pods[rank], "refused: %s", refusal.detail);
-        answer(world, request, MEMBER_REFUSAL, NULL, latency(world));
+        answer(world, request, refusal.kind == ERR_CONFLICT ? MEMBER_REFUSAL : MEMBER_NO_REPLY,
+               NULL, latency(world));
         return;
     }
     step_chief(world, (struct chief_event){

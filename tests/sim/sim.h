@@ -19,6 +19,8 @@ struct scenario {
     bool is_embedded, has_disk;
     bool is_healthy; /* no command fails, and no pod is replaced */
     bool chief_restarts;
+    bool has_barrier;
+    bool needs_peers; /* a command cannot succeed while a peer waits to start the same one */
     unsigned trouble_percent; /* of check-ins that are dropped, repeated or much delayed */
     uint64_t linger;
 };
@@ -59,7 +61,7 @@ struct pod {
 
     struct run_process run;
     unsigned launched, done; /* commands of the chain */
-    uint64_t released_command;
+    uint64_t released_command, released_line;
     uint64_t started_command;
     bool has_been_released;
     bool may_rejoin; /* its last command that was released failed, or was killed */
@@ -87,7 +89,10 @@ struct world {
     uint64_t owned_connections[MOST_PODS];
 
     uint64_t last_opened_ticket;
-    unsigned openings;
+    unsigned openings, failures;
+    uint64_t deadlocked_at; /* 0 unless commands wait for peers that wait for them */
+    bool is_out_of_step;    /* different commands of the chain were released together */
+    bool was_disturbed;     /* some rollcall was paused, killed or restarted */
 };
 
 /* What an event's handler is given. */
@@ -134,5 +139,8 @@ void run_on_rollcall_stopped(struct world *world, struct pod *pod);
 bool must_finish(const struct scenario *scenario);
 void check_opening(struct world *world);
 void check_start(const struct world *world, const struct pod *pod);
+bool is_awaited_by(const struct pod *pod, const struct pod *peer);
+void check_liveness(struct world *world);
+void check_member(const struct world *world, const struct pod *pod);
 void check_last_record(const struct world *world);
 void check_end(const struct world *world);

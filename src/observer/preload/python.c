@@ -10,7 +10,8 @@
 #include "observer/loading.h"
 
 /* The observer's modules in src/observer, in the order in which they are loaded. */
-#define MODULES(X) X(isolation) X(probe) X(collectives) X(gloo) X(nccl) X(progress) X(forks) X(observer)
+#define MODULES(X)                                                                                 \
+    X(isolation) X(probe) X(collectives) X(gloo) X(nccl) X(progress) X(forks) X(observer)
 
 #define EMBED_MODULE(name) EMBED(name##_py, "src/observer/" #name ".py");
 MODULES(EMBED_MODULE)
