@@ -72,6 +72,8 @@ static void take_job(struct detection *d)
         set_text(d, &f->job, before_suffix(d, f->host.text, "-launcher"), f->host.source);
     } else {
         take_enclosing_job(d);
+        /* Two jobs on a workstation have no names, and the same port. */
+        take_text(d, &f->job_uid, "PMIX_NAMESPACE");
     }
 }
 

@@ -13,6 +13,9 @@ enum {
     PORTS_PER_BLOCK = 5000,
     /* Shares no factor with the block's size, so successive jobs reach every port. */
     PORTS_PER_JOB = 61,
+    /* Jobs use NCCL's port for RAS, torchrun's two, and in scripts those that follow 29500. */
+    NCCL_RAS_PORT = 28028,
+    FIRST_TORCH_PORT = 29400,
 };
 
 #define FIRST_SPECIAL_STEP 0xFFFFFFF0 /* salloc's interactive step is one */
@@ -139,7 +142,8 @@ void take_slurm_job(struct detection *d, bool of_step)
 
     long offset = (job * PORTS_PER_JOB + (step == UNKNOWN ? 0 : step + 1)) % PORTS_PER_BLOCK;
     set_number(&d->facts.coordinator_port, COORDINATOR_PORTS + offset, source);
-    d->task->roster_port = ROSTER_PORTS + offset;
+    long port = ROSTER_PORTS + offset % (FIRST_TORCH_PORT - ROSTER_PORTS);
+    d->task->roster_port = port == NCCL_RAS_PORT ? port + 1 : port;
 }
 
 /* Spells out "4(x2),2" as 4, 4, 2. NULL if it is unset. */
