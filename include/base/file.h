@@ -1,4 +1,4 @@
-/* Whole files. An error's kind is ERR_NOT_FOUND for a missing file, ERR_NO_ROOM for a full disk. */
+/* Files. An error's kind is ERR_NOT_FOUND for a missing file, ERR_NO_ROOM for a full disk. */
 #pragma once
 
 #include <sys/types.h>
@@ -12,16 +12,15 @@ bool file_read_from(int fd, const char *name, size_t max_size, struct buf *conte
 
 bool file_read(const char *path, size_t max_size, struct buf *contents, struct error *err);
 
-/* Readers see the old file or the new one, never a part, even after a power cut. */
-bool file_replace(const char *path, const void *bytes, size_t size, mode_t mode, struct error *err);
-
-/* Writes as atomically, but leaves a file that is already there as it is. */
-bool file_create(const char *path, const void *bytes, size_t size, mode_t mode, struct error *err);
+bool is_open_for_writing(int fd);
 
 bool write_all(int fd, const void *bytes, size_t size);
 
 /* Fills `err` from errno, as "cannot ACTION PATH: reason", and returns false. */
 bool fail_on_file(struct error *err, const char *action, const char *path);
+
+/* Makes a new or renamed entry survive a power cut. */
+void sync_directory_of(const char *path);
 
 /* As mkdir -p. */
 bool make_directories(const char *path, mode_t mode, struct error *err);

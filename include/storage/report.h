@@ -1,4 +1,7 @@
-/* --report: the diagnosis as a file, replaced atomically at each change, off the event loop. */
+/*
+ * --report: the diagnosis as a file, replaced at each change, off the event loop. A stream gets it
+ * when it is final, or else at the end.
+ */
 #pragma once
 
 #include <event2/event.h>

@@ -38,6 +38,12 @@ bool file_read(const char *path, size_t max_size, struct buf *contents, struct e
                   : file_read_from(fd, path, max_size, contents, err);
 }
 
+bool is_open_for_writing(int fd)
+{
+    int flags = fcntl(fd, F_GETFL);
+    return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
+}
+
 bool write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -52,44 +58,12 @@ bool write_all(int fd, const void *bytes, size_t size)
     return true;
 }
 
-static void sync_directory_of(const char *path)
+void sync_directory_of(const char *path)
 {
     AUTO_FREE char *copy = xstrdup(path);
     AUTO_CLOSE int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0)
         fsync(fd);
-}
-
-static int link_if_absent(const char *from, const char *to)
-{
-    return link(from, to) && errno != EEXIST ? -1 : unlink(from);
-}
-
-static bool write_whole(const char *path, const void *bytes, size_t size, mode_t mode,
-                        int (*put_in_place)(const char *, const char *), struct error *err)
-{
-    AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", path);
-    AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd < 0)
-        return fail_on_file(err, "write", path);
-    if (!write_all(fd, bytes, size) || fchmod(fd, mode) || fsync(fd) ||
-        put_in_place(temporary, path)) {
-        fail_on_file(err, "write", path);
-        unlink(temporary);
-        return false;
-    }
-    sync_directory_of(path);
-    return true;
-}
-
-bool file_replace(const char *path, const void *bytes, size_t size, mode_t mode, struct error *err)
-{
-    return write_whole(path, bytes, size, mode, rename, err);
-}
-
-bool file_create(const char *path, const void *bytes, size_t size, mode_t mode, struct error *err)
-{
-    return write_whole(path, bytes, size, mode, link_if_absent, err);
 }
 
 bool make_directories(const char *path, mode_t mode, struct error *err)

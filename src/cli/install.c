@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/destination.h"
 #include "base/file.h"
 #include "base/limits.h"
 #include "cli.h"
@@ -15,6 +16,6 @@ int install_main(struct options *options)
                 /* Replacing, not overwriting, works even while an earlier copy is running. */
     bool installed = make_directories(directory, 0755, &err) &&
                      file_read("/proc/self/exe", 1024 * MIB, &binary, &err) &&
-                     file_replace(path, binary.data, binary.size, 0755, &err);
+                     destination_replace(path, binary.data, binary.size, 0755, &err);
     return installed ? EXIT_SUCCESS : exit_with(&err);
 }

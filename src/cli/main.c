@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/destination.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli.h"
@@ -20,6 +21,14 @@ static int show_help(const struct command *command)
     return print_and_exit(&out);
 }
 
+static bool hold_destinations(struct options *options, struct error *err)
+{
+    if (!destination_hold(&options->config.report, &options->arena, err))
+        return fail_within(err, "--report: ");
+    return destination_hold(&options->config.snapshot_on_exit, &options->arena, err) ||
+           fail_within(err, "--snapshot-on-exit: ");
+}
+
 static int dispatch(const struct command *command, struct options *options, char **words)
 {
     struct error err;
@@ -34,7 +43,7 @@ static int dispatch(const struct command *command, struct options *options, char
         print_error("%s: did not expect \"%s\"", command->name,
                     operands->items[command->most_operands]);
     else
-        return command->main(options);
+        return hold_destinations(options, &err) ? command->main(options) : exit_with(&err);
     return EXIT_USAGE;
 }
 

@@ -129,24 +129,19 @@ static void *copy_stream(void *context)
     return NULL;
 }
 
-static bool is_writable(int fd)
-{
-    int flags = fcntl(fd, F_GETFL);
-    return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
-}
-
 static bool are_one_file(void)
 {
     struct stat out, err;
-    return is_writable(STDOUT_FILENO) && is_writable(STDERR_FILENO) &&
+    return is_open_for_writing(STDOUT_FILENO) && is_open_for_writing(STDERR_FILENO) &&
            fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
            out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }
 
 static bool is_wanted(enum capture capture, int fd)
 {
-    return is_writable(fd) && (capture == CAPTURE_ALL || (capture == CAPTURE_AUTO && !isatty(fd)) ||
-                               (capture == CAPTURE_STDERR && fd == STDERR_FILENO));
+    return is_open_for_writing(fd) &&
+           (capture == CAPTURE_ALL || (capture == CAPTURE_AUTO && !isatty(fd)) ||
+            (capture == CAPTURE_STDERR && fd == STDERR_FILENO));
 }
 
 /* If anything here fails, the command simply keeps the stream to itself. */

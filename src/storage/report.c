@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/destination.h"
 #include "base/log.h"
 #include "codec/codec.h"
 #include "diagnosis/evidence.h"
@@ -15,7 +15,8 @@ struct report {
     const char *path;
     struct worker *worker;
     struct kept latest;
-    bool is_behind, has_warned;
+    bool is_stream, is_behind, has_warned;
+    bool is_held_back; /* the latest is not for a stream, unless no other comes */
 
     /* The worker's, while it is busy. */
     struct buf text;
@@ -29,6 +30,7 @@ struct report *report_new(struct event_base *loop, const char *path)
         return NULL;
     struct report *report = xcalloc(1, sizeof *report);
     report->path = path;
+    report->is_stream = destination_is_stream(path);
     report->worker = worker_new(loop);
     return report;
 }
@@ -36,8 +38,8 @@ struct report *report_new(struct event_base *loop, const char *path)
 static void write_text(void *context)
 {
     struct report *report = context;
-    report->was_written =
-        file_replace(report->path, report->text.data, report->text.size, 0600, &report->problem);
+    report->was_written = destination_replace(report->path, report->text.data, report->text.size,
+                                              0600, &report->problem);
 }
 
 static void on_written(void *context);
@@ -67,8 +69,13 @@ void report_offer(struct report *report, const Diagnosis *diagnosis, size_t memb
     if (!report || !diagnosis || diagnosis->reporter != member || (member && !diagnosis->cause) ||
         messages_equal(diagnosis, report->latest.message))
         return;
+    const Diagnosis *previous = report->latest.message;
+    bool was_final = previous && previous->is_final;
+    /* A stream cannot take a document back, so it gets one for each attempt that ends. */
+    report->is_behind =
+        !report->is_stream || (diagnosis->is_final && (!was_final || report->is_behind));
+    report->is_held_back = report->is_stream && !diagnosis->is_final;
     kept_set(&report->latest, diagnosis);
-    report->is_behind = true;
     catch_up(report);
 }
 
@@ -76,6 +83,8 @@ void report_free(struct report *report)
 {
     if (!report)
         return;
+    report->is_behind |= report->is_held_back;
+    catch_up(report);
     worker_finish(report->worker, LAST_WRITE_TIME);
     if (!worker_free(report->worker))
         return;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/destination.h"
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/log.h"
@@ -38,10 +39,10 @@ bool snapshot_file_write(const char *path, const struct store *store, const char
     render_snapshot_proto(&snapshot, store, clock_wall());
     /* The chief may be writing at this very moment, so an empty snapshot replaces no file. */
     if (chiefs_run && !store->by_id.count)
-        return file_create(path, snapshot.data, snapshot.size, 0600, err);
-    if (chiefs_run && holds_run(path, chiefs_run)) {
+        return destination_create(path, snapshot.data, snapshot.size, 0600, err);
+    if (chiefs_run && !destination_is_stream(path) && holds_run(path, chiefs_run)) {
         log_warn("--snapshot-on-exit: %s is the chief's, so our own runs are not written", path);
         return true;
     }
-    return file_replace(path, snapshot.data, snapshot.size, 0600, err);
+    return destination_replace(path, snapshot.data, snapshot.size, 0600, err);
 }
