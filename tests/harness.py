@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VECTORS = ROOT / "tests" / "vectors"
 BINARY = str(Path(os.environ.get("ROLLCALL_BINARY", ROOT / "build" / "rollcall")).resolve())
-PATIENCE = 60
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 60))
 
 # Nothing of the test runner's own environment may look like a launcher.
 BASE_ENV = {"PATH": os.environ["PATH"]}

@@ -19,3 +19,6 @@ void log_set_quiet(bool is_quiet);
 
 /* Calls print_error() for each line of the text that is not empty. */
 void print_error_lines(const char *text);
+
+/* Where the first line that we have printed starts in that output, or NULL. */
+const char *log_find_own_line(const char *at, const char *end);

@@ -42,8 +42,8 @@ pid_t child_start(char *const *words, char *const *variables, const struct inher
  */
 void die_of_signal(int number);
 
-/* Closes every descriptor but these two. It is safe after a fork among threads. */
-void close_all_but(int first, int second);
+/* Lets go of every descriptor but these, which must be standard ones or our own. */
+void close_all_but(const int *kept, size_t count);
 
 /* Replaces this process with the command, or exits as a shell does if that cannot be run. */
 _Noreturn void child_become(char *const *words, char *const *variables);

@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
@@ -25,6 +26,9 @@ bool process_read_status(pid_t pid, struct process_status *status);
  * processes of rollcall's own. The caller frees them.
  */
 struct process_status *process_list_tree(pid_t root, uint64_t since, size_t *count);
+
+/* Whether a process that is neither above nor below `root` has the file as stdout or stderr. */
+bool process_has_stranger_writing(pid_t root, const struct stat *file);
 
 /* As it was when the process started: NAME=VALUE strings, end to end. */
 void process_read_environment(pid_t pid, struct buf *variables);

@@ -73,7 +73,7 @@ bool destination_hold(const char **path, struct arena *arena, struct error *err)
         return true;
     int copy = is_open_for_writing(fd) ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
     if (copy < 0)
-        return fail(err, ERR_INVALID, "%s is not open for writing", *path);
+        return fail(err, ERR_MALFORMED, "%s is not open for writing", *path);
     *path = arena_printf(arena, "/dev/fd/%d", copy);
     return true;
 }

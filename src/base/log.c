@@ -8,6 +8,10 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#define PREFIX "rollcall: "
+
+enum { TIME_BYTES = sizeof "2026-01-02T03:04:05.678Z" - 1 };
+
 static bool hides_info;
 
 static void add_time(struct buf *line)
@@ -40,7 +44,7 @@ void log_line(const char *level, const char *format, ...)
         add_time(&line);
         buf_printf(&line, " %s ", level);
     }
-    buf_puts(&line, "rollcall: ");
+    buf_puts(&line, PREFIX);
     buf_add_printable(&line, message);
     buf_putc(&line, '\n');
 
@@ -56,4 +60,14 @@ void print_error_lines(const char *text)
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
         if (*line)
             print_error("%s", line);
+}
+
+const char *log_find_own_line(const char *at, const char *end)
+{
+    const char *prefix = memmem(at, (size_t)(end - at), PREFIX, strlen(PREFIX));
+    /* It may follow a time and a level, or else a bar that has not ended its own line. */
+    const char *space = prefix && prefix > at ? memrchr(at, ' ', (size_t)(prefix - 1 - at)) : NULL;
+    bool has_time = space && space - at >= TIME_BYTES && space[-1] == 'Z' && space[-5] == '.' &&
+                    !memchr(space, '\n', (size_t)(prefix - space));
+    return has_time ? space - TIME_BYTES : prefix;
 }

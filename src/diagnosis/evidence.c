@@ -119,6 +119,8 @@ void evidence_trim(Evidence *evidence)
     SET_TEXT(evidence, node, NULL);
     SET_TEXT(evidence, source, NULL);
     SET_TEXT(evidence, remark, NULL);
+    SET_TEXT(evidence, why_alone, NULL);
+    evidence->is_presumed = false;
 }
 
 bool evidence_is_only_a_victims(const Evidence *evidence)

@@ -44,9 +44,20 @@ static bool is_in_own_world(const struct subject *subject, UNUSED const struct s
     return subject->member->is_own_world;
 }
 
+static bool is_alone(const struct subject *subject, UNUSED const struct subject *unused)
+{
+    return HAS(subject->member, why_alone);
+}
+
 void notes_add_lasting(Diagnosis *diagnosis, const struct inquiry *inquiry,
                        struct subjects subjects, struct arena *arena)
 {
+    struct selection alone = select_subjects(subjects, is_alone, NULL, arena);
+    if (alone.count)
+        note_add(diagnosis, NOTE(BLIND), alone,
+                 arena_printf(arena, "watched alone, with no word of the other ranks: %s",
+                              alone.first->member->why_alone),
+                 arena);
     note_add(diagnosis, NOTE(BLIND), select_subjects(subjects, has_no_counts, NULL, arena),
              "no counts of collectives have come, so a hang there cannot be seen. They need a "
              "Python that imports torch or jax, as this user and outside any further container",

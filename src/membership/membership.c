@@ -220,6 +220,11 @@ void membership_stop(struct membership *membership, void (*done)(void *), void *
     if (membership->parts.config->is_embedded && membership->workload.state == MEMBER_FAILED &&
         patience > CHIEF_PATIENCE)
         patience = CHIEF_PATIENCE;
+    /* A task that needs none of the others must not keep its place in the scheduler for them. */
+    const Evidence *evidence = membership->workload.evidence.message;
+    if (evidence && evidence->is_own_world && membership->workload.command.skips_barrier &&
+        membership->parts.config->is_embedded && patience > GOODBYE_TIME)
+        patience = GOODBYE_TIME;
     if (present)
         log_info("staying up to --linger for the %zu members that are still present", present);
     timer_start(&membership->stop_deadline, may_stop(membership) ? 0 : patience);

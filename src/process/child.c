@@ -109,11 +109,21 @@ void die_of_signal(int number)
     sigprocmask(SIG_UNBLOCK, &only, NULL);
 }
 
-void close_all_but(int first, int second)
+void close_all_but(const int *kept, size_t count)
 {
-    /* Ours are few and low, and those that we inherited are closed by name. */
-    enum { MOST_DESCRIPTORS = 1024 };
-    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
-        if (fd != first && fd != second)
+    struct inheritance inherited = {0};
+    list_descriptors(&inherited);
+    inheritance_close_descriptors(&inherited);
+    inheritance_free(&inherited);
+    /* Our own are few and low. */
+    enum { MOST_DESCRIPTORS = 256 };
+    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++) {
+        size_t i = 0;
+        while (i < count && kept[i] != fd)
+            i++;
+        if (i == count && fd <= STDERR_FILENO)
+            standard_stream_release(fd);
+        else if (i == count)
             close(fd);
+    }
 }

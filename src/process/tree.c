@@ -1,12 +1,15 @@
 #include "process/tree.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "process/output_copy.h"
 #include "process/witness.h"
 
 /* Places among the fields of /proc/PID/stat that follow the name. */
@@ -20,7 +23,8 @@ static bool read_status(pid_t pid, struct process_status *status, bool *is_ours)
     char *rest = file_read(path, 4 * KIB, &text, &ignored) ? strrchr(buf_text(&text), ')') : NULL;
     if (!rest || !rest[1])
         return false;
-    *is_ours = pid == getpid() || strstr(text.data, "(" WITNESS_TITLE ")");
+    *is_ours = pid == getpid() || strstr(text.data, "(" WITNESS_TITLE ")") ||
+               strstr(text.data, "(" COPIER_TITLE ")");
     const char *fields[START_TIME_FIELD + 1];
     rest += 2;
     for (size_t i = 0; i < COUNT_OF(fields); i++)
@@ -82,6 +86,44 @@ struct process_status *process_list_tree(pid_t root, uint64_t since, size_t *cou
         }
     }
     return all;
+}
+
+static bool descends_from(pid_t pid, pid_t ancestor)
+{
+    struct process_status status;
+    while (pid != ancestor && process_read_status(pid, &status))
+        pid = status.parent;
+    return pid == ancestor;
+}
+
+static bool prints_to(pid_t pid, const struct stat *file)
+{
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", pid, fd);
+        /* Asking another process's file system for more could hang. */
+        struct statx status;
+        if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
+            status.stx_ino == file->st_ino &&
+            makedev(status.stx_dev_major, status.stx_dev_minor) == file->st_dev)
+            return true;
+    }
+    return false;
+}
+
+bool process_has_stranger_writing(pid_t root, const struct stat *file)
+{
+    bool is_found = false;
+    DIR *listing = is_proc_ours() ? opendir("/proc") : NULL;
+    for (const struct dirent *entry; listing && !is_found && (entry = readdir(listing));) {
+        uint64_t number;
+        pid_t pid = text_to_uint(entry->d_name, INT32_MAX, &number) ? (pid_t)number : root;
+        /* One that ends meanwhile has no ancestors to show, and so is looked at again. */
+        is_found = prints_to(pid, file) && !descends_from(pid, root) && !descends_from(root, pid) &&
+                   !descends_from(pid, root) && prints_to(pid, file);
+    }
+    if (listing)
+        closedir(listing);
+    return is_found;
 }
 
 void process_read_environment(pid_t pid, struct buf *variables)

@@ -100,7 +100,7 @@ void witness_start(struct witness *witness, char *arguments_end)
     pid_t pid = fork_dependent();
     if (!pid) {
         take_title(arguments_end);
-        close_all_but(ends[1], witness->wake_event);
+        close_all_but((int[]){ends[1], witness->wake_event}, 2);
         watch(ends[1], witness->wake_event);
     }
     close(ends[1]);

@@ -140,6 +140,7 @@ static Evidence *evidence_of(const struct chief *chief, size_t rank, struct aren
         SET_TEXT(evidence, host, chief->nodes.hosts[rank]);
     if (holder->presumption && !fate_is_failure(&holder->fate)) {
         evidence->status = EVIDENCE_STATUS(GONE);
+        evidence->is_presumed = true;
         evidence->ended_ns = holder->presumed_at;
         SET_IF(evidence, exit_code, false, 0);
         SET_TEXT(evidence, remark, holder->presumption);

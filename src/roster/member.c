@@ -187,7 +187,7 @@ static void on_reply(struct member *member, const struct member_event *event, ui
         return;
     set_error(member, NULL);
     member->trouble_since = 0;
-    member->has_foreign_chief = false;
+    member->has_foreign_chief = member->is_cut_off = false;
     member->poll_at =
         is_granted && workload_is_waiting(member->workload) ? now + GRANT_ANSWER_TIME : now;
 }
@@ -225,6 +225,10 @@ static void on_trouble(struct member *member, const struct member_event *event, 
     member->undeliverable_change = member->channels[CHANNEL_LONG_POLL].change;
     if (!member->trouble_since)
         member->trouble_since = now;
+    bool is_cut_off = (member->was_refused && !event->is_passing) ||
+                      now - member->trouble_since >= member->lost_after;
+    member->replica.roster.revision += is_cut_off != member->is_cut_off;
+    member->is_cut_off = is_cut_off;
     set_error(member, event->error);
     bool has_untried_change =
         member->undeliverable_change < member->change && state_has_ended(member->workload->state);

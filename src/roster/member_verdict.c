@@ -7,6 +7,15 @@
 #include "roster/fate.h"
 #include "roster/member.h"
 
+/* A chief is often up a little later than its members, which is worth no word. */
+static bool is_alone(const struct member *member)
+{
+    bool has_never_met =
+        !member->replica.chief_instance && state_has_ended(member->workload->state);
+    return member->error && member->workload->command.skips_barrier &&
+           (member->is_cut_off || has_never_met);
+}
+
 static Evidence *own_evidence(const struct member *member, struct arena *arena, struct fate *fate)
 {
     const struct workload *workload = member->workload;
@@ -20,6 +29,7 @@ static Evidence *own_evidence(const struct member *member, struct arena *arena, 
                                           member->placement->is_process, arena);
     SET_TEXT(evidence, host, member->placement->host);
     SET_TEXT(evidence, node, member->placement->node);
+    SET_TEXT(evidence, why_alone, is_alone(member) ? member->error : NULL);
     if (!fate->has_ended)
         evidence->status =
             workload_is_waiting(workload) ? EVIDENCE_STATUS(AT_BARRIER) : EVIDENCE_STATUS(ALIVE);
@@ -33,6 +43,7 @@ static Evidence *evidence_of_other(const struct member *member, size_t rank,
     const struct roster *roster = &member->replica.roster;
     const struct member_row *row = &roster->members[rank];
     Evidence *evidence = fate_to_evidence(fate, roster, rank, member->placement->is_process, arena);
+    evidence->is_presumed = true;
     if (fate->has_ended)
         return evidence;
     evidence->status = EVIDENCE_STATUS(UNSEEN);
@@ -85,6 +96,8 @@ const Diagnosis *member_diagnosis(const struct member *member, struct kept *own)
     const Diagnosis *chiefs = member->replica.diagnosis.message;
     bool has_chief_gone =
         member->error && member->replica.roster.members[0].state != MEMBER_PRESENT;
+    if (chiefs && is_alone(member) && !chiefs->is_final && !diagnosis_is_bad(chiefs))
+        chiefs = NULL;
     if (chiefs && (!has_chief_gone || (diagnosis_is_bad(chiefs) && chiefs->cause)))
         return chiefs;
     make_own_verdict(member, own);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "diagnosis/evidence.h"
+#include "file_follower.h"
 #include "logs/reader.h"
 #include "loop/timer.h"
 #include "step_sender.h"
@@ -26,6 +27,7 @@ struct collector {
     struct event_base *loop;
     struct shared *shared;
     struct census *census;
+    struct file_follower *files; /* may be NULL */
     struct log_reader *reader;
     struct step_sender *steps;
     uint64_t positions[STREAMS], reader_revision, signal_ns;
@@ -40,6 +42,8 @@ struct collector {
 
 void collector_add_tail(const struct collector *collector, struct buf *out)
 {
+    if (file_follower_is_shared(collector->files))
+        return;
     const struct output_ring *ring = &collector->shared->rings[STREAM_STDERR];
     uint64_t position = ring->written > MAX_OUTPUT_BYTES ? ring->written - MAX_OUTPUT_BYTES : 0;
     bool was_cut = position;
@@ -66,6 +70,28 @@ static void describe_signal(struct collector *collector, Evidence *evidence)
                                  time_ns + TIME_LIMIT_LEAD >= end_time * SECOND;
 }
 
+static bool is_about_own_process(const Evidence *evidence, const Finding *finding)
+{
+    for (size_t i = 0; i < evidence->n_processes; i++) {
+        const Process *process = evidence->processes[i];
+        /* Every world has a rank 0. */
+        if (HAS(finding, pid) ? finding->pid == process->pid
+                              : !evidence->is_own_world && HAS(finding, rank) &&
+                                    HAS(process, rank) && finding->rank == process->rank)
+            return true;
+    }
+    return false;
+}
+
+static void drop_findings_of_others(Evidence *evidence)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < evidence->n_findings; i++)
+        if (is_about_own_process(evidence, evidence->findings[i]))
+            evidence->findings[kept++] = evidence->findings[i];
+    evidence->n_findings = kept;
+}
+
 static void send_evidence(void *context)
 {
     struct collector *collector = context;
@@ -82,6 +108,8 @@ static void send_evidence(void *context)
         tracker_describe(collector->tracker, evidence, &arena);
         census_mark_suspended(collector->census, evidence);
     }
+    if (file_follower_is_shared(collector->files))
+        drop_findings_of_others(evidence);
     if (collector->has_finished && collector->shared->exit_code)
         collector_add_tail(collector, &tail);
     SET_TEXT(evidence, last_output, tail.size ? buf_text(&tail) : NULL);
@@ -110,7 +138,9 @@ static bool read_stream(struct collector *collector, int stream)
         log_reader_break(collector->reader, stream, now);
     if (bytes.size)
         log_reader_feed(collector->reader, stream, bytes.data, bytes.size, now);
-    if (bytes.size)
+    if (file_follower_is_shared(collector->files))
+        step_sender_stop(collector->steps);
+    else if (bytes.size)
         step_sender_note_output(collector->steps);
     return bytes.size;
 }
@@ -193,6 +223,7 @@ struct collector *collector_new(struct event_base *loop, struct shared *shared,
 void collector_free(struct collector *collector)
 {
     census_free(collector->census);
+    file_follower_free(collector->files);
     timer_free(&collector->read);
     timer_free(&collector->resend);
     timer_free(&collector->tick);
@@ -212,6 +243,8 @@ void collector_poll(struct collector *collector)
     if (shared->command_pid && !collector->census) {
         collector->census = census_new(collector->loop, shared->runner_pid, shared->command_pid,
                                        shared->oom_kills_before, on_change, collector);
+        collector->files =
+            file_follower_new(collector->loop, collector->shared, read_output, collector);
         on_change(collector, true);
     }
     if (collector->signal_ns != shared->outside_signal_ns) {
@@ -226,6 +259,7 @@ void collector_poll(struct collector *collector)
 
 void collector_finish(struct collector *collector)
 {
+    file_follower_finish(collector->files);
     for (int stream = 0; stream < STREAMS; stream++) {
         read_stream(collector, stream);
         log_reader_break(collector->reader, stream, clock_wall());

@@ -46,7 +46,7 @@ struct helper {
     struct tracker *tracker; /* the collector's, or NULL */
     struct stall_notice stall_notice;
 
-    struct timer reminder, report_delay, deadline;
+    struct timer reminder, failure_review, report_delay, deadline;
     char *last_reminder;
     enum { FOLLOWING, ENDING, REPORTING, AWAITING_VERDICT, LINGERING } stage;
     bool has_stopped_command;
@@ -61,15 +61,15 @@ static void publish_variables(struct helper *helper, json_t *from_sidecar)
 {
     AUTO_BUF struct buf list = {0};
     const char *token = token_current(&helper->remote.token);
-    buf_printf(&list, "ROLLCALL_URL=%s%c", helper->remote.url, '\0');
+    launch_variables_put(&list, "ROLLCALL_URL", helper->remote.url);
     if (token)
-        buf_printf(&list, "ROLLCALL_TOKEN=%s%c", token, '\0');
+        launch_variables_put(&list, "ROLLCALL_TOKEN", token);
     json_auto_t *variables =
         from_sidecar ? json_incref(from_sidecar) : launch_variables_detect(helper->config);
     launch_variables_add(&list, helper->config->env_targets ? variables : NULL);
     AUTO_BUF struct buf note = {0};
     exports_describe(&note, &list, helper->shared->runner_pid);
-    buf_printf(&list, "%s=%s%c", EXPORTS_VARIABLE, buf_text(&note), '\0');
+    launch_variables_put(&list, EXPORTS_VARIABLE, buf_text(&note));
     if (list.size < sizeof helper->shared->variables)
         memcpy(helper->shared->variables, buf_text(&list), list.size + 1);
     helper->shared->oom_kills_before = cgroup_read_memory().oom_kills;
@@ -237,6 +237,24 @@ static void stop_command(void *context)
     collector_stop_command(helper->collector, helper->config->kill_after);
 }
 
+/* A peer that cannot be heard may have lost only its rollcall, which our own ranks can show. */
+static void review_failure(void *context)
+{
+    struct helper *helper = context;
+    const Diagnosis *diagnosis = diagnosis_watch_latest(helper->watch);
+    const struct tracker *tracker = helper->tracker;
+    bool has_failed = diagnosis && diagnosis_is_bad(diagnosis) && diagnosis->is_final &&
+                      !helper->shared->outside_signal && helper->config->stops_on_failure;
+    bool is_unproven = has_failed && diagnosis->cause && diagnosis->cause->kind == KIND(VANISHED) &&
+                       diagnosis->confidence != CONFIDENCE(PROVEN);
+    if (is_unproven &&
+        !(tracker && !tracker_is_own_world(tracker) &&
+          tracker_stands_still(tracker, clock_steady(), helper->config->stall_after)))
+        timer_start(&helper->failure_review, SECOND);
+    else if (has_failed || helper->shared->stopped_ns)
+        stop_command(helper);
+}
+
 static void on_diagnosis(void *context)
 {
     struct helper *helper = context;
@@ -246,13 +264,11 @@ static void on_diagnosis(void *context)
         report_offer(helper->report, diagnosis, (size_t)member);
     if (helper->stage == AWAITING_VERDICT && has_last_words(helper))
         say_last_words(helper);
+    helper->stall_notice.member = member;
     if (helper->stage != FOLLOWING || !diagnosis || helper->has_stopped_command)
         return;
-    stall_notice_follow(&helper->stall_notice, member, helper->tracker);
-    bool has_failed =
-        diagnosis_is_bad(diagnosis) && diagnosis->is_final && !helper->shared->outside_signal;
-    if (helper->shared->stopped_ns || (has_failed && helper->config->stops_on_failure))
-        stop_command(helper);
+    stall_notice_follow(&helper->stall_notice, helper->tracker);
+    review_failure(helper);
 }
 
 static void on_attachment_change(void *context)
@@ -370,6 +386,7 @@ static void serve_runner(struct helper *helper)
     helper->attachment = attachment_new(&helper->remote, command, shared->runner_pid,
                                         config->env_targets, on_attachment_change, helper);
     timer_init(&helper->deadline, helper->loop, say_last_words, helper);
+    timer_init(&helper->failure_review, helper->loop, review_failure, helper);
     timer_init(&helper->report_delay, helper->loop, report, helper);
     helper->collector =
         collector_new(helper->loop, shared, helper->attachment, on_evidence, helper);
@@ -389,6 +406,7 @@ static void serve_runner(struct helper *helper)
     event_free(runner);
     timer_free(&helper->deadline);
     timer_free(&helper->reminder);
+    timer_free(&helper->failure_review);
     timer_free(&helper->report_delay);
     stall_notice_free(&helper->stall_notice);
     report_free(helper->report);

@@ -17,6 +17,12 @@ json_t *launch_variables_detect(const struct runner_config *config)
     return variables;
 }
 
+void launch_variables_put(struct buf *list, const char *name, const char *value)
+{
+    buf_printf(list, "%s=%s", name, value);
+    buf_putc(list, '\0');
+}
+
 void launch_variables_add(struct buf *list, json_t *variables)
 {
     const char *name;
@@ -25,6 +31,6 @@ void launch_variables_add(struct buf *list, json_t *variables)
         const char *present = getenv(name);
         /* A Service named "master" makes MASTER_PORT a link, which is not the launcher's doing. */
         if (json_in_text(value) && (!present || !*present || text_after(present, "tcp://")))
-            buf_printf(list, "%s=%s%c", name, json_in_text(value), '\0');
+            launch_variables_put(list, name, json_in_text(value));
     }
 }

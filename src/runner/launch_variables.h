@@ -9,3 +9,4 @@ json_t *launch_variables_detect(const struct runner_config *config);
 
 /* Adds NAME=VALUE and a zero byte for each of the variables that is not set already. */
 void launch_variables_add(struct buf *list, json_t *variables);
+void launch_variables_put(struct buf *list, const char *name, const char *value);

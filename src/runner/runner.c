@@ -53,7 +53,7 @@ struct runner {
     bool has_helper_given_up; /* it could not start, and has said why */
 
     struct signal_relay relay;
-    struct output_copy *output;
+    struct output_copy output;
     int stop_signal; /* job control has asked us to stop, and the command has yet to */
     bool is_command_stopped;
     int status, signal;
@@ -68,7 +68,8 @@ static void start_helper(struct runner *runner)
 {
     pid_t pid = runner->helpers_started++ < MOST_HELPERS ? fork_dependent() : -1;
     if (!pid) {
-        output_copy_disown(runner->output);
+        /* The copier knows the runner's death by this closing. */
+        close_pointee(&runner->output.control);
         exit(helper_main(runner->config, runner->channel, &runner->inheritance));
     }
     runner->helper = pid > 0 ? pid : 0;
@@ -92,8 +93,7 @@ static void end(struct runner *runner, int code, int signal, const char *why)
 {
     struct shared *shared = runner->shared;
     signal_relay_stop(&runner->relay);
-    if (runner->output)
-        output_copy_finish(runner->output);
+    output_copy_finish(&runner->output);
     /* A command that we stopped has not succeeded, however gracefully it went. */
     if (shared->stopped_ns && !code && !signal)
         code = EXIT_BY_SIGNAL + SIGTERM;
@@ -122,12 +122,16 @@ static void start_command(struct runner *runner)
     signal_relay_start(&runner->relay, end_of_arguments(config->words),
                        runner->channel.runner_event);
     runner->output =
-        output_copy_new(config->capture, runner->shared->rings, runner->channel.helper_event,
-                        runner->channel.runner_event, outputs);
+        output_copy_start(config->capture, runner->shared->rings, runner->channel.helper_event,
+                          runner->channel.runner_event, outputs);
     char **variables =
         command_environment(runner->shared, config->words[0], config->has_observer, &arena);
+    for (int i = 0; i < STREAMS; i++)
+        output_file_skip_past(&runner->shared->files[i]);
     pid_t pid = child_start(config->words, variables, &runner->inheritance, outputs, &err);
-    output_copy_start(runner->output);
+    for (int i = 0; i < STREAMS; i++)
+        close_pointee(&outputs[i]);
+    standard_stream_release(STDOUT_FILENO);
     standard_stream_release(STDIN_FILENO);
     inheritance_close_descriptors(&runner->inheritance);
     if (pid < 0) {
@@ -205,6 +209,7 @@ static void reap(struct runner *runner)
         } else if (pid == runner->helper) {
             on_helper_exit(runner, status);
         } else {
+            output_copy_note_exit(&runner->output, pid);
             signal_relay_note_exit(&runner->relay, pid);
         }
     }
@@ -287,7 +292,7 @@ static void advance_report(struct runner *runner, bool is_overdue, uint64_t now)
         return;
     /* Our words come after the command's, however long its reader takes. */
     runner->deadline = 0;
-    if (runner->output && !output_copy_is_flushed(runner->output))
+    if (!output_copy_is_flushed(&runner->output))
         return;
     print_last_words(runner);
     runner->state = LINGERING;
@@ -386,11 +391,13 @@ static uint64_t longest_wait(const struct runner_config *config)
 
 int runner_run(const struct runner_config *config)
 {
-    struct runner runner = {.config = config};
+    struct runner runner = {.config = config, .output.control = -1};
     inheritance_take(&runner.inheritance);
     if (open_channels(&runner)) {
         runner.shared->command_id = random_number() >> 11 | 1;
         runner.shared->runner_pid = getpid();
+        for (int i = 0; i < STREAMS; i++)
+            output_file_open(&runner.shared->files[i], config->capture, i);
         runner.deadline = clock_steady() + longest_wait(config);
         start_helper(&runner);
         run_states(&runner);
@@ -399,7 +406,6 @@ int runner_run(const struct runner_config *config)
         runner.status = EXIT_FAILURE;
     }
     abandon_helper(&runner);
-    output_copy_free(runner.output);
     inheritance_free(&runner.inheritance);
     /* A shell leaves its loop at Ctrl-C only if its child died of the signal. */
     if (runner.signal)

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "process/output_copy.h"
+#include "process/output_file.h"
 
 enum { SHARED_TEXT_BYTES = 16 * KIB };
 
@@ -35,6 +35,7 @@ struct shared {
     atomic_bool has_seen_end, has_last_words;
     char last_words[SHARED_TEXT_BYTES];
 
+    struct output_file files[STREAMS];
     struct output_ring rings[STREAMS];
 };
 

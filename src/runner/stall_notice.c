@@ -25,8 +25,8 @@ static void announce(void *context)
         return;
     }
     const Group *cause = diagnosis->cause;
-    bool is_ours =
-        !notice->member || (cause && HAS(cause, member) && cause->member == notice->member);
+    bool is_ours = diagnosis->reporter == notice->member ||
+                   (cause && HAS(cause, member) && cause->member == notice->member);
     if (!is_ours || (notice->was_printed && (notice->was_named || !cause)))
         return;
     AUTO_BUF struct buf text = {0};
@@ -42,7 +42,10 @@ static void announce_notes(void *context)
 {
     struct stall_notice *notice = context;
     const Diagnosis *diagnosis = notice->latest(notice->context);
-    for (size_t i = 0; diagnosis && i < diagnosis->n_notes; i++) {
+    /* A member makes a verdict of its own only when it has no chief. */
+    if (!diagnosis || diagnosis->reporter != notice->member)
+        return;
+    for (size_t i = 0; i < diagnosis->n_notes; i++) {
         const char *text = diagnosis->notes[i]->text, *words = strstr(text, ": ");
         AUTO_FREE char *key = xstrndup(words ? words : text, NOTE_KEY_BYTES);
         if (strstr(buf_text(&notice->notes_printed), key))
@@ -66,25 +69,23 @@ void stall_notice_init(struct stall_notice *notice, struct event_base *loop, uin
 
 void stall_notice_free(struct stall_notice *notice)
 {
-    if (!notice->member)
-        announce_notes(notice);
+    announce_notes(notice);
     timer_free(&notice->announce);
     timer_free(&notice->announce_notes);
     timer_free(&notice->stop);
     buf_free(&notice->notes_printed);
 }
 
-void stall_notice_follow(struct stall_notice *notice, long member, struct tracker *tracker)
+void stall_notice_follow(struct stall_notice *notice, struct tracker *tracker)
 {
     const Diagnosis *diagnosis = notice->latest(notice->context);
-    notice->member = member;
     if (tracker)
         tracker_note_failure(tracker, diagnosis_is_bad(diagnosis));
-    if (!member && diagnosis->n_notes)
+    if (diagnosis->n_notes)
         timer_start_by(&notice->announce_notes, ANNOUNCE_DELAY);
     if (diagnosis->state == DIAGNOSIS_STATE(STALLED)) {
-        bool is_another_tasks =
-            tracker && tracker_is_own_world(tracker) && !diagnosis_involves(diagnosis, member);
+        bool is_another_tasks = tracker && tracker_is_own_world(tracker) &&
+                                !diagnosis_involves(diagnosis, notice->member);
         if (!notice->is_stalled && notice->stop_after && !is_another_tasks)
             timer_start(&notice->stop, notice->stop_after);
         notice->is_stalled = true;

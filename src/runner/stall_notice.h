@@ -11,7 +11,7 @@ struct stall_notice {
     struct buf notes_printed;
     const Diagnosis *(*latest)(void *context);
     void *context;
-    long member;
+    long member;         /* our line of the roster, or -1; the owner keeps it current */
     uint64_t stop_after; /* 0 for never */
     bool is_stalled, was_printed, was_named;
 };
@@ -22,5 +22,5 @@ void stall_notice_init(struct stall_notice *notice, struct event_base *loop, uin
                        const Diagnosis *(*latest)(void *), void (*stop)(void *), void *context);
 void stall_notice_free(struct stall_notice *notice);
 
-/* The diagnosis has changed. `member` is our line of the roster, and `tracker` may be NULL. */
-void stall_notice_follow(struct stall_notice *notice, long member, struct tracker *tracker);
+/* The diagnosis has changed. `tracker` may be NULL. */
+void stall_notice_follow(struct stall_notice *notice, struct tracker *tracker);

@@ -62,9 +62,15 @@ void step_sender_note_output(struct step_sender *sender)
         timer_start(&sender->delay, FIRST_DELAY);
 }
 
-void step_sender_finish(struct step_sender *sender)
+void step_sender_stop(struct step_sender *sender)
 {
-    send_news(sender);
     sender->has_finished = true;
     timer_stop(&sender->delay);
+}
+
+void step_sender_finish(struct step_sender *sender)
+{
+    if (!sender->has_finished)
+        send_news(sender);
+    step_sender_stop(sender);
 }

@@ -16,3 +16,6 @@ void step_sender_note_output(struct step_sender *sender);
 
 /* Sends what is new at once, and nothing after that. */
 void step_sender_finish(struct step_sender *sender);
+
+/* The output may be another program's, so no more is sent. */
+void step_sender_stop(struct step_sender *sender);

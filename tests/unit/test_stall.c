@@ -11,6 +11,7 @@ struct job {
     Evidence *members[RANKS];
     Process *ranks[RANKS];
     size_t size;
+    Rollcall__V1__Note__Kind note; /* the one that is expected, if any */
 };
 
 /* Every rank has stood still for too long, and is in no group yet. */
@@ -59,6 +60,7 @@ static void expect(struct job *job, Rollcall__V1__Diagnosis__State state, Kind k
         const Diagnosis *diagnosis = diagnose(&inquiry, &job->arena);
         const Group *cause = diagnosis->cause;
         assert_int_equal(diagnosis->state, state);
+        assert_int_equal(diagnosis->n_notes ? diagnosis->notes[0]->kind : 0, job->note);
         assert_int_equal(cause ? cause->kind : KIND(KIND_UNSPECIFIED), kind);
         assert_string_equal(cause ? cause->ranks : "nobody", ranks ? ranks : "nobody");
     }
@@ -86,7 +88,7 @@ static void a_job_runs_while_any_count_moves(UNUSED void **state)
     expect(&job, DIAGNOSIS_STATE(RUNNING), KIND(KIND_UNSPECIFIED), NULL);
 }
 
-static void equal_counts_name_nobody(UNUSED void **state)
+static void a_world_in_which_nobody_waits_is_idle_and_not_stalled(UNUSED void **state)
 {
     for (int is_idle = 0; is_idle < 2; is_idle++) {
         struct job job;
@@ -95,9 +97,67 @@ static void equal_counts_name_nobody(UNUSED void **state)
             count(&job, rank, "world", 26, NULL);
             job.ranks[rank]->is_idle = is_idle;
         }
-        expect(&job, is_idle ? DIAGNOSIS_STATE(STALLED) : DIAGNOSIS_STATE(RUNNING),
-               KIND(KIND_UNSPECIFIED), NULL);
+        job.note = is_idle ? NOTE(IDLE) : NOTE(KIND_UNSPECIFIED);
+        expect(&job, DIAGNOSIS_STATE(RUNNING), KIND(KIND_UNSPECIFIED), NULL);
     }
+}
+
+static void ranks_are_compared_only_within_their_world(UNUSED void **state)
+{
+    struct job job;
+    start(&job, 2);
+    count(&job, 0, "world", 26, NULL);
+    count(&job, 1, "world", 5, NULL);
+    job.members[0]->is_own_world = job.members[1]->is_own_world = true;
+    job.note = NOTE(SEPARATE_WORLDS);
+    expect(&job, DIAGNOSIS_STATE(RUNNING), KIND(KIND_UNSPECIFIED), NULL);
+}
+
+/* Rank 1 is behind, and the others wait for it. */
+static void start_on_gpus(struct job *job)
+{
+    start(job, RANKS);
+    for (size_t rank = 0; rank < RANKS; rank++) {
+        count(job, rank, "world", rank == 1 ? 25 : 26, rank == 1 ? NULL : "");
+        job->ranks[rank]->uses_gpu = true;
+    }
+}
+
+static void on_gpus_the_only_rank_that_does_not_wait_is_named(UNUSED void **state)
+{
+    struct job job;
+    start_on_gpus(&job);
+    expect(&job, DIAGNOSIS_STATE(STALLED), KIND(HANG), "1");
+}
+
+static void on_gpus_a_silent_rank_may_be_a_waiter(UNUSED void **state)
+{
+    struct job job;
+    start_on_gpus(&job);
+    job.ranks[1]->sample = NULL;
+    job.ranks[1]->is_mute = true;
+    expect(&job, DIAGNOSIS_STATE(STALLED), KIND(KIND_UNSPECIFIED), NULL);
+}
+
+static void counts_name_nobody_where_waits_are_hidden(UNUSED void **state)
+{
+    struct job job;
+    start_on_gpus(&job);
+    for (size_t rank = 0; rank < RANKS; rank++) {
+        job.ranks[rank]->sample->groups[0]->is_waiting = false;
+        job.ranks[rank]->hides_waits = job.ranks[rank]->is_idle = true;
+    }
+    job.note = NOTE(BLIND);
+    expect(&job, DIAGNOSIS_STATE(STALLED), KIND(KIND_UNSPECIFIED), NULL);
+}
+
+static void a_rank_that_compiles_has_not_hung(UNUSED void **state)
+{
+    struct job job;
+    start_on_gpus(&job);
+    job.ranks[1]->sample->is_compiling = true;
+    job.note = NOTE(WORKING_ALONE);
+    expect(&job, DIAGNOSIS_STATE(RUNNING), KIND(KIND_UNSPECIFIED), NULL);
 }
 
 static void a_rank_that_has_issued_the_collective_is_innocent(UNUSED void **state)
@@ -159,7 +219,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rank_that_waits_in_a_subgroup_is_innocent),
         cmocka_unit_test(a_job_runs_while_any_count_moves),
-        cmocka_unit_test(equal_counts_name_nobody),
+        cmocka_unit_test(a_world_in_which_nobody_waits_is_idle_and_not_stalled),
+        cmocka_unit_test(ranks_are_compared_only_within_their_world),
+        cmocka_unit_test(on_gpus_the_only_rank_that_does_not_wait_is_named),
+        cmocka_unit_test(on_gpus_a_silent_rank_may_be_a_waiter),
+        cmocka_unit_test(counts_name_nobody_where_waits_are_hidden),
+        cmocka_unit_test(a_rank_that_compiles_has_not_hung),
         cmocka_unit_test(a_rank_that_has_issued_the_collective_is_innocent),
         cmocka_unit_test(a_mismatch_needs_a_majority),
         cmocka_unit_test(a_rank_without_an_observer_is_not_blamed),

@@ -29,18 +29,24 @@ VANISHED: Kind
 WAITING: Kind
 
 class Diagnosis(_message.Message):
-    __slots__ = ["attempt", "attempt_id", "cause", "is_final", "job", "notes", "others", "reporter", "run_id", "state", "summary"]
+    __slots__ = ["attempt", "attempt_id", "cause", "confidence", "is_final", "job", "notes", "others", "reporter", "run_id", "state", "summary"]
+    class Confidence(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
     class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_ID_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_UNSPECIFIED: Diagnosis.Confidence
     FAILED: Diagnosis.State
     FINISHED: Diagnosis.State
     IS_FINAL_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
+    LIKELY: Diagnosis.Confidence
     NOTES_FIELD_NUMBER: _ClassVar[int]
     OTHERS_FIELD_NUMBER: _ClassVar[int]
+    PROVEN: Diagnosis.Confidence
     REPORTER_FIELD_NUMBER: _ClassVar[int]
     RUNNING: Diagnosis.State
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -54,6 +60,7 @@ class Diagnosis(_message.Message):
     attempt: int
     attempt_id: str
     cause: Group
+    confidence: Diagnosis.Confidence
     is_final: bool
     job: str
     notes: _containers.RepeatedCompositeFieldContainer[Note]
@@ -62,10 +69,10 @@ class Diagnosis(_message.Message):
     run_id: str
     state: Diagnosis.State
     summary: str
-    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., confidence: _Optional[_Union[Diagnosis.Confidence, str]] = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
 
 class Evidence(_message.Message):
-    __slots__ = ["command", "ended_ns", "exit_code", "findings", "has_no_counts", "host", "is_at_time_limit", "is_own_world", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kills", "outside_signal", "outside_signal_ns", "processes", "rank", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions"]
+    __slots__ = ["command", "ended_ns", "exit_code", "findings", "has_no_counts", "host", "is_at_time_limit", "is_own_world", "is_presumed", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kills", "outside_signal", "outside_signal_ns", "processes", "rank", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions", "why_alone"]
     class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ALIVE: Evidence.Status
@@ -81,6 +88,7 @@ class Evidence(_message.Message):
     HOST_FIELD_NUMBER: _ClassVar[int]
     IS_AT_TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
     IS_OWN_WORLD_FIELD_NUMBER: _ClassVar[int]
+    IS_PRESUMED_FIELD_NUMBER: _ClassVar[int]
     IS_SURVIVOR_FIELD_NUMBER: _ClassVar[int]
     LAST_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     LOGGED: Evidence.Status
@@ -103,6 +111,7 @@ class Evidence(_message.Message):
     STOPPED_NS_FIELD_NUMBER: _ClassVar[int]
     UNSEEN: Evidence.Status
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    WHY_ALONE_FIELD_NUMBER: _ClassVar[int]
     command: int
     ended_ns: int
     exit_code: int
@@ -111,6 +120,7 @@ class Evidence(_message.Message):
     host: str
     is_at_time_limit: bool
     is_own_world: bool
+    is_presumed: bool
     is_survivor: bool
     last_output: str
     member: int
@@ -130,7 +140,8 @@ class Evidence(_message.Message):
     status: Evidence.Status
     stopped_ns: int
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
-    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kills: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ...) -> None: ...
+    why_alone: str
+    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kills: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., why_alone: _Optional[str] = ...) -> None: ...
 
 class Finding(_message.Message):
     __slots__ = ["exit_code", "has_ended", "host", "is_reaction", "kind", "later_kind", "line", "local_rank", "output", "pid", "position", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
