@@ -23,22 +23,32 @@ bool capture_takes(enum capture capture, int stream);
 bool are_streams_joined(void);
 
 struct output_copy {
-    pid_t copier; /* 0 if there is none */
+    struct output_ring *rings;
+    int reader_event, runner_event; /* eventfds, which wake the rings' reader and us */
+
+    int sources[STREAMS]; /* -1 for a stream that is not copied */
     int control;
+    pid_t copier; /* 0 if there is none */
+    int starts;
 };
 
 /*
- * Sets each of `command_ends` to a descriptor for the command, which the caller closes, or to -1
- * for a stream that is left alone. The two events are eventfds: one wakes the rings' reader, and
- * the other says that the output has been flushed.
+ * Set the first three fields before this. It sets each of `command_ends` to a descriptor for the
+ * command, which the caller closes, or to -1 for a stream that is left alone.
  */
-struct output_copy output_copy_start(enum capture capture, struct output_ring rings[STREAMS],
-                                     int reader_event, int flush_event, int command_ends[STREAMS]);
+void output_copy_start(struct output_copy *copy, enum capture capture, int command_ends[STREAMS]);
+
+/* Call once the command has started, and at each `runner_event`. It lets go of ended streams. */
+void output_copy_review(struct output_copy *copy);
+
+/* A copier that is stopped is continued, and one that is killed is replaced. */
+void output_copy_note_wait(struct output_copy *copy, pid_t pid, int status);
 
 /* The command has ended. All that it wrote is in the rings when this returns. */
-void output_copy_finish(const struct output_copy *copy);
-
-void output_copy_note_exit(struct output_copy *copy, pid_t pid);
+void output_copy_finish(struct output_copy *copy);
 
 /* Whether all that the command wrote has been passed on. */
 bool output_copy_is_flushed(const struct output_copy *copy);
+
+/* For a child that we have forked, which must not keep the pipes open. */
+void output_copy_disown(const struct output_copy *copy);

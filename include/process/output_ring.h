@@ -15,7 +15,7 @@ enum { OUTPUT_RING_BYTES = 1 * MIB };
 /* A zeroed ring is empty. */
 struct output_ring {
     _Atomic uint64_t reserved, written; /* bytes in all, before and after they are copied in */
-    atomic_bool is_reader_asleep;
+    atomic_bool is_reader_asleep, has_ended;
     char bytes[OUTPUT_RING_BYTES];
 };
 

@@ -131,7 +131,7 @@ const struct option option_table[] = {
     {"stop-stalled-after", "DURATION", DURATION, AT(stop_stalled_after), FOR_RUN, "0",
      "How long a stall may last before run ends CMD; 0 is for ever", ANY},
     {"capture", "auto|stderr|all|none", CHOICE, AT(capture), FOR_RUN, "auto",
-     "Which of CMD's output run reads as it passes it on; auto is all that is no terminal", ANY},
+     "Which of CMD's output run reads; auto leaves terminals and devices alone", ANY},
     {"verbose", NULL, SWITCH, AT(verbose), FOR_RUN, NULL,
      "Have run log all that it does, and not just one line", ANY},
 

@@ -213,7 +213,7 @@ static void prefix_command(struct pod *pod)
     if (!length_of(node_find(e, pod->trainer, "command", SEQUENCE))) {
         note_at(e, pod->trainer->line,
                 "this container has no command, and its image's ENTRYPOINT is not known here, so "
-                "nothing waits or reports; add command: [" RUN_PREFIX ", ENTRYPOINT...]");
+                "nothing watches it; add command: [" RUN_PREFIX ", ENTRYPOINT...]");
         return;
     }
     struct node *command = node_edit(e, pod->trainer, "command", SEQUENCE);

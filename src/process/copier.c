@@ -18,7 +18,7 @@
 
 struct stream {
     struct output_ring *ring;
-    int destination, reader_event, finish_event;
+    int destination, reader_event, runner_event, finish_event;
     bool leads_to_pipe;
     char *chunk;
     size_t chunk_size;
@@ -107,6 +107,8 @@ static void *copy_stream(void *context)
     stream->source = -1;
     pthread_mutex_unlock(&stream->lock);
     standard_stream_release(stream->destination);
+    stream->ring->has_ended = true;
+    eventfd_write(stream->runner_event, 1);
     return NULL;
 }
 
@@ -134,19 +136,19 @@ static void take_rest(struct stream *stream)
     pthread_mutex_unlock(&stream->lock);
 }
 
-static void answer(const struct copier_parts *parts)
+static void answer(int control)
 {
-    send(parts->control, "", 1, MSG_NOSIGNAL);
+    send(control, "", 1, MSG_NOSIGNAL);
 }
 
-void copier_main(const struct copier_parts *parts)
+void copier_main(const struct output_copy *copy, int control)
 {
     setsid();
     prctl(PR_SET_NAME, COPIER_TITLE);
-    const int *sources = parts->sources;
-    const int kept[] = {parts->control,
-                        parts->reader_event,
-                        parts->flush_event,
+    const int *sources = copy->sources;
+    const int kept[] = {control,
+                        copy->reader_event,
+                        copy->runner_event,
                         sources[STREAM_STDOUT],
                         sources[STREAM_STDERR],
                         sources[STREAM_STDOUT] < 0 ? -1 : STDOUT_FILENO,
@@ -157,21 +159,22 @@ void copier_main(const struct copier_parts *parts)
     for (int i = 0; i < STREAMS; i++) {
         if (sources[i] < 0)
             continue;
-        *end = (struct stream){.ring = &parts->rings[i],
+        *end = (struct stream){.ring = &copy->rings[i],
                                .source = sources[i],
                                .destination = STDOUT_FILENO + i,
-                               .reader_event = parts->reader_event,
+                               .reader_event = copy->reader_event,
+                               .runner_event = copy->runner_event,
                                .finish_event = finish_event,
                                .lock = PTHREAD_MUTEX_INITIALIZER};
         start_stream(end++);
     }
-    answer(parts);
+    answer(control);
 
-    recv(parts->control, &(char){0}, 1, 0);
+    recv(control, &(char){0}, 1, 0);
     for (struct stream *stream = streams; stream < end; stream++)
         take_rest(stream);
     eventfd_write(finish_event, 1);
-    answer(parts);
+    answer(control);
 
     bool has_survivors = false;
     for (struct stream *stream = streams; stream < end; stream++) {
@@ -179,8 +182,8 @@ void copier_main(const struct copier_parts *parts)
         has_survivors |= stream->has_survivors;
     }
     if (has_survivors) {
-        answer(parts);
-        eventfd_write(parts->flush_event, 1);
+        answer(control);
+        eventfd_write(copy->runner_event, 1);
     }
     for (struct stream *stream = streams; stream < end; stream++)
         pthread_join(stream->thread, NULL);

@@ -9,10 +9,4 @@
 
 enum { COPIER_LAST_ANSWER = 2 };
 
-struct copier_parts {
-    struct output_ring *rings;
-    int sources[STREAMS]; /* -1 for a stream that is not copied */
-    int control, reader_event, flush_event;
-};
-
-_Noreturn void copier_main(const struct copier_parts *parts);
+_Noreturn void copier_main(const struct output_copy *copy, int control);

@@ -96,7 +96,8 @@ const Diagnosis *member_diagnosis(const struct member *member, struct kept *own)
     const Diagnosis *chiefs = member->replica.diagnosis.message;
     bool has_chief_gone =
         member->error && member->replica.roster.members[0].state != MEMBER_PRESENT;
-    if (chiefs && is_alone(member) && !chiefs->is_final && !diagnosis_is_bad(chiefs))
+    if (chiefs && is_alone(member) && !diagnosis_is_bad(chiefs) &&
+        !(chiefs->is_final && state_has_ended(member->workload->state)))
         chiefs = NULL;
     if (chiefs && (!has_chief_gone || (diagnosis_is_bad(chiefs) && chiefs->cause)))
         return chiefs;

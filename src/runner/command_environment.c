@@ -16,13 +16,8 @@ static void set_variable(char **variables, size_t *count, char *assignment)
     *count += i == *count;
 }
 
-static char **with_observer(char **variables, size_t count, const char *program,
-                            uint64_t command_id, struct arena *arena)
+char **command_preload(char **variables, const char *program, struct arena *arena)
 {
-    char *assignment = observer_serve_library(command_id, arena);
-    if (!assignment)
-        return variables;
-    set_variable(variables, &count, assignment);
     const char *library = observer_library_for(program, true, variables);
     if (!library)
         return variables;
@@ -46,6 +41,8 @@ char **command_environment(const struct shared *shared, const char *program, boo
             variables[count++] = *own;
     for (char *at = added; at < added + SHARED_TEXT_BYTES - 1 && *at; at += strlen(at) + 1)
         set_variable(variables, &count, at);
-    return has_observer ? with_observer(variables, count, program, shared->command_id, arena)
-                        : variables;
+    char *observer = has_observer ? observer_serve_library(shared->command_id, arena) : NULL;
+    if (observer)
+        set_variable(variables, &count, observer);
+    return command_preload(variables, program, arena);
 }

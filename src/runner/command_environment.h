@@ -7,3 +7,6 @@
 /* Our own environment stays as it was, so that a later helper detects the same task. */
 char **command_environment(const struct shared *shared, const char *program, bool has_observer,
                            struct arena *arena);
+
+/* Adds the observer's library, if the variables name one that the program can load. */
+char **command_preload(char **variables, const char *program, struct arena *arena);

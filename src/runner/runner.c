@@ -68,8 +68,7 @@ static void start_helper(struct runner *runner)
 {
     pid_t pid = runner->helpers_started++ < MOST_HELPERS ? fork_dependent() : -1;
     if (!pid) {
-        /* The copier knows the runner's death by this closing. */
-        close_pointee(&runner->output.control);
+        output_copy_disown(&runner->output);
         exit(helper_main(runner->config, runner->channel, &runner->inheritance));
     }
     runner->helper = pid > 0 ? pid : 0;
@@ -121,9 +120,10 @@ static void start_command(struct runner *runner)
     struct error err;
     signal_relay_start(&runner->relay, end_of_arguments(config->words),
                        runner->channel.runner_event);
-    runner->output =
-        output_copy_start(config->capture, runner->shared->rings, runner->channel.helper_event,
-                          runner->channel.runner_event, outputs);
+    runner->output = (struct output_copy){.rings = runner->shared->rings,
+                                          .reader_event = runner->channel.helper_event,
+                                          .runner_event = runner->channel.runner_event};
+    output_copy_start(&runner->output, config->capture, outputs);
     char **variables =
         command_environment(runner->shared, config->words[0], config->has_observer, &arena);
     for (int i = 0; i < STREAMS; i++)
@@ -131,7 +131,7 @@ static void start_command(struct runner *runner)
     pid_t pid = child_start(config->words, variables, &runner->inheritance, outputs, &err);
     for (int i = 0; i < STREAMS; i++)
         close_pointee(&outputs[i]);
-    standard_stream_release(STDOUT_FILENO);
+    output_copy_review(&runner->output);
     standard_stream_release(STDIN_FILENO);
     inheritance_close_descriptors(&runner->inheritance);
     if (pid < 0) {
@@ -201,6 +201,7 @@ static void reap(struct runner *runner)
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
         bool is_command = runner->state == RUNNING && pid == runner->relay.command;
+        output_copy_note_wait(&runner->output, pid, status);
         if (WIFSTOPPED(status) || WIFCONTINUED(status)) {
             if (is_command)
                 runner->is_command_stopped = WIFSTOPPED(status);
@@ -209,7 +210,6 @@ static void reap(struct runner *runner)
         } else if (pid == runner->helper) {
             on_helper_exit(runner, status);
         } else {
-            output_copy_note_exit(&runner->output, pid);
             signal_relay_note_exit(&runner->relay, pid);
         }
     }
@@ -332,6 +332,8 @@ static void advance(struct runner *runner)
             runner->state = DONE;
         break;
     case RUNNING:
+        output_copy_review(&runner->output);
+        break;
     case DONE:
         break;
     }
@@ -391,7 +393,7 @@ static uint64_t longest_wait(const struct runner_config *config)
 
 int runner_run(const struct runner_config *config)
 {
-    struct runner runner = {.config = config, .output.control = -1};
+    struct runner runner = {.config = config};
     inheritance_take(&runner.inheritance);
     if (open_channels(&runner)) {
         runner.shared->command_id = random_number() >> 11 | 1;

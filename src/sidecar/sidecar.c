@@ -213,6 +213,9 @@ static bool start(struct sidecar *sidecar, struct error *err)
     listen_announce(&sidecar->listen, config,
                     has_token || parts->has_push_token || credentials->read_token.value);
     struct error problem;
+    /* A chief that has no roster for this reason says so in its first line. */
+    if (sidecar->listen_error.kind && membership_roster(parts->membership, &problem))
+        log_warn("%s", sidecar->listen_error.detail);
     if (!identity_task(parts->identity, &problem) && !config->membership.is_embedded)
         log_warn("the task is not known: %s", problem.detail);
     return true;

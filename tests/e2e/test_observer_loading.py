@@ -157,7 +157,7 @@ def test_a_setuid_program_starts_in_silence(system_program):
     assert system_program.shell_same_as_alone("./launcher env true") == (0, "unset\n", "")
 
 
-def test_a_nested_run_loads_its_own_observer_alone(system_program):
+def test_a_nested_run_passes_the_observer_on(system_program):
     body = r"""
 import re
 loaded = set(re.findall(r"rollcall-observer-\w+", open("/proc/self/maps").read()))

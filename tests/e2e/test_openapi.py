@@ -76,7 +76,8 @@ def visit_a_job(job, checked):
     chief, member = (checked(sidecar, "t") for sidecar in sidecars)
     get_all(chief, "/v1/roster", "/v1/diagnosis")
     chief.post("/v1/roster/check-in", {"job": "bert", "expected": 3, "rank": 2, "instance": 2,
-                                       "protocol": PROTOCOL, "state": "present"})
+                                       "protocol": PROTOCOL, "state": "present",
+                                       "command": {"id": 1, "is_wait": True}})
     get_all(chief, "/v1/wait?for=roster")
     for client in (chief, member):
         client.post("/v1/task/progress", {"step": 1, "metrics": {"loss": 2}})

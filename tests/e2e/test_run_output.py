@@ -68,9 +68,9 @@ def test_one_file_keeps_its_order_though_only_stderr_was_asked_for(tmp_path):
 @pytest.mark.parametrize("capture, pipes", [("auto", "1 2"), ("all", "1 2"), ("stderr", "2"),
                                             ("none", "")])
 def test_which_streams_are_copied(tmp_path, capture, pipes):
-    script = "for n in 1 2; do [ -p /proc/$$/fd/$n ] && echo $n >&7; done; true"
-    files = outcome([BINARY, "run", "--capture", capture, "--"], script, ">a 2>b 7>pipes",
-                    tmp_path / "run")[3]
+    script = "for n in 1 2; do [ /proc/$$/fd/$n -ef /dev/fd/$((n + 7)) ] || echo $n >&7; done"
+    files = outcome([BINARY, "run", "--capture", capture, "--"], script,
+                    "7>pipes 8>&1 9>&2", tmp_path / "run")[3]
     assert files["pipes"].decode().split() == pipes.split()
 
 
