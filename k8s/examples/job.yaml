@@ -27,6 +27,8 @@ spec:
           command: [sh, -c]
           args:
             - echo "node $PET_NODE_RANK of $PET_NNODES, led by $PET_MASTER_ADDR:$PET_MASTER_PORT"
+          env:
+            - {name: ROLLCALL_ENV, value: torchrun}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

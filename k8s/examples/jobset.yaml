@@ -27,6 +27,8 @@ spec:
                 - name: trainer
                   image: pytorch/pytorch:2.5.1-cuda12.4-cudnn9-runtime
                   command: [torchrun, train.py]
+                  env:
+                    - {name: ROLLCALL_ENV, value: torchrun}
                   securityContext:
                     allowPrivilegeEscalation: false
                     capabilities:
