@@ -17,7 +17,6 @@ typedef Rollcall__V1__Process Process;
 enum { EXIT_BY_SIGNAL = 128 };
 
 #define KIND(name) ROLLCALL__V1__KIND__##name
-#define CONFIDENCE(name) ROLLCALL__V1__DIAGNOSIS__CONFIDENCE__##name
 #define NOTE(name) ROLLCALL__V1__NOTE__KIND__##name
 #define ROLE(name) ROLLCALL__V1__GROUP__ROLE__##name
 #define EVIDENCE_STATUS(name) ROLLCALL__V1__EVIDENCE__STATUS__##name

@@ -50,8 +50,7 @@ static Group *blame(struct hearing *h, struct selection selection, Kind kind)
 {
     h->remark = TEXT_OR_NULL(selection.first->member, remark);
     h->party = selection.first;
-    bool is_presumed = kind == KIND(VANISHED) && selection.first->member->is_presumed;
-    SET(h->diagnosis, confidence, is_presumed ? CONFIDENCE(LIKELY) : CONFIDENCE(PROVEN));
+    h->diagnosis->is_presumed = kind == KIND(VANISHED) && selection.first->member->is_presumed;
     return h->diagnosis->cause = group_of(selection, kind, h->arena);
 }
 

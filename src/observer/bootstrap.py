@@ -58,7 +58,7 @@ class RollcallTrigger:
             given["__builtins__"] = given["isolation"].BUILTINS
         self.observer = given["observer"].Observer(self.main_thread)
 
-    def start(self, framework: str) -> None:
+    def start(self) -> None:
         """Runs in the importing thread, before any of the framework's code."""
         if not self.modules:
             # A finder holds the lock of all imports, and ours may have to wait for another thread.
@@ -67,8 +67,6 @@ class RollcallTrigger:
                 self.load()
             finally:
                 _imp.acquire_lock()
-        if framework == "torch":
-            self.modules["nccl"].enable_recorder()
         if self.observer:
             self.observer.launch()
 
@@ -81,7 +79,9 @@ class RollcallTrigger:
         package = name.partition(".")[0]
         if package in self.unseen:
             self.unseen.discard(package)
-            quietly(lambda: self.start(package))
+            quietly(self.start)
+        elif name == "torch.distributed" and self.observer:
+            quietly(self.modules["nccl"].enable_recorder)
 
 
 sys.meta_path.insert(0, RollcallTrigger())

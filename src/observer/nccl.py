@@ -28,8 +28,11 @@ class Status(NamedTuple):
 
 def enable_recorder() -> None:
     """Before 2.11, PyTorch keeps no status unless asked. The size is its default since then."""
-    if not any(name in os.environ for name in RECORDER_SIZES):
-        os.putenv(RECORDER_SIZES[1], "2000")
+    version = tuple(map(probe.number, str(probe.find("torch.version", "__version__")).split(".")))
+    if (probe.find("torch.version", "cuda") and version[0] == 2 and 5 <= (version[1] or 0) < 11
+            and not any(name in os.environ for name in RECORDER_SIZES)):
+        # From 2.8 on, the older name brings a warning.
+        os.putenv(RECORDER_SIZES[(version[1] or 0) < 8], "2000")
 
 
 def dump() -> str:

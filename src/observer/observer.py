@@ -51,7 +51,7 @@ class Observer:
     def stop(self) -> None:
         was_stopped, self.is_stopped = self.is_stopped, True
         self.probing.acquire(timeout=LONGEST_EXIT_WAIT)
-        if self.is_launched and not was_stopped and self.rank is None:
+        if self.is_launched and not was_stopped:
             self.send(self.progress.identity(), timeout=0)
 
     def prepare_fork(self) -> None:

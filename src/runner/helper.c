@@ -245,9 +245,7 @@ static void review_failure(void *context)
     const struct tracker *tracker = helper->tracker;
     bool has_failed = diagnosis && diagnosis_is_bad(diagnosis) && diagnosis->is_final &&
                       !helper->shared->outside_signal && helper->config->stops_on_failure;
-    bool is_unproven = has_failed && diagnosis->cause && diagnosis->cause->kind == KIND(VANISHED) &&
-                       diagnosis->confidence != CONFIDENCE(PROVEN);
-    if (is_unproven &&
+    if (has_failed && diagnosis->is_presumed &&
         !(tracker && !tracker_is_own_world(tracker) &&
           tracker_stands_still(tracker, clock_steady(), helper->config->stall_after)))
         timer_start(&helper->failure_review, SECOND);

@@ -43,7 +43,9 @@ def test_the_results_are_the_same(tmp_path, name):
     script, count = JOBS[name]
     alone, log = run(script, tmp_path / "alone", "")
     assert len(alone) == count, log
-    assert run(script, tmp_path / "run", f"{BINARY} run --")[0] == alone
+    results, log_under_run = run(script, tmp_path / "run", f"{BINARY} run --")
+    assert results == alone
+    assert log_under_run.count("Warning") == log.count("Warning"), log_under_run
 
 
 def test_separate_worlds_are_pointed_out_and_env_joins_them(tmp_path):

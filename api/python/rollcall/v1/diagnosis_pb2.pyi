@@ -29,24 +29,19 @@ VANISHED: Kind
 WAITING: Kind
 
 class Diagnosis(_message.Message):
-    __slots__ = ["attempt", "attempt_id", "cause", "confidence", "is_final", "job", "notes", "others", "reporter", "run_id", "state", "summary"]
-    class Confidence(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
-        __slots__ = []
+    __slots__ = ["attempt", "attempt_id", "cause", "is_final", "is_presumed", "job", "notes", "others", "reporter", "run_id", "state", "summary"]
     class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_ID_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
-    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
-    CONFIDENCE_UNSPECIFIED: Diagnosis.Confidence
     FAILED: Diagnosis.State
     FINISHED: Diagnosis.State
     IS_FINAL_FIELD_NUMBER: _ClassVar[int]
+    IS_PRESUMED_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
-    LIKELY: Diagnosis.Confidence
     NOTES_FIELD_NUMBER: _ClassVar[int]
     OTHERS_FIELD_NUMBER: _ClassVar[int]
-    PROVEN: Diagnosis.Confidence
     REPORTER_FIELD_NUMBER: _ClassVar[int]
     RUNNING: Diagnosis.State
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -60,8 +55,8 @@ class Diagnosis(_message.Message):
     attempt: int
     attempt_id: str
     cause: Group
-    confidence: Diagnosis.Confidence
     is_final: bool
+    is_presumed: bool
     job: str
     notes: _containers.RepeatedCompositeFieldContainer[Note]
     others: _containers.RepeatedCompositeFieldContainer[Group]
@@ -69,7 +64,7 @@ class Diagnosis(_message.Message):
     run_id: str
     state: Diagnosis.State
     summary: str
-    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., confidence: _Optional[_Union[Diagnosis.Confidence, str]] = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., is_presumed: bool = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
 
 class Evidence(_message.Message):
     __slots__ = ["command", "ended_ns", "exit_code", "findings", "has_no_counts", "host", "is_at_time_limit", "is_own_world", "is_presumed", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kills", "outside_signal", "outside_signal_ns", "processes", "rank", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions", "why_alone"]
