@@ -111,7 +111,8 @@ class Progress:
 
     def report(self, wants_sample: bool) -> Dict[str, Any]:
         self.note_movement()
-        report = {**self.identity(), "ticks": self.ticks, "waiting_ticks": self.waits}
+        report: Dict[str, Any] = {
+            **self.identity(), "ticks": self.ticks, "waiting_ticks": self.waits}
         if wants_sample:
             report["sample"] = self.sample()
         self.ticks = self.waits = 0

@@ -89,7 +89,8 @@ class Member:
     def __init__(self, rank):
         self.rank = rank
         self.name = (b'{"protocol":3,"job":"bench","host":"bench-%d","expected":%d,"rank":%d,'
-                     b'"node_rank":%d,"local_rank":0,"pid":70,"instance":%d,"pod_fingerprint":%d,"work_generation":1,'
+                     b'"node_rank":%d,"local_rank":0,"pid":70,"instance":%d,'
+                     b'"pod_fingerprint":%d,"work_generation":1,'
                      b'"is_embedded":false' % (rank, SIZE, rank, rank, rank, rank))
         self.poll, self.immediate = Channel(self), Channel(self)
         self.job_uid = b""

@@ -15,7 +15,8 @@ def test_any_member_can_be_asked_about_the_run(new_job, size):
     member.get("/readyz?for=running").refusal(503)
     for rank in range(2, size):
         chief.post("/v1/roster/check-in", {"job": "bert", "expected": size, "rank": rank,
-                                           "instance": rank, "protocol": PROTOCOL, "state": "present"})
+                                           "instance": rank, "protocol": PROTOCOL,
+                                           "state": "present"})
     assert member.get("/v1/wait?for=running").status == 200
     assert member.get("/readyz?for=running").status == 200
     chief.post("/v1/task/progress", {"step": 3, "metrics": {"loss": 0.5}})

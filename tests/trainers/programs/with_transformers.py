@@ -22,4 +22,5 @@ arguments = TrainingArguments(f"out-{target}", max_steps=60, learning_rate=0.2, 
 trainer = Trainer(model, arguments, train_dataset=[{"labels": float(target)}] * 64)
 trainer.train()
 trainer.save_model()
-print(f"RESULT {target} learnt {model.value.item():.1f}, saved", sorted(os.listdir(f"out-{target}")))
+files = sorted(os.listdir(f"out-{target}"))
+print(f"RESULT {target} learnt {model.value.item():.1f}, saved {files}")
