@@ -23,3 +23,6 @@ faults-gpu: ## Score the diagnosis under NCCL on one GPU, with the python3 on PA
 	@[ -x $(BUILD)/static/rollcall ] || $(MAKE) --no-print-directory static
 	PYTHONPATH=tests ROLLCALL_BINARY=$(BUILD)/static/rollcall \
 		python3 -B -m faults.gpu --out $(BUILD)/faults-gpu $(ARGS)
+
+$(BUILD)/rollcall-recording: $(MAIN_OBJECT) $(BUILD)/tests/faults/record.o $(BUILD)/librollcall.a
+	$(LINK) -Wl,--wrap=diagnose -o $@ $^ $(LIBS)

@@ -39,7 +39,7 @@ def parse_arguments():
 
 
 def chosen_cases(arguments):
-    """Yields whole rounds, so that a session that is cut short has still tried most faults."""
+    """Yields whole rounds, so that a run that is cut short has still tried most faults."""
     pairs = [(fault, MODES[mode]) for fault in FAULTS.values() for mode in fault.modes
              if any(fnmatch.fnmatch(fault.name, pattern) for pattern in arguments.faults)
              and mode in (arguments.mode or MODES)]

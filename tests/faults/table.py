@@ -35,6 +35,10 @@ def explains_stall(report):
     return names_stall(report) and bool(report["cause"]["stack"])
 
 
+def notes_idleness(report):
+    return "idle" in [note["kind"] for note in report["notes"]]
+
+
 def names_straggler(report):
     return report["state"] == "slow" and report["cause"] is not None
 
@@ -75,7 +79,7 @@ class Fault:
 
     @property
     def is_judged_alive(self):
-        return self.state in ("stalled", "slow")
+        return self.state in ("running", "stalled", "slow")
 
 
 EXCEPTION, HANG = ("exception",), ("hang",)
@@ -171,7 +175,8 @@ FAULTS = {fault.name: fault for fault in [
     stall("pipeline", PLAIN, "sleep", arguments=exchange("pipeline")),
     stall("spinning-waiters", PLAIN, "sleep", arguments=exchange("spin")),
     stall("ddp", PLAIN, "sleep", arguments=exchange("ddp")),
-    stall("all-alike", PLAIN, "all-sleep", (), due=is_stalled, blame=NOBODY),
+    live("idle", PLAIN, (), state="running", injection="all-sleep", blame=NOBODY, lingers=True,
+         due=notes_idleness, judge_when=notes_idleness),
     fatal_stall("then-stop", flags=("--stop-stalled-after", "2s", "--kill-after", "2s")),
     fatal_stall("then-timeout", timeout=DEADLINE + 2, lingers=True),
     slow("rank", PLAIN),
