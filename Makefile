@@ -11,13 +11,13 @@ BUILD_PACKAGES := gcc libc6-dev pkg-config protobuf-c-compiler protobuf-compiler
 	libsqlite3-dev libyaml-dev
 LIBRARIES := libmicrohttpd jansson libprotobuf-c libevent_extra libevent_core libcares sqlite3 yaml-0.1
 
-SOURCES := $(wildcard src/*/*.c)
+SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
 PROTOS := $(patsubst api/%,%,$(wildcard api/*/*.proto api/*/*/*.proto)) google/protobuf/struct.proto
 GENERATED := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o)
 MAIN_OBJECT := $(BUILD)/src/cli/main.o
 PRELOAD := $(BUILD)/preload.so
-PRELOAD_SOURCES := $(wildcard src/observer/preload/*.c) src/observer/loading.c src/observer/program.c
+PRELOAD_SOURCES := $(wildcard src/evidence/observer/preload/*.c) src/evidence/observer/loading.c src/evidence/observer/program.c
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wundef
@@ -72,8 +72,8 @@ $(BUILD)/gen/%.o: $(BUILD)/gen/%.c $(BUILD)/flags $(GENERATED)
 
 # This library is loaded into other people's programs, on any glibc. So it is not linked to libc,
 # whose symbols would bring their versions, and it takes no sanitizer from CFLAGS.
-$(PRELOAD): $(PRELOAD_SOURCES) $(BUILD)/flags include/base/embed.h include/observer/loading.h \
-		$(wildcard src/observer/*.py src/observer/*.h src/observer/preload/*.h)
+$(PRELOAD): $(PRELOAD_SOURCES) $(BUILD)/flags include/base/embed.h include/evidence/observer/loading.h \
+		$(wildcard src/evidence/observer/*.py src/evidence/observer/*.h src/evidence/observer/preload/*.h)
 	@echo "  CC $@"
 	@$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(filter -W%,$(CFLAGS)) -O2 -s -shared -nostdlib -fPIC \
 		-fvisibility=hidden -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE \
@@ -87,7 +87,7 @@ $(BUILD)/gen/%.pb-c.c: $(wildcard api/*/*.proto api/*/*/*.proto) | $(BUILD)/flag
 
 # The compiler does not list the files that the assembler embeds.
 $(BUILD)/src/page/files.o: $(wildcard src/page/*)
-$(BUILD)/src/observer/library.o: $(PRELOAD)
+$(BUILD)/src/evidence/observer/library.o: $(PRELOAD)
 $(BUILD)/src/routes/openapi.o: api/openapi.json
 $(BUILD)/src/inject/sidecar.o: k8s/sidecar/sidecar.yaml
 

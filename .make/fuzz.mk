@@ -33,7 +33,7 @@ replay-corpus: $(REPLAYERS)
 	@set -e; for name in $(FUZZ_NAMES); do $(BUILD)/replay_$$name tests/fuzz/corpus/$$name/*; done
 
 # The dictionary: every field, variable and label that the parsers spell out.
-$(BUILD)/words: $(GENERATED) $(wildcard src/task/*.c src/launchers/*.c src/runs/*.c src/logs/*.c \
+$(BUILD)/words: $(GENERATED) $(wildcard src/task/*.c src/task/launchers/*.c src/runs/*.c src/evidence/logs/*.c \
 		src/inject/*.c)
 	@grep -oh '"[A-Za-z][A-Za-z0-9_./-]\{1,60\}"' $^ | grep -v '__\|\.h"' | sort -u >$@
 

@@ -17,7 +17,7 @@ install: $(BUILD)/rollcall $(BUILD)/rollcall.1 ## Install the binary, man page, 
 	$(INSTALL) -D -m 755 $(BUILD)/rollcall "$(DESTDIR)$(PREFIX)/bin/rollcall"
 	$(INSTALL) -D -m 644 $(BUILD)/rollcall.1 "$(DESTDIR)$(PREFIX)/share/man/man1/rollcall.1"
 	$(INSTALL) -d "$(DESTDIR)$(PREFIX)/lib/systemd/system"
-	sed 's|@PREFIX@|$(PREFIX)|' .make/rollcall-collector.service | \
+	sed 's|@PREFIX@|$(PREFIX)|' docker/rollcall-collector.service | \
 		$(INSTALL) -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/$(UNIT)"
 	for file in $(API_FILES); do \
 		$(INSTALL) -D -m 644 api/$$file "$(DESTDIR)$(PREFIX)/share/rollcall/$$file" || exit; \

@@ -3,24 +3,24 @@
 set -eu
 
 # From the bottom up; docs/architecture.md says what each is for.
-layers="base codec address task launchers runs diagnosis logs roster loop net process observer
-    storage http identity membership fleet readiness page routes status inject runner sidecar cli"
+layers="base codec task/address task task/launchers runs diagnosis evidence/logs io/loop io/net
+    io/process io/http evidence/observer evidence/observer/preload evidence evidence/proc roster
+    runs/job runs/storage task/identity roster/membership collector routes/readiness page routes
+    inject run cli/status cli/sidecar cli"
 
 status=0
 allowed=
 for layer in $layers; do
     allowed="${allowed:+$allowed|}$layer"
-    # The generated headers are under rollcall/.
-    if grep -rsnE '^#include "[^"]*/' "src/$layer" "include/$layer" |
-        grep -vE "#include \"($allowed|rollcall)/" >&2; then
+    # The generated headers are under rollcall/v1.
+    if grep -snE '^#include "[^"]*/' "src/$layer"/*.[ch] "include/$layer"/*.h |
+        grep -vE "#include \"($allowed|rollcall/v1)/[^/]*\"" >&2; then
         echo "$layer may include only: $allowed" >&2
         status=1
     fi
 done
-for folder in src/*/ include/*/; do
-    basename "$folder" | grep -qxE "$allowed" || {
-        echo "$folder is in no layer: add it to $0" >&2
-        status=1
-    }
-done
+if find src include -name '*.[ch]' | cut -d/ -f2- | xargs dirname | grep -vxE "$allowed" >&2; then
+    echo "These folders are in no layer: add them to $0" >&2
+    status=1
+fi
 exit $status

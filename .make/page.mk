@@ -1,7 +1,7 @@
 # The status page: its browser tests, its linters, and a job to look at.
 
 PAGE := src/page
-PAGE_LINT := .make/page-lint
+PAGE_LINT := tests/page/lint
 PAGE_TOOLS := $(PAGE_LINT)/node_modules/.bin
 PRETTIER := $(PAGE_TOOLS)/prettier --print-width 100 --log-level warn
 BROWSER_PACKAGES := chromium chromium-driver firefox-esr python3-selenium procps

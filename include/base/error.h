@@ -21,8 +21,14 @@ enum error_kind {
     ERR_NO_ROOM = 507,
 };
 
+/* A program of ours that must tell one refusal from another goes by these, and not by the words. */
+#define CODE_OTHER_PROTOCOL "other-protocol"
+#define CODE_RANK_HELD "rank-held"
+#define CODE_RANK_OUT_OF_RANGE "rank-out-of-range"
+
 struct error {
     enum error_kind kind;
+    const char *code; /* NULL for most */
     char detail[1024];
 };
 

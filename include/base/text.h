@@ -37,6 +37,11 @@ void text_skip_bom(const char **text, size_t *size);
 /* The length of the valid UTF-8 character at `text`, or 0. */
 size_t utf8_char_length(const char *text, size_t size);
 
+/* The length of the longest start, and the longest end, that is whole characters in `most` bytes.
+ */
+size_t utf8_head_length(const char *text, size_t most);
+const char *utf8_tail(const char *text, size_t most);
+
 bool utf8_is_valid(const char *text, size_t size);
 
 /* Whether it is UTF-8 without control characters, and so fit to be a name. */

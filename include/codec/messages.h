@@ -4,6 +4,7 @@
 #include "rollcall/v1/snapshot.pb-c.h"
 
 #include "base/arena.h"
+#include "base/buf.h"
 #include "base/error.h"
 
 typedef Ray__Rpc__ExportTrainRunEventData RunRecord;
@@ -56,6 +57,21 @@ __attribute__((returns_nonnull)) void *message_new(const MessageType *type, stru
 
 /* For trusted bytes; codec_from_bytes() takes the others. NULL if they are malformed. */
 void *message_unpack(const MessageType *type, const void *bytes, size_t size, struct arena *arena);
+
+void message_pack(struct buf *out, const void *message);
+
+/* A message with an arena of its own. A zeroed one holds none. */
+struct kept {
+    void *message;
+    struct arena arena;
+};
+
+/* Replaces what it held with a copy of `message`, which may be NULL, or a part of what it held. */
+void kept_set(struct kept *kept, const void *message);
+
+/* Either may be NULL. */
+bool messages_equal(const void *a, const void *b);
+void *message_copy(const void *message, struct arena *arena);
 
 /* NULL for 0, which Ray's enums keep for "unspecified". */
 const char *enum_name(const ProtobufCEnumDescriptor *type, int value);

@@ -5,19 +5,6 @@
 
 enum { MAX_FINDINGS = 256, MAX_PROCESSES_LISTED = 256, MAX_FINDINGS_WITH_OUTPUT = 8 };
 
-/* A message with an arena of its own. A zeroed one holds none. */
-struct kept {
-    void *message;
-    struct arena arena;
-};
-
-/* Replaces what it held with a copy of `message`, which may be NULL, or a part of what it held. */
-void kept_set(struct kept *kept, const void *message);
-
-/* Either may be NULL. */
-bool messages_equal(const void *a, const void *b);
-void *message_copy(const void *message, struct arena *arena);
-
 /* Cuts it down to our bounds, and clears the fields that are not a member's to fill in. */
 void evidence_trim(Evidence *evidence);
 

@@ -1,6 +1,7 @@
 /* Short names for the messages of api/rollcall/v1/diagnosis.proto. */
 #pragma once
 
+#include "base/exit_status.h"
 #include "codec/messages.h"
 
 typedef Rollcall__V1__Evidence Evidence;
@@ -12,9 +13,6 @@ typedef Rollcall__V1__Note Note;
 typedef Rollcall__V1__Observation Observation;
 typedef Rollcall__V1__Sample Sample;
 typedef Rollcall__V1__Process Process;
-
-/* A shell reports a command that a signal ended as this plus the signal's number. */
-enum { EXIT_BY_SIGNAL = 128 };
 
 #define KIND(name) ROLLCALL__V1__KIND__##name
 #define NOTE(name) ROLLCALL__V1__NOTE__KIND__##name

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/buf.h"
+#include "base/exit_status.h"
 #include "task/hostlist.h"
 
 enum member_state {
@@ -24,13 +25,7 @@ static inline bool state_has_ended(enum member_state state)
     return state == MEMBER_FINISHED || state == MEMBER_FAILED;
 }
 
-enum { NO_CODE = -1, NO_RANK = -1, MAX_DETAIL_BYTES = 4096 };
-
-/* How a member's work ended. */
-struct exit_status {
-    int exit_code; /* or NO_CODE */
-    int signal;    /* or 0 */
-};
+enum { NO_RANK = -1, MAX_DETAIL_BYTES = 4096 };
 
 struct member_row {
     enum member_state state;

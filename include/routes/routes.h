@@ -1,8 +1,8 @@
 /* Every route. api/openapi.json describes the same ones, and a test compares the two. */
 #pragma once
 
-#include "fleet/rate_limit.h"
-#include "http/server.h"
+#include "collector/rate_limit.h"
+#include "io/http/server.h"
 
 /* What handlers may reach. Each file of routes includes the headers of the few that it uses. */
 struct route_context {

@@ -1,7 +1,6 @@
 /* Snapshots and Ray's export logs, merged into the store. Changes stay open for store_commit(). */
 #pragma once
 
-#include "codec/wire.h"
 #include "runs/store.h"
 
 struct import {
@@ -25,9 +24,6 @@ void import_reset_leases(const struct import *import);
 
 /* A snapshot as protobuf or JSON, or an export log, told apart by content. */
 bool import_any(struct import *import, const char *bytes, size_t size, struct error *err);
-
-/* Whether it is protobuf, a snapshot of a format that we read, and not cut short. */
-bool snapshot_check(struct wire_reader reader, struct error *err);
 
 /* One line of an export log, without its newline. A blank one is fine. */
 bool import_log_line(struct import *import, const char *line, size_t size, struct error *err);

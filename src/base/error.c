@@ -11,6 +11,7 @@ void error_set(struct error *err, enum error_kind kind, const char *format, ...)
     vsnprintf(err->detail, sizeof err->detail, format, args);
     va_end(args);
     err->kind = kind;
+    err->code = NULL;
 }
 
 void error_prefix(struct error *err, const char *format, ...)

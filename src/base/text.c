@@ -50,6 +50,11 @@ void text_skip_bom(const char **text, size_t *size)
     }
 }
 
+static bool is_continuation(char byte)
+{
+    return (byte & 0xC0) == 0x80;
+}
+
 size_t utf8_char_length(const char *text, size_t size)
 {
     const unsigned char *bytes = (const unsigned char *)text;
@@ -66,9 +71,26 @@ size_t utf8_char_length(const char *text, size_t size)
     if (bytes[1] < low || bytes[1] > high)
         return 0;
     for (size_t i = 2; i < length; i++)
-        if ((bytes[i] & 0xC0) != 0x80)
+        if (!is_continuation(text[i]))
             return 0;
     return length;
+}
+
+size_t utf8_head_length(const char *text, size_t most)
+{
+    size_t length = strnlen(text, most);
+    while (length && is_continuation(text[length]))
+        length--;
+    return length;
+}
+
+const char *utf8_tail(const char *text, size_t most)
+{
+    size_t length = strlen(text);
+    const char *tail = length > most ? text + length - most : text;
+    while (is_continuation(*tail))
+        tail++;
+    return tail;
 }
 
 bool utf8_is_valid(const char *text, size_t size)

@@ -3,10 +3,10 @@
 
 #include "base/buf.h"
 #include "base/text.h"
-#include "loop/loop.h"
-#include "net/remote.h"
-#include "sidecar/config.h"
-#include "status/status.h"
+#include "cli/sidecar/config.h"
+#include "cli/status/status.h"
+#include "io/loop/loop.h"
+#include "io/net/remote.h"
 
 /* Options come in groups, and a command takes whole groups. */
 enum option_group {

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli.h"
-#include "runner/exports.h"
+#include "run/exports.h"
 
 static const struct command *find_command(const char *name)
 {

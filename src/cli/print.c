@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "cli.h"
-#include "identity/answers.h"
+#include "task/identity/answers.h"
 
 enum document { TASK, ADDRESSES, ENV };
 

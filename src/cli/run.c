@@ -1,9 +1,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli.h"
-#include "runner/exports.h"
-#include "runner/runner.h"
-#include "sidecar/sidecar.h"
+#include "cli/sidecar/sidecar.h"
+#include "run/exports.h"
+#include "run/runner.h"
 
 /* This is as long as torchrun waits for its other nodes. */
 #define WAIT_TIMEOUT_WITH_ENV (15 * MINUTE)

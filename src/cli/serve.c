@@ -3,8 +3,8 @@
 
 #include "base/log.h"
 #include "cli.h"
-#include "process/termination_log.h"
-#include "sidecar/sidecar.h"
+#include "cli/sidecar/sidecar.h"
+#include "io/process/termination_log.h"
 
 struct server {
     struct event_base *loop;

@@ -55,3 +55,37 @@ int enum_value(const ProtobufCEnumDescriptor *type, const char *name)
             return type->values[i].value;
     return -1;
 }
+
+void message_pack(struct buf *out, const void *message)
+{
+    size_t size = protobuf_c_message_get_packed_size(message);
+    protobuf_c_message_pack(message, (uint8_t *)buf_extend(out, size));
+}
+
+void *message_copy(const void *message, struct arena *arena)
+{
+    AUTO_BUF struct buf bytes = {0};
+    message_pack(&bytes, message);
+    return message_unpack(((const ProtobufCMessage *)message)->descriptor, bytes.data, bytes.size,
+                          arena);
+}
+
+void kept_set(struct kept *kept, const void *message)
+{
+    struct kept copy = {0};
+    if (message)
+        copy.message = message_copy(message, &copy.arena);
+    arena_free(&kept->arena);
+    *kept = copy;
+}
+
+bool messages_equal(const void *a, const void *b)
+{
+    if (!a || !b)
+        return a == b;
+    AUTO_BUF struct buf both = {0};
+    message_pack(&both, a);
+    size_t size = both.size;
+    message_pack(&both, b);
+    return both.size == 2 * size && memcmp(buf_text(&both), both.data + size, size) == 0;
+}

@@ -1,51 +1,14 @@
 #include "diagnosis/evidence.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/limits.h"
+#include "base/text.h"
 
 enum { MAX_GPUS = 64, MAX_PROCESS_GROUPS = 64, MAX_VERSIONS = 16, MAX_WORD_BYTES = 100 };
 
-static uint8_t *pack(const void *message, size_t *size)
-{
-    uint8_t *bytes = xmalloc(protobuf_c_message_get_packed_size(message) + 1);
-    *size = protobuf_c_message_pack(message, bytes);
-    return bytes;
-}
-
-void *message_copy(const void *message, struct arena *arena)
-{
-    size_t size;
-    AUTO_FREE uint8_t *bytes = pack(message, &size);
-    return message_unpack(((const ProtobufCMessage *)message)->descriptor, bytes, size, arena);
-}
-
-void kept_set(struct kept *kept, const void *message)
-{
-    struct kept copy = {0};
-    if (message)
-        copy.message = message_copy(message, &copy.arena);
-    arena_free(&kept->arena);
-    *kept = copy;
-}
-
-bool messages_equal(const void *a, const void *b)
-{
-    if (!a || !b)
-        return a == b;
-    size_t a_size, b_size;
-    AUTO_FREE uint8_t *a_bytes = pack(a, &a_size), *b_bytes = pack(b, &b_size);
-    return a_size == b_size && memcmp(a_bytes, b_bytes, a_size) == 0;
-}
-
 static void cut_text(char *text, size_t most)
 {
-    if (!text || strnlen(text, most + 1) <= most)
-        return;
-    while (most && (text[most] & 0xC0) == 0x80)
-        most--;
-    text[most] = '\0';
+    if (text && strnlen(text, most + 1) > most)
+        text[utf8_head_length(text, most)] = '\0';
 }
 
 static size_t at_most(size_t count, size_t most)

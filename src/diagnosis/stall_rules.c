@@ -69,7 +69,7 @@ static bool is_free_to_go_on(const struct stall *s, const struct subject *subjec
     const Sample *sample = subject_sample(subject);
     bool is_only_one = waiters + 1 == s->watched.count + s->unwatched.count;
     return !subject_is_waiting(subject, NULL) && subject->standing != STANDING_VICTIM &&
-           (!s->uses_gpu || sample->is_apart || (is_only_one && !sample->may_be_waiting));
+           (!s->uses_gpu || sample->is_elsewhere || (is_only_one && !sample->may_be_waiting));
 }
 
 static bool blame_behind(struct stall *s)
@@ -212,7 +212,7 @@ static bool stands_elsewhere(const struct subject *subject, const struct subject
 {
     const Sample *a = subject_sample(subject), *b = subject_sample(like);
     return subject_is_watched(subject, NULL) &&
-           !(a && b && subject->process->is_idle && a->n_stack && b->n_stack && !a->is_apart &&
+           !(a && b && subject->process->is_idle && a->n_stack && b->n_stack && !a->is_elsewhere &&
              text_equal(a->stack[a->n_stack - 1], b->stack[b->n_stack - 1]));
 }
 
@@ -224,7 +224,7 @@ struct selection stall_odd_one_out(struct stall *s)
             select_subjects(s->subjects, stands_elsewhere, s->watched.items[i], s->arena);
         if (odd.count == 1 && !s->unwatched.count && s->watched.items[i]->process->has_joined &&
             is_not_waiting(odd.first, NULL) &&
-            (subject_sample(odd.first)->is_apart || !odd.first->process->is_idle))
+            (subject_sample(odd.first)->is_elsewhere || !odd.first->process->is_idle))
             return odd;
     }
     return (struct selection){0};

@@ -32,22 +32,15 @@ bool member_has_failed(const Evidence *member)
            (member->status == EVIDENCE_STATUS(ENDED) && !has_succeeded(member));
 }
 
-/* A shell in between turns a signal into an exit code. */
 static long signal_of(long signal, long exit_code)
 {
-    if (signal > 0)
-        return signal;
-    long number = exit_code - EXIT_BY_SIGNAL;
-    return number == SIGKILL || number == SIGSEGV || number == SIGABRT || number == SIGBUS ||
-                   number == SIGTERM || number == SIGILL || number == SIGFPE
-               ? number
-               : NOT_KNOWN;
+    signal = signal > 0 ? signal : signal_in_exit_code(exit_code);
+    return signal ? signal : NOT_KNOWN;
 }
 
 static Kind kind_of_exit(const Evidence *member, long signal)
 {
-    if (signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL ||
-        signal == SIGFPE)
+    if (signal_is_crash(signal))
         return KIND(CRASH);
     if (signal == SIGKILL && member->oom_kills)
         return KIND(HOST_OUT_OF_MEMORY);

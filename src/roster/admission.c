@@ -91,8 +91,10 @@ bool chief_admits(const struct chief *chief, const CheckIn *check_in, const char
 {
     if (!is_of_this_job(chief, check_in, err))
         return false;
-    if (check_in->protocol != PROTOCOL_VERSION)
-        return fail(err, ERR_CONFLICT, OTHER_PROTOCOL);
+    if (check_in->protocol != PROTOCOL_VERSION) {
+        *err = (struct error){ERR_CONFLICT, CODE_OTHER_PROTOCOL, OTHER_PROTOCOL};
+        return false;
+    }
     /* A member that noticed no trouble would forget the last chief, with nothing passed on. */
     if (check_in->chief && check_in->chief != chief->instance && !check_in->recollection)
         return fail(err, ERR_UNAVAILABLE, "the chief has started a new roster");
@@ -100,12 +102,16 @@ bool chief_admits(const struct chief *chief, const CheckIn *check_in, const char
     if (check_in->instance == chief->holders[check_in->rank].instance)
         return true;
     if (is_early_for_next_chief(chief, check_in))
-        return fail(err, ERR_CONFLICT,
-                    "rank: %u has finished, and the chief's command has not moved on",
-                    check_in->rank);
-    return may_take_over(chief, check_in, ip) ||
-           fail(err, ERR_CONFLICT, "rank: %u is already held by %s at %s", check_in->rank,
-                member->host ? member->host : "another member", member->ip);
+        error_set(err, ERR_CONFLICT,
+                  "rank: %u has finished, and the chief's command has not moved on",
+                  check_in->rank);
+    else if (!may_take_over(chief, check_in, ip))
+        error_set(err, ERR_CONFLICT, "rank: %u is already held by %s at %s", check_in->rank,
+                  member->host ? member->host : "another member", member->ip);
+    else
+        return true;
+    err->code = CODE_RANK_HELD;
+    return false;
 }
 
 void admission_note_refusal(struct chief *chief, const CheckIn *check_in)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "logs/reader.h"
+#include "evidence/logs/reader.h"
 
 static void read_detail(struct fate *fate, const char *detail, uint64_t time_ns)
 {
@@ -15,11 +15,7 @@ static void read_detail(struct fate *fate, const char *detail, uint64_t time_ns)
     evidence->findings = log_reader_findings(reader, &arena, &evidence->n_findings);
     log_reader_free(reader);
 
-    const char *tail =
-        detail + (strlen(detail) > MAX_OUTPUT_BYTES ? strlen(detail) - MAX_OUTPUT_BYTES : 0);
-    while ((*tail & 0xC0) == 0x80)
-        tail++;
-    SET_TEXT(evidence, last_output, arena_strdup(&arena, tail));
+    SET_TEXT(evidence, last_output, arena_strdup(&arena, utf8_tail(detail, MAX_OUTPUT_BYTES)));
     evidence_trim(evidence);
     kept_set(&fate->evidence, evidence);
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
+
 static const Command no_command = ROLLCALL__V1__COMMAND__INIT;
 static const Grant no_grant = ROLLCALL__V1__GRANT__INIT;
 
@@ -105,16 +107,6 @@ bool workload_would_end(const struct workload *workload, struct exit_status exit
            workload->outcome.exit_status.exit_code != exit_status.exit_code;
 }
 
-static const char *last_part(const char *text)
-{
-    size_t length = text ? strlen(text) : 0;
-    if (length <= MAX_DETAIL_BYTES)
-        return text;
-    for (text += length - MAX_DETAIL_BYTES; (*text & 0xC0) == 0x80;)
-        text++;
-    return text;
-}
-
 void workload_end(struct workload *workload, const struct outcome *outcome)
 {
     /* Another outcome means that the container has been run again. */
@@ -128,7 +120,8 @@ void workload_end(struct workload *workload, const struct outcome *outcome)
     workload->state = outcome->exit_status.exit_code ? MEMBER_FAILED : MEMBER_FINISHED;
     workload->outcome.exit_status = outcome->exit_status;
     workload->outcome.time_ns = outcome->time_ns;
-    replace_text(&workload->outcome.detail, last_part(outcome->detail));
+    replace_text(&workload->outcome.detail,
+                 outcome->detail ? utf8_tail(outcome->detail, MAX_DETAIL_BYTES) : NULL);
 }
 
 bool workload_take_evidence(struct workload *workload, Evidence *evidence, uint64_t now)

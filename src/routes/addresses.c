@@ -1,6 +1,6 @@
 /* /v1/addresses. */
 #include "handler.h"
-#include "identity/answers.h"
+#include "task/identity/answers.h"
 
 static bool get_addresses(struct http_request *request, struct error *err)
 {

@@ -1,10 +1,10 @@
 /* /v1/diagnosis, and the one that each attempt of a run has kept. */
 #include "base/json_in.h"
 #include "base/text.h"
-#include "identity/answers.h"
-#include "membership/membership.h"
+#include "roster/membership/membership.h"
 #include "run_request.h"
 #include "runs/render.h"
+#include "task/identity/answers.h"
 
 static bool add_document(struct http_request *request, struct buf *out, struct error *err)
 {

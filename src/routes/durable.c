@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "storage/state_dir.h"
+#include "runs/storage/state_dir.h"
 
 #define REPORT_PATIENCE (2 * SECOND)
 

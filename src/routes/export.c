@@ -7,10 +7,10 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "membership/membership.h"
+#include "roster/membership/membership.h"
 #include "run_request.h"
 #include "runs/render.h"
-#include "storage/transfer.h"
+#include "runs/storage/transfer.h"
 
 enum { LARGEST_INLINE_EXPORT = MIB };
 

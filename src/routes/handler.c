@@ -1,6 +1,6 @@
 #include "handler.h"
 
-#include "identity/identity.h"
+#include "task/identity/identity.h"
 
 uint64_t fixed_version(UNUSED struct http_request *request)
 {

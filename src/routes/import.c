@@ -7,8 +7,8 @@
 #include "base/json_out.h"
 #include "base/limits.h"
 #include "durable.h"
-#include "storage/lease_timer.h"
-#include "storage/transfer.h"
+#include "runs/storage/lease_timer.h"
+#include "runs/storage/transfer.h"
 
 enum { LARGEST_INLINE_IMPORT = 128 * KIB };
 

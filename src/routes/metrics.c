@@ -7,15 +7,15 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/limits.h"
+#include "collector_metrics.h"
 #include "exposition.h"
-#include "fleet_metrics.h"
 #include "handler.h"
-#include "membership/membership.h"
+#include "roster/membership/membership.h"
 #include "runs/history.h"
 #include "runs/origin.h"
 #include "runs/render.h"
-#include "storage/follow.h"
-#include "storage/state_dir.h"
+#include "runs/storage/follow.h"
+#include "runs/storage/state_dir.h"
 
 enum { MOST_RUNS_LABELLED = 20 };
 

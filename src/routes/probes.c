@@ -1,7 +1,7 @@
 /* /livez, /healthz, /readyz and /v1/wait. */
 #include "base/clock.h"
 #include "handler.h"
-#include "readiness/readiness.h"
+#include "routes/readiness/readiness.h"
 
 #define DEFAULT_WAIT (60 * SECOND)
 

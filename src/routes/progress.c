@@ -2,7 +2,7 @@
 #include "runs/progress.h"
 #include "base/clock.h"
 #include "base/json_out.h"
-#include "membership/membership.h"
+#include "roster/membership/membership.h"
 #include "run_request.h"
 #include "runs/render.h"
 

@@ -1,9 +1,9 @@
 /* POST /v1/push, by which a job keeps its run on a collector up to date. */
 #include "base/clock.h"
 #include "base/json_out.h"
+#include "collector/merge.h"
 #include "durable.h"
-#include "fleet/merge.h"
-#include "storage/lease_timer.h"
+#include "runs/storage/lease_timer.h"
 
 static bool post_push(struct http_request *request, struct error *err)
 {

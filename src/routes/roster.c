@@ -1,6 +1,6 @@
 /* /v1/roster, and the check-ins that make it. */
 #include "handler.h"
-#include "membership/membership.h"
+#include "roster/membership/membership.h"
 
 static bool has_every_row(struct http_request *request)
 {

@@ -4,10 +4,10 @@
 #include "base/encoding.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "membership/membership.h"
+#include "roster/membership/membership.h"
 #include "runs/render.h"
-#include "storage/lease_timer.h"
-#include "storage/state_dir.h"
+#include "runs/storage/lease_timer.h"
+#include "runs/storage/state_dir.h"
 
 #define RECORD_PATIENCE (500 * MILLISECOND)
 

@@ -1,7 +1,7 @@
 /* /v1/task and /v1/env. */
 #include "durable.h"
-#include "identity/answers.h"
-#include "membership/membership.h"
+#include "roster/membership/membership.h"
+#include "task/identity/answers.h"
 
 static bool get_task(struct http_request *request, struct error *err)
 {

@@ -2,7 +2,7 @@
 #include "base/json_in.h"
 #include "base/json_out.h"
 #include "durable.h"
-#include "membership/membership.h"
+#include "roster/membership/membership.h"
 
 static bool read_exit(json_t *body, struct exit_status *exit_status, const char **detail,
                       struct error *err)
@@ -19,7 +19,7 @@ static bool read_exit(json_t *body, struct exit_status *exit_status, const char 
         return json_in_mismatch("signal", "a signal's number", signal, err);
     *detail = json_in_text(text);
     /* Python gives the return code -N for a process that signal N killed. */
-    *exit_status = number < 0 ? (struct exit_status){128 - (int)number, (int)-number}
+    *exit_status = number < 0 ? (struct exit_status){EXIT_BY_SIGNAL - (int)number, (int)-number}
                               : (struct exit_status){(int)number, (int)signal_number};
     return !text || *detail || json_in_mismatch("detail", "a string", text, err);
 }

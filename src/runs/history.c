@@ -42,12 +42,9 @@ static const char *shortened(const char *detail, struct arena *arena)
     size_t length = detail ? strlen(detail) : 0;
     if (length <= MAX_HISTORY_DETAIL_BYTES)
         return detail;
-    size_t head = MAX_HISTORY_DETAIL_BYTES / 2 - 8, tail = length - head;
-    while ((detail[head] & 0xC0) == 0x80)
-        head--;
-    while ((detail[tail] & 0xC0) == 0x80)
-        tail++;
-    return arena_printf(arena, "%.*s\n[...]\n%s", (int)head, detail, detail + tail);
+    size_t half = MAX_HISTORY_DETAIL_BYTES / 2 - 8;
+    return arena_printf(arena, "%.*s\n[...]\n%s", (int)utf8_head_length(detail, half), detail,
+                        utf8_tail(detail, half));
 }
 
 static uint64_t latest_time(const struct run *run)

@@ -10,8 +10,10 @@
 #include "codec/codec.h"
 #include "diagnosis/verdict.h"
 
-Diagnosis *real_diagnose(const struct inquiry *inquiry, struct arena *arena) __asm__("__real_diagnose");
-Diagnosis *recording_diagnose(const struct inquiry *inquiry, struct arena *arena) __asm__("__wrap_diagnose");
+Diagnosis *real_diagnose(const struct inquiry *inquiry,
+                         struct arena *arena) __asm__("__real_diagnose");
+Diagnosis *recording_diagnose(const struct inquiry *inquiry,
+                              struct arena *arena) __asm__("__wrap_diagnose");
 
 static void put(struct buf *out, const char *key, const Diagnosis *diagnosis)
 {

@@ -3,9 +3,9 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "launchers/detect.h"
 #include "task/environment.h"
 #include "task/launch_env.h"
+#include "task/launchers/detect.h"
 
 static const char divider[] = "\n---\n";
 

@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "codec/codec.h"
 #include "diagnosis/verdict.h"
+#include "evidence/logs/reader.h"
 #include "fuzz.h"
-#include "logs/reader.h"
 
 static void require_text(const char *text, size_t limit)
 {

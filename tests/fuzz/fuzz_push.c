@@ -1,6 +1,6 @@
 /* POST /v1/push. An input is several pushes, each after two bytes that give its length. */
-#include "fleet/merge.h"
-#include "fleet/tally.h"
+#include "collector/merge.h"
+#include "collector/tally.h"
 #include "fuzz.h"
 #include "runs/lease.h"
 

@@ -5,8 +5,8 @@
 #include "base/json_in.h"
 #include "fuzz.h"
 #include "roster/chief.h"
-#include "roster/job_run.h"
 #include "roster/member.h"
+#include "runs/job/job_run.h"
 
 enum { MEMBERS = 3 };
 

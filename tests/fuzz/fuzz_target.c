@@ -2,7 +2,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "http/target.h"
+#include "io/http/target.h"
 
 static void add_encoded(struct buf *out, char separator, const char *text)
 {

@@ -11,7 +11,7 @@ from selenium.webdriver.firefox.service import Service as FirefoxService
 
 from harness import ROOT, until
 
-AXE = ROOT / ".make/page-lint/node_modules/axe-core/axe.min.js"
+AXE = ROOT / "tests/page/lint/node_modules/axe-core/axe.min.js"
 # Chromium takes this name to loopback, but does not count it as a secure origin.
 INSECURE_HOST = "sidecar.test"
 

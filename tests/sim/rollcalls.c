@@ -1,7 +1,8 @@
-/* Each pod's rollcall, and the network between them: what src/membership does with real sockets. */
+/* Each pod's rollcall, and the network between them: what src/roster/membership does with real
+ * sockets. */
 #include <stdlib.h>
 
-#include "roster/job_run.h"
+#include "runs/job/job_run.h"
 #include "sim.h"
 
 #define GOODBYE_TIME (500 * MILLISECOND)

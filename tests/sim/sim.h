@@ -121,7 +121,7 @@ void trace(const struct world *world, const struct pod *pod, const char *format,
 /* Ends the program, with the seed. */
 void require(const struct world *world, bool holds, const char *invariant);
 
-/* rollcalls.c: the part that src/membership plays. */
+/* rollcalls.c: the part that src/roster/membership plays. */
 void rollcall_start(struct world *world, struct pod *pod);
 void rollcall_kill(struct world *world, struct pod *pod);
 void rollcall_announce(struct world *world, struct pod *pod);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "launchers/detect.h"
+#include "task/launchers/detect.h"
 
 static inline const char *scene_text(const json_t *flags, const char *name)
 {

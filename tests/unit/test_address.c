@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "address/address.h"
+#include "task/address/address.h"
 
 static const struct address_inputs demo = {
     .run_id = "demo", .run_uuid = "0123456789abcdef", .namespace = "rl"};

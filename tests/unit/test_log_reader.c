@@ -1,6 +1,6 @@
 #include "base/buf.h"
 #include "codec/codec.h"
-#include "logs/reader.h"
+#include "evidence/logs/reader.h"
 #include "unit.h"
 
 #define TRACEBACK "Traceback (most recent call last):\n  File \"/a/train.py\", line 7, in step\n"

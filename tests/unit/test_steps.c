@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "logs/reader.h"
-#include "logs/steps.h"
+#include "evidence/logs/reader.h"
+#include "evidence/logs/steps.h"
 
 #define BAR(counts, postfix) " 45%|###  | " counts " [01:23<01:41,  5.42it/s" postfix "]"
 #define KERAS(counts, loss) "\r " counts " \033[32m━━━━\033[0m 3s 12ms/step - loss: " loss

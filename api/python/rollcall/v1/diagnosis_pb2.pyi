@@ -260,7 +260,7 @@ class Note(_message.Message):
     def __init__(self, kind: _Optional[_Union[Note.Kind, str]] = ..., text: _Optional[str] = ..., members: _Optional[str] = ...) -> None: ...
 
 class Observation(_message.Message):
-    __slots__ = ["gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "moves", "parent", "rank", "sample", "stirs", "ticks", "uses_gpu", "versions", "waiting_ticks", "world_size"]
+    __slots__ = ["gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "moves", "parent", "rank", "sample", "activity", "ticks", "uses_gpu", "versions", "waiting_ticks", "world_size"]
     GPU_IDS_FIELD_NUMBER: _ClassVar[int]
     HAS_JOINED_FIELD_NUMBER: _ClassVar[int]
     HAS_TRAINED_FIELD_NUMBER: _ClassVar[int]
@@ -287,13 +287,13 @@ class Observation(_message.Message):
     parent: int
     rank: int
     sample: Sample
-    stirs: int
+    activity: int
     ticks: int
     uses_gpu: bool
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
     waiting_ticks: int
     world_size: int
-    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., stirs: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., world_size: _Optional[int] = ..., has_trained: bool = ..., uses_gpu: bool = ..., hides_waits: bool = ...) -> None: ...
+    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., activity: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., world_size: _Optional[int] = ..., has_trained: bool = ..., uses_gpu: bool = ..., hides_waits: bool = ...) -> None: ...
 
 class Process(_message.Message):
     __slots__ = ["gone_ns", "gpu_ids", "has_joined", "hides_waits", "is_idle", "is_mute", "is_observed", "is_only_observed", "is_suspended", "least_waiting_percent", "local_rank", "pid", "rank", "sample", "still_since_ns", "uses_gpu", "waiting_percent", "world_size"]
@@ -336,7 +336,7 @@ class Process(_message.Message):
     def __init__(self, pid: _Optional[int] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., is_suspended: bool = ..., gone_ns: _Optional[int] = ..., is_observed: bool = ..., is_only_observed: bool = ..., has_joined: bool = ..., gpu_ids: _Optional[_Iterable[int]] = ..., still_since_ns: _Optional[int] = ..., is_idle: bool = ..., is_mute: bool = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., waiting_percent: _Optional[int] = ..., least_waiting_percent: _Optional[int] = ..., world_size: _Optional[int] = ..., uses_gpu: bool = ..., hides_waits: bool = ...) -> None: ...
 
 class Sample(_message.Message):
-    __slots__ = ["exception", "groups", "is_apart", "is_compiling", "is_gpu_stuck", "is_waiting", "may_be_waiting", "stack", "uses_p2p"]
+    __slots__ = ["exception", "groups", "is_elsewhere", "is_compiling", "is_gpu_stuck", "is_waiting", "may_be_waiting", "stack", "uses_p2p"]
     EXCEPTION_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     IS_APART_FIELD_NUMBER: _ClassVar[int]
@@ -348,14 +348,14 @@ class Sample(_message.Message):
     USES_P2P_FIELD_NUMBER: _ClassVar[int]
     exception: str
     groups: _containers.RepeatedCompositeFieldContainer[GroupCount]
-    is_apart: bool
+    is_elsewhere: bool
     is_compiling: bool
     is_gpu_stuck: bool
     is_waiting: bool
     may_be_waiting: bool
     stack: _containers.RepeatedScalarFieldContainer[str]
     uses_p2p: bool
-    def __init__(self, groups: _Optional[_Iterable[_Union[GroupCount, _Mapping]]] = ..., stack: _Optional[_Iterable[str]] = ..., is_waiting: bool = ..., is_apart: bool = ..., uses_p2p: bool = ..., exception: _Optional[str] = ..., may_be_waiting: bool = ..., is_gpu_stuck: bool = ..., is_compiling: bool = ...) -> None: ...
+    def __init__(self, groups: _Optional[_Iterable[_Union[GroupCount, _Mapping]]] = ..., stack: _Optional[_Iterable[str]] = ..., is_waiting: bool = ..., is_elsewhere: bool = ..., uses_p2p: bool = ..., exception: _Optional[str] = ..., may_be_waiting: bool = ..., is_gpu_stuck: bool = ..., is_compiling: bool = ...) -> None: ...
 
 class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

@@ -1,0 +1,23 @@
+/* `rollcall status`: a sidecar's answers as text for a terminal. */
+#pragma once
+
+#include "base/text.h"
+#include "io/net/remote.h"
+
+/* The query of GET /v1/runs. NULL, an empty list and a negative limit are left out of it. */
+struct run_filters {
+    const char *name, *namespace, *search;
+    struct text_list statuses, labels;
+    long limit;
+};
+
+struct status_request {
+    const char *run_id; /* NULL for the list */
+    struct run_filters filters;
+    bool keeps_watching;
+};
+
+bool run_filters_are_set(const struct run_filters *filters);
+
+/* Prints one run; or else the task, the roster and the runs; or a collector's jobs and machines. */
+bool status_show(struct remote *remote, const struct status_request *request, struct error *err);

@@ -1,0 +1,164 @@
+/* Which of a writer's errors says best what happened to it, and which it has survived. */
+#include <stdlib.h>
+
+#include "internal.h"
+
+enum { MESSAGE_LINES = 12 };
+
+bool error_is_live(const struct log_reader *reader, const struct writer *writer)
+{
+    const struct logged_error *error = &writer->error;
+    if (!error->kind || error->was_outlived || error->when.position < reader->restart_position)
+        return false;
+    if (error->is_uncaught || error->form == AS_FATAL_MESSAGE)
+        return true;
+    uint64_t progress = reader->now.progress - error->when.progress;
+    return progress < (error->form == AS_MESSAGE ? 1 : PROGRESS_TO_CLEAR_ANOTHER);
+}
+
+static void forget(struct log_reader *reader, struct logged_error *error)
+{
+    if (error->excerpt)
+        reader->excerpt_counts[error->kind]--;
+    excerpt_free(&error->excerpt);
+    free(error->line);
+    *error = (struct logged_error){0};
+}
+
+static void keep(struct log_reader *reader, struct logged_error *slot, struct logged_error error,
+                 const char *text)
+{
+    forget(reader, slot);
+    *slot = error;
+    slot->when = reader->now;
+    bool is_whole = reader->excerpt_counts[error.kind] < EXCERPTS_OF_A_KIND;
+    /* Exceptions are grouped by their lines, so a shortened one would seem to be another error. */
+    bool needs_line = is_whole || error.kind == KIND(EXCEPTION);
+    slot->line = clipped_copy(skip_spaces(text), needs_line ? MAX_LINE_BYTES : SHORT_LINE_BYTES);
+    if (is_whole) {
+        if (!slot->excerpt)
+            slot->excerpt = xcalloc(1, sizeof *slot->excerpt);
+        excerpt_add_before(slot->excerpt, text);
+        reader->excerpt_counts[error.kind]++;
+    } else {
+        excerpt_free(&slot->excerpt);
+    }
+    reader->revision++;
+}
+
+void error_change_kind(struct log_reader *reader, struct logged_error *error, Kind kind)
+{
+    if (error->excerpt) {
+        reader->excerpt_counts[error->kind]--;
+        reader->excerpt_counts[kind]++;
+    }
+    error->kind = kind;
+    error->is_vague = false;
+    reader->revision++;
+}
+
+static bool is_specific(Kind kind)
+{
+    return kind_is_own(kind) && kind != KIND(EXCEPTION);
+}
+
+/* Whether the later exception of a chain says more than the one chosen so far. */
+static bool wins_in_chain(const struct logged_error *earlier, Kind later, enum link link)
+{
+    if (is_specific(earlier->kind) || kind_is_external(earlier->kind))
+        return false;
+    if (is_specific(later))
+        return true;
+    if (link == FURTHER_MEMBER)
+        return kind_is_own(later) && !kind_is_own(earlier->kind);
+    if (kind_is_victims(earlier->kind))
+        return kind_is_victims(later);
+    /* Cleaning up after an error often fails on a peer that has left by then. */
+    bool is_loop_end = skip_word(earlier->line, "StopIteration") != NULL;
+    return kind_is_own(later) || link == RAISED_FROM || is_loop_end || earlier->is_vague;
+}
+
+/* Whether a later, separate error outranks the earlier one, with no training output between. */
+static bool wins_alone(const struct writer *writer, const struct logged_error *later)
+{
+    const struct logged_error *earlier = &writer->error;
+    if (kind_is_external(later->kind))
+        return earlier->form == AS_MESSAGE;
+    if (kind_is_own(earlier->kind) && kind_is_own(later->kind))
+        return later->form == AS_TRACEBACK
+                   ? !earlier->is_uncaught || later->is_uncaught
+                   : earlier->form == AS_MESSAGE && later->form > AS_MESSAGE;
+    /* Lines without a rank may be two processes', and then the one with its own error matters. */
+    if (kind_is_own(earlier->kind))
+        return later->form == AS_TRACEBACK && !is_outer(writer);
+    if (kind_is_own(later->kind))
+        return later->form > AS_MESSAGE && (is_outer(writer) || earlier->form != AS_FATAL_MESSAGE);
+    return earlier->form == AS_MESSAGE && later->form > AS_MESSAGE;
+}
+
+/* A program that catches its last error, to print it and exit, would catch a victim's as well. */
+static bool may_follow_handled(const struct logged_error *earlier, const struct logged_error *later)
+{
+    return earlier->was_caught && !earlier->is_uncaught && kind_is_own(earlier->kind) &&
+           kind_is_victims(later->kind) && later->form >= AS_FATAL_MESSAGE && !later->was_caught;
+}
+
+static void set_aside(struct log_reader *reader, struct writer *writer)
+{
+    if (!kind_is_own(writer->error.kind))
+        return;
+    forget(reader, &writer->survived);
+    writer->survived = writer->error;
+    writer->error = (struct logged_error){0};
+}
+
+void error_record(struct log_reader *reader, struct writer *writer, struct logged_error error,
+                  const char *text, enum link link)
+{
+    bool is_live = error_is_live(reader, writer);
+    bool is_chained = link != NO_LINK && writer->error.kind;
+    if (error.was_outlived && is_live) {
+        excerpt_free(&error.excerpt);
+        return;
+    }
+    if (!is_live)
+        writer->error_count = 0;
+    if (!is_chained && (error.form > AS_MESSAGE || !is_live))
+        writer->error_count++;
+    if (!error.was_outlived) {
+        reader->last_error = reader->now;
+        reader->bar = (struct progress_bar){0};
+    }
+
+    bool wins = is_chained ? wins_in_chain(&writer->error, error.kind, link)
+                           : !is_live || wins_alone(writer, &error);
+    if (!wins) {
+        if (!is_chained && may_follow_handled(&writer->error, &error))
+            writer->error.later_kind = error.kind;
+        excerpt_free(&error.excerpt);
+        excerpt_add_after(writer->error.excerpt, text);
+        writer->message_lines_left = 0;
+        reader->revision++;
+        return;
+    }
+    /* A message just before an error is that error's first sign, and nothing that was survived. */
+    if (!is_chained && !(is_live && writer->error.form == AS_MESSAGE))
+        set_aside(reader, writer);
+    keep(reader, &writer->error, error, text);
+    writer->message_lines_left = MESSAGE_LINES;
+}
+
+void error_record_stop(struct log_reader *reader, struct writer *writer, Kind kind,
+                       const char *text)
+{
+    writer->outer->was_stopped = true;
+    reader->is_step_ending = true;
+    struct logged_error *stop = &reader->stop;
+    bool is_news = !stop->kind || stop->was_outlived;
+    bool gives_reason = stop->kind == KIND(STOPPED_BY_LAUNCHER) && !strstr(stop->line, "CANCELLED");
+    if (!is_news && !gives_reason && kind <= stop->kind)
+        return;
+    struct moment first = is_news ? reader->now : stop->when;
+    keep(reader, stop, (struct logged_error){.kind = kind, .form = AS_FATAL_MESSAGE}, text);
+    stop->when = first;
+}

@@ -1,0 +1,212 @@
+/*
+ * What the reader remembers, and the parts that a line goes through:
+ *
+ *   lines.c, prefixes.c   make a clean line, and say whose it is
+ *   launchers.c           takes what a launcher says, and records endings (endings.c)
+ *   summaries.c           does the same for what it says over several lines
+ *   tracebacks.c          takes tracebacks, and records errors (errors.c)
+ *   messages.c            takes errors that are printed without a traceback
+ *   progress.c            sees all the rest
+ *   live_errors.c         chooses the errors that count, when asked
+ *   findings.c            matches endings with those errors
+ */
+#pragma once
+
+#include "base/limits.h"
+#include "evidence/logs/reader.h"
+#include "excerpt.h"
+#include "lines.h"
+#include "prefixes.h"
+#include "signatures.h"
+
+enum {
+    MAX_WRITERS = 3 * MAX_WORKERS,
+    MAX_ENDINGS = 3 * MAX_WORKERS,
+    MAX_HOST_BYTES = 253,
+    /* After the first few of each kind, an error keeps only the start of its line. */
+    EXCERPTS_OF_A_KIND = 8,
+    SHORT_LINE_BYTES = 200,
+    KIND_LIMIT = 64,
+    /* Others may get a step or two further before they miss a process that has failed. */
+    PROGRESS_TO_CLEAR_ANOTHER = 3,
+};
+
+/* When a line was read. */
+struct moment {
+    uint64_t position, time_ns;
+    uint64_t progress; /* how many lines of training output had been read */
+};
+
+/* How an error was printed, from the least telling to the most. */
+enum error_form { AS_MESSAGE, AS_BARE_EXCEPTION, AS_FATAL_MESSAGE, AS_TRACEBACK };
+
+/* How an exception is tied to the one printed before it. */
+enum link { NO_LINK, RAISED_FROM, RAISED_WHILE_HANDLING, FURTHER_MEMBER };
+
+struct logged_error {
+    Kind kind; /* unspecified if there is no error */
+    enum error_form form;
+    bool is_vague;
+    bool is_uncaught;  /* PyTorch's hook for uncaught exceptions printed it */
+    bool was_caught;   /* its traceback starts within a function, and not at the program's top */
+    Kind later_kind;   /* of a victim's error that followed a caught one, and was not caught */
+    bool was_outlived; /* its own process is known to have gone on */
+    struct moment when;
+    char *line;
+    struct excerpt *excerpt; /* may be NULL */
+};
+
+struct traceback {
+    unsigned open_count; /* more than one where unlabelled processes print at once */
+    unsigned stray_lines;
+    bool is_mixed, is_in_group, is_after_frame, has_launcher_frame;
+    enum { START_UNSEEN, STARTS_AT_TOP, STARTS_IN_FUNCTION } start;
+    enum { IN_MAIN, IN_BACKGROUND, IN_CLEANUP } place, next_place;
+    enum link link;
+    struct excerpt *excerpt; /* may be NULL */
+};
+
+/* An entry of torchrun's summary, or a banner of an MPI launcher, as far as it has been read. */
+struct summary_entry {
+    struct process_id id;
+    char *host;
+    struct ending *ending;
+};
+
+/*
+ * The lines that have the same prefixes. Those with a rank are one process's. Those with none are
+ * an *outer's*: a task, a pod or the whole log, which may hold a launcher and many processes.
+ */
+struct writer {
+    size_t number;
+    uint64_t label;
+    struct writer *outer; /* itself, if it is one */
+    struct process_id id;
+    char *host;
+
+    struct traceback traceback;
+    struct logged_error error, survived;
+    unsigned message_lines_left; /* that may yet belong to the error */
+    enum { NO_DUMP, IN_DUMP, IN_CRASHED_THREAD } dump;
+    unsigned error_count; /* of separate errors since the last training output */
+
+    /* The rest is of outer writers only. */
+    struct summary_entry entry;
+    bool is_quoting;       /* the launcher is repeating a child's traceback */
+    struct writer *quoted; /* that child, or NULL if its error is known already */
+    size_t quote_indent;
+    bool has_launcher; /* one that starts several processes within a task */
+    bool may_restart;  /* torchrun has seen a failure, and has not given up */
+    bool was_stopped;  /* from outside */
+};
+
+/* What a launcher says of the end of a process. */
+struct ending {
+    struct writer *outer;
+    struct process_id id;
+    char *host, *line;
+    int exit_code, signal; /* or NO_NUMBER */
+    Kind kind;             /* unspecified, unless the launcher says more than the status does */
+    enum { BY_ITSELF, PERHAPS_BY_LAUNCHER, BY_LAUNCHER } ended;
+    bool is_of_task, is_shells;
+    struct moment when;
+};
+
+struct table {
+    struct table_slot *slots;
+    size_t count, capacity;
+};
+
+struct progress_bar {
+    int count, total, advances;
+};
+
+struct log_reader {
+    struct line_assembler streams[LOG_STREAMS];
+    struct moment now;
+    uint64_t revision;
+
+    struct writer **writers;
+    struct ending **endings;
+    size_t writer_count, ending_count;
+    struct table writer_table, ending_table;
+    unsigned excerpt_counts[KIND_LIMIT], open_excerpt_count;
+
+    struct logged_error stop;     /* the job was told to stop */
+    struct logged_error oom_kill; /* the scheduler saw one, and does not say of whom */
+    struct moment last_error, last_failed_exit;
+    uint64_t restart_position; /* what came before it, the job has got over */
+    bool is_step_ending;       /* srun has begun to end the tasks */
+    struct progress_bar bar;
+    struct step_tracker *steps; /* may be NULL */
+};
+
+static inline bool kind_is_own(Kind kind)
+{
+    return kind != KIND(KIND_UNSPECIFIED) && kind < KIND(PEER_LOST);
+}
+
+static inline bool is_outer(const struct writer *writer)
+{
+    return writer->outer == writer;
+}
+
+/* MPI_Abort takes any number, and a negative one is no signal. */
+static inline int exit_code_of_abort(int code)
+{
+    return code & 0xff;
+}
+
+/* table.c: pointers by a pair of numbers. A zeroed table is empty. */
+void *table_get(const struct table *table, uint64_t scope, uint64_t key);
+void table_put(struct table *table, uint64_t scope, uint64_t key, void *value);
+
+/* writers.c. Those that make a writer give NULL once there are too many. */
+struct writer *writer_find(const struct log_reader *reader, uint64_t label, struct process_id id);
+struct writer *writer_of(struct log_reader *reader, const struct line *line);
+struct writer *writer_within(struct log_reader *reader, struct writer *outer, struct process_id id);
+void writers_free(struct log_reader *reader);
+
+/* errors.c. error_record() takes the excerpt over, and copies `text`. */
+void error_record(struct log_reader *reader, struct writer *writer, struct logged_error error,
+                  const char *text, enum link link);
+void error_record_stop(struct log_reader *reader, struct writer *writer, Kind kind,
+                       const char *text);
+void error_change_kind(struct log_reader *reader, struct logged_error *error, Kind kind);
+bool error_is_live(const struct log_reader *reader, const struct writer *writer);
+
+/* What is made of a writer's latest error. */
+struct error_choice {
+    bool is_live;     /* it was neither survived nor handled */
+    bool is_repeated; /* it only echoes the error of a rank */
+};
+
+/* live_errors.c. Gives a choice for each writer, by its number. */
+struct error_choice *live_errors_choose(const struct log_reader *reader, struct arena *arena);
+
+/* endings.c. Gives the record of that process's end, or NULL once there are too many. */
+struct ending *ending_of(struct log_reader *reader, struct writer *outer, struct process_id id);
+/* A negative status is a signal, as Python has it. */
+void ending_set_status(struct log_reader *reader, struct ending *ending, int status);
+void ending_set_line(struct ending *ending, const char *text);
+void endings_free(struct log_reader *reader);
+
+/* Each of these says whether it took the line. */
+bool launchers_read(struct log_reader *reader, const struct line *line);
+bool summary_read(struct log_reader *reader, struct writer *outer, struct line *line);
+bool tracebacks_read(struct log_reader *reader, struct writer *writer, const struct line *line);
+bool messages_read(struct log_reader *reader, struct writer *writer, const struct line *line);
+
+/* srun.c */
+void srun_read_tasks(struct log_reader *reader, struct writer *outer, const struct line *line);
+
+/* progress.c */
+void progress_line_read(struct log_reader *reader, struct writer *writer, const struct line *line);
+bool progress_is_in(const struct line *line);
+
+/* launchers.c: what the parts above share. */
+bool read_status(const char *at, int *status);
+int signal_described(const char *description);
+void set_host(char **host, const char *at);
+void start_quote(struct log_reader *reader, struct writer *outer, struct process_id id,
+                 size_t indent);

@@ -1,0 +1,189 @@
+"""Reads what a training process is doing, from another of its threads.
+
+It imports no framework and looks only at what the program has loaded. Most of the names are
+private to their frameworks, so any that is missing is done without.
+"""
+
+import gc
+import linecache
+import operator
+import os
+import sys
+from types import FrameType
+from typing import Any, Dict, List, NamedTuple, Optional
+
+C10D = "torch.distributed.distributed_c10d"
+FRAMEWORKS = ("torch", "jax", "lightning", "pytorch_lightning", "transformers", "deepspeed")
+STANDARD_LIBRARY = os.path.dirname(os.__file__)
+INHERITED_RANK = os.environ.get("RANK")
+MOST_FRAMES = 32
+# Through these a process can share its training with others, unseen by us.
+OTHER_TRANSPORTS = ("horovod", "mpi4py", "ray", "hivemind", "torchft", "torch_xla")
+# Files that are on a stack only while something is compiled, or tuned for its first use.
+COMPILERS = ("torch/_dynamo/convert_frame.py", "torch/_inductor/graph.py",
+             "torch/_inductor/async_compile.py", "torch/utils/cpp_extension.py",
+             "triton/compiler/compiler.py", "triton/testing.py")
+
+Document = Dict[str, Any]
+
+
+class Place(NamedTuple):
+    path: str
+    line: int
+    function: str
+
+
+def find(module: str, *names: str) -> Any:
+    # A module's own dictionary is read, since getattr() can make it import something.
+    found = getattr(sys.modules.get(module), "__dict__", {}).get(names[0])
+    for name in names[1:]:
+        found = getattr(found, name, None)
+    return found
+
+
+def ask_of_threads(question: Any) -> Dict[int, Any]:
+    # Python 3.11 deadlocks if it collects garbage inside these calls (CPython's gh-106883).
+    if sys.version_info[:2] == (3, 11) and gc.isenabled():
+        try:
+            return list(map(getattr(operator, "call"), (gc.disable, question, gc.enable)))[1]
+        except Exception:
+            gc.enable()
+            raise
+    return question()
+
+
+def stack_of(frame: Optional[FrameType]) -> List[Place]:
+    """Innermost first."""
+    places = []
+    while frame is not None:
+        places.append(Place(frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name))
+        frame = frame.f_back
+    return places
+
+
+def stacks() -> Dict[int, List[Place]]:
+    # Without the GIL, a thread may free the frames that another is reading.
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        return {}
+    return {thread: stack_of(frame)
+            for thread, frame in ask_of_threads(sys._current_frames).items()}
+
+
+def native_id(thread: int) -> Optional[int]:
+    return getattr((find("threading", "_active") or {}).get(thread), "native_id", None)
+
+
+def is_joining(stack: List[Place]) -> bool:
+    return any((place.function == "init_process_group" and place.path.endswith("_c10d.py"))
+               or (place.function == "initialize" and place.path.endswith("_src/distributed.py"))
+               for place in stack)
+
+
+def is_in_torch_collective(stack: List[Place]) -> bool:
+    functions = [place.function for place in stack if place.path.endswith("distributed_c10d.py")]
+    return bool(functions) and "destroy_process_group" not in functions
+
+
+def is_in_torch(stack: List[Place]) -> bool:
+    return bool(stack) and "/torch/" in stack[0].path
+
+
+def is_in_backward(stack: List[Place]) -> bool:
+    return any(place.function == "backward" and place.path.endswith("torch/autograd/__init__.py")
+               for place in stack)
+
+
+def is_compiling(stack: List[Place]) -> bool:
+    # The lock that an extension's build waits for may be one that a dead process left behind.
+    return any(place.path.endswith(COMPILERS) for place in stack) and not any(
+        place.path.endswith("file_baton.py") for place in stack)
+
+
+def has_other_transport() -> bool:
+    return any(name in sys.modules for name in OTHER_TRANSPORTS)
+
+
+def is_in_jax(stack: List[Place]) -> bool:
+    return bool(stack) and "/jax/" in stack[0].path and stack[0].function != "shutdown"
+
+
+def is_launcher_or_loader(stack: List[Place]) -> bool:
+    """These inherit a rank's variables, and are no ranks."""
+    return find("torch.utils.data._utils.worker", "_worker_info") is not None or any(
+        place.path.endswith("torch/distributed/launcher/api.py")
+        or (place.function == "join" and place.path.endswith("torch/multiprocessing/spawn.py"))
+        for place in stack)
+
+
+def exception_in(thread: int) -> Optional[str]:
+    """The one that the thread is handling, or that ended the program."""
+    question = getattr(sys, "_current_exceptions", None)
+    error = ask_of_threads(question).get(thread) if question else None
+    error = error[1] if isinstance(error, tuple) else error
+    if error is None:
+        error = getattr(sys, "last_value", None)
+    if not isinstance(error, Exception):
+        return None
+    return ": ".join([type(error).__name__, *str(error).splitlines()[:1]])[:500]
+
+
+def describe(thread: int) -> Document:
+    every = stacks()
+    stack = every.get(thread) or [Place("", 0, "")]
+    is_standard = (stack[0].path.startswith((STANDARD_LIBRARY, "<frozen"))
+                   and "-packages" not in stack[0].path)
+    source = "" if is_standard else linecache.getline(stack[0].path, stack[0].line)
+    # A wait on a request is a call into C++, which leaves no frame.
+    is_waiting = (any(map(is_in_torch_collective, every.values())) or is_joining(stack)
+                  or is_in_jax(stack) or ".wait(" in source or ".is_completed(" in source)
+    return {"stack": [f"{os.path.basename(place.path)}:{place.line} in {place.function}"
+                      for place in reversed(stack[:MOST_FRAMES]) if place.path],
+            "is_waiting": is_waiting, "exception": exception_in(thread),
+            "is_compiling": any(map(is_compiling, every.values())),
+            "is_elsewhere": is_standard or "sleep(" in source or "acquire(" in source}
+
+
+def number(text: Optional[str]) -> Optional[int]:
+    return int(text) if text and text.isdecimal() and len(text) < 10 else None
+
+
+def joined_rank() -> Optional[int]:
+    world = find(C10D, "_world", "default_pg")
+    if world is not None:
+        return world.rank()
+    jax = find("jax._src.distributed", "global_state")
+    return jax.process_id if getattr(jax, "client", None) else None
+
+
+def world_size() -> int:
+    """0 until every rank has come."""
+    world = find(C10D, "_world", "default_pg")
+    if world is not None:
+        return world.size()
+    jax = find("jax._src.distributed", "global_state")
+    return jax.num_processes if getattr(jax, "preemption_sync_manager", None) else 0
+
+
+def gpu_ids() -> List[int]:
+    visible = [number(part) for part in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
+    bound = find(C10D, "_world", "default_pg", "bound_device_id", "index")
+    if isinstance(bound, int):
+        visible = visible[bound:bound + 1] if "CUDA_VISIBLE_DEVICES" in os.environ else [bound]
+    return [one for one in visible if one is not None]
+
+
+def identity(stack: List[Place]) -> Document:
+    rank, local_rank = joined_rank(), number(os.environ.get("LOCAL_RANK"))
+    has_joined = rank is not None or is_joining(stack)
+    process = find("multiprocessing.process", "_current_process")
+    target = getattr(process, "_target", None)
+    is_spawned = getattr(target, "__module__", None) == "torch.multiprocessing.spawn"
+    if is_spawned:
+        local_rank = process._args[1]
+    if rank is None and not (is_spawned and os.environ.get("RANK") == INHERITED_RANK):
+        rank = number(os.environ.get("RANK"))
+    may_be_rank = (rank, local_rank) != (None, None) and not is_launcher_or_loader(stack)
+    return {"is_candidate": has_joined or may_be_rank, "has_joined": has_joined, "rank": rank,
+            "local_rank": local_rank, "parent": os.getppid(), "gpu_ids": gpu_ids(),
+            "versions": [{"name": name, "version": str(find(name, "__version__"))}
+                         for name in FRAMEWORKS if find(name, "__version__")]}

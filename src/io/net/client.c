@@ -1,0 +1,207 @@
+/*
+ * A request waits for the name, is sent, and ends in an answer, a failure or a timeout. Each way
+ * leads to finish(), and the caller hears of it from a timer, outside evhttp's own callbacks.
+ */
+#include "io/net/client.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/http.h>
+#include <stdlib.h>
+
+#include "base/endpoint.h"
+#include "base/json_in.h"
+
+struct client {
+    struct lookup lookup;
+    int port;
+    size_t address_index;
+    struct evhttp_connection *connection;
+    struct timer timer; /* the time limit, then the delivery */
+    enum { IDLE, RESOLVING, SENT, FINISHED } stage;
+
+    char *path, *token, *etag;
+    struct buf body;
+    bool is_post, is_protobuf;
+    size_t largest_answer;
+    client_callback *callback;
+    void *context;
+
+    struct client_answer answer;
+    struct buf answer_body;
+    char *answer_etag;
+};
+
+static void finish(struct client *client, struct client_answer answer)
+{
+    client->answer = answer;
+    client->stage = FINISHED;
+    timer_start(&client->timer, 0);
+}
+
+static void on_response(struct evhttp_request *response, void *context)
+{
+    struct client *client = context;
+    int status = response ? evhttp_request_get_response_code(response) : 0;
+    if (!status) {
+        finish(client, (struct client_answer){
+                           .reason = response ? "connection refused, or no route"
+                                              : "the connection closed without an answer",
+                           .was_dropped = !response});
+        return;
+    }
+    struct evbuffer *body = evhttp_request_get_input_buffer(response);
+    size_t size = evbuffer_get_length(body);
+    evbuffer_remove(body, buf_extend(&client->answer_body, size), size);
+    replace_text(&client->answer_etag,
+                 evhttp_find_header(evhttp_request_get_input_headers(response), "ETag"));
+    finish(client, (struct client_answer){.status = status});
+}
+
+static void transmit(struct client *client)
+{
+    const char *address = client->lookup.addresses[client->address_index % client->lookup.count];
+    if (!client->connection) {
+        client->connection = must(evhttp_connection_base_new(
+            resolver_loop(client->lookup.resolver), NULL, address, (uint16_t)client->port));
+        /* Our own timer is the time limit. */
+        evhttp_connection_set_timeout(client->connection, INT32_MAX);
+    }
+    struct evhttp_request *request = must(evhttp_request_new(on_response, client));
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+
+    /* A caller that is let in for being on loopback must say so in Host. */
+    AUTO_BUF struct buf host = {0};
+    buf_add_endpoint(&host, host_is_loopback(address) ? address : client->lookup.host,
+                     client->port);
+    evhttp_add_header(headers, "Host", buf_text(&host));
+    if (client->token)
+        evhttp_add_header(headers, "X-Rollcall-Token", client->token);
+    if (client->etag)
+        evhttp_add_header(headers, "If-None-Match", client->etag);
+    if (client->is_protobuf)
+        evhttp_add_header(headers, "Content-Type", "application/x-protobuf");
+    evbuffer_add(evhttp_request_get_output_buffer(request), buf_text(&client->body),
+                 client->body.size);
+    ev_ssize_t limit = client->largest_answer ? (ev_ssize_t)client->largest_answer : -1;
+    evhttp_connection_set_max_headers_size(client->connection, limit);
+    evhttp_connection_set_max_body_size(client->connection, limit);
+
+    client->stage = SENT;
+    if (evhttp_make_request(client->connection, request,
+                            client->is_post ? EVHTTP_REQ_POST : EVHTTP_REQ_GET, client->path))
+        finish(client, (struct client_answer){.reason = "cannot open a connection"});
+    /* evhttp leaves its socket open across exec, where a child would keep our connection alive. */
+    int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection));
+    if (fd >= 0)
+        evutil_make_socket_closeonexec(fd);
+}
+
+static void proceed_if_resolved(void *context)
+{
+    struct client *client = context;
+    const struct lookup *lookup = &client->lookup;
+    if (client->stage != RESOLVING)
+        return;
+    if (lookup->count)
+        transmit(client);
+    else if (!lookup->query)
+        finish(client, (struct client_answer){.reason = lookup->failure,
+                                              .has_no_record = lookup->has_no_record});
+}
+
+static void on_timer(void *context)
+{
+    struct client *client = context;
+    struct client_answer answer = client->answer;
+    if (client->stage != FINISHED)
+        answer = (struct client_answer){.reason = client->stage == SENT ? "no answer"
+                                                                        : "no answer from DNS"};
+    client->stage = IDLE;
+    if (!answer.status) {
+        client_disconnect(client);
+        client->address_index += !answer.was_dropped;
+    }
+
+    /* The callback may free the client, so what it reads is moved out first. */
+    answer.size = client->answer_body.size;
+    AUTO_FREE char *body = buf_take(&client->answer_body);
+    AUTO_FREE char *etag = client->answer_etag;
+    client->answer_etag = NULL;
+    answer.body = body;
+    answer.etag = etag;
+    struct error ignored;
+    bool has_failed = answer.status >= 300 && answer.status != HTTP_NOTMODIFIED;
+    json_auto_t *problem = has_failed ? json_in_parse(body, answer.size, &ignored) : NULL;
+    AUTO_FREE char *status = has_failed ? xasprintf("HTTP status %d", answer.status) : NULL;
+    const char *detail = json_in_text(json_object_get(problem, "detail"));
+    if (has_failed)
+        answer.reason = detail ? detail : status;
+    answer.code = json_in_text(json_object_get(problem, "code"));
+    client->callback(client->context, &answer);
+}
+
+struct client *client_new(struct resolver *resolver, const char *host, int port)
+{
+    struct client *client = xcalloc(1, sizeof *client);
+    client->port = port;
+    lookup_init(&client->lookup, resolver, host, proceed_if_resolved, client);
+    timer_init(&client->timer, resolver_loop(resolver), on_timer, client);
+    return client;
+}
+
+void client_free(struct client *client)
+{
+    if (!client)
+        return;
+    client_disconnect(client);
+    lookup_free(&client->lookup);
+    timer_free(&client->timer);
+    free(client->path);
+    buf_free(&client->body);
+    free(client->token);
+    free(client->etag);
+    free(client->answer_etag);
+    free(client);
+}
+
+void client_send(struct client *client, const struct client_request *request,
+                 client_callback *callback, void *context)
+{
+    if (client_is_busy(client))
+        client_disconnect(client);
+    replace_text(&client->path, request->path);
+    client->is_post = request->body;
+    client->is_protobuf = request->protobuf_size;
+    client->largest_answer = request->largest_answer;
+    buf_free(&client->body);
+    if (request->body)
+        buf_add(&client->body, request->body,
+                client->is_protobuf ? request->protobuf_size : strlen(request->body));
+    replace_text(&client->token, request->token);
+    replace_text(&client->etag, request->etag);
+    client->callback = callback;
+    client->context = context;
+    if (request->timeout)
+        timer_start(&client->timer, request->timeout);
+
+    client->stage = RESOLVING;
+    if (!client->connection)
+        lookup_refresh(&client->lookup);
+    proceed_if_resolved(client);
+}
+
+bool client_is_busy(const struct client *client)
+{
+    return client->stage != IDLE;
+}
+
+void client_disconnect(struct client *client)
+{
+    if (client->connection)
+        evhttp_connection_free(client->connection);
+    client->connection = NULL;
+    client->stage = IDLE;
+    timer_stop(&client->timer);
+    buf_free(&client->answer_body);
+}

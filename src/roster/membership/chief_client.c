@@ -1,0 +1,206 @@
+#include "chief_client.h"
+
+#include <stdlib.h>
+
+#include "base/json_out.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "io/net/client.h"
+#include "run_replica.h"
+
+#define RUN_WATCH_TIME MINUTE
+
+struct channel_io {
+    struct chief_client *owner;
+    struct client *http;
+    json_t *progress;       /* on its way */
+    enum run_detail detail; /* what it asked for */
+};
+
+struct chief_client {
+    struct membership *membership;
+    struct member member;
+    struct channel_io channels[CHANNELS];
+    struct timer tick;
+    struct run_replica run;
+    uint64_t run_watch_until;
+    bool has_whole_run;
+};
+
+static void on_answer(void *context, const struct client_answer *answer);
+
+static enum run_detail wanted_detail(const struct chief_client *client, uint64_t now)
+{
+    if (now < client->run_watch_until)
+        return RUN_WHOLE;
+    return member_is_small_job(&client->member) ? RUN_SUMMARY : RUN_RECORD;
+}
+
+static void send_check_in(struct chief_client *client, enum channel channel, uint64_t now)
+{
+    struct membership *membership = client->membership;
+    struct channel_io *io = &client->channels[channel];
+    AUTO_ARENA struct arena arena = {0};
+    CheckIn *check_in = member_check_in(&client->member, channel, now, &arena);
+    io->detail = wanted_detail(client, now);
+    run_replica_ask(&client->run, check_in, io->detail);
+
+    AUTO_BUF struct buf body = {0};
+    protocol_write(&body, check_in);
+    /* This one takes the place of any that is still on its way. */
+    if (io->progress)
+        progress_queue_put_back(&membership->progress, io->progress);
+    json_decref(io->progress);
+    /* A progress body is the caller's own JSON, and no message of ours. */
+    if ((io->progress = progress_queue_take(&membership->progress))) {
+        body.size--;
+        json_out_key(&body, "progress");
+        json_out_value(&body, io->progress);
+        buf_putc(&body, '}');
+    }
+    struct client_request request = {.path = "/v1/roster/check-in",
+                                     .body = buf_text(&body),
+                                     .token = token_current(membership->parts.token),
+                                     .timeout = client->member.channels[channel].timeout};
+    client_send(io->http, &request, on_answer, io);
+}
+
+static void step(struct chief_client *client, struct member_event event)
+{
+    struct member *member = &client->member;
+    uint64_t now = membership_now(client->membership);
+    AUTO_FREE char *old_error = xstrdup(member->error);
+    struct member_actions actions = member_step(member, &event, now);
+    for (enum channel channel = 0; channel < CHANNELS; channel++)
+        if (actions.send[channel])
+            send_check_in(client, channel, now);
+    if (actions.wake_at)
+        timer_start(&client->tick, actions.wake_at > now ? actions.wake_at - now : 0);
+
+    if (member->error && !text_equal(member->error, old_error))
+        log_info("%s", member->error);
+    else if (old_error && !member->error)
+        log_info("checked in with the chief as rank %zu of %zu", member->placement->rank,
+                 member->placement->expected);
+}
+
+static void on_tick(void *context)
+{
+    struct chief_client *client = context;
+    step(client, (struct member_event){.type = MEMBER_TICK});
+    membership_on_change(client->membership);
+}
+
+static void describe_trouble(struct member_event *event, const struct endpoint *at,
+                             const struct client_answer *answer, struct arena *arena)
+{
+    bool is_refusal = answer->status && answer->status < 500;
+    AUTO_BUF struct buf error = {0};
+    buf_puts(&error, is_refusal ? "refused by the chief (rank 0) at "
+                                : "cannot reach the chief (rank 0) at ");
+    buf_add_endpoint(&error, at->host, at->port);
+    buf_printf(&error, ": %s%s", answer->reason ? answer->reason : "its answer is no roster",
+               answer->has_no_record ? NO_RECORD_HINT : "");
+    event->type = is_refusal            ? MEMBER_REFUSAL
+                  : answer->was_dropped ? MEMBER_HANG_UP
+                                        : MEMBER_NO_REPLY;
+    event->error = arena_strdup(arena, buf_text(&error));
+    event->is_passing = text_equal(answer->code, CODE_RANK_HELD);
+    event->is_for_protocol =
+        answer->status == ERR_CONFLICT && text_after(answer->reason, "protocol:");
+}
+
+static void on_answer(void *context, const struct client_answer *answer)
+{
+    struct channel_io *io = context;
+    struct chief_client *client = io->owner;
+    struct membership *membership = client->membership;
+    AUTO_ARENA struct arena arena = {0};
+    struct error ignored;
+    struct member_event event = {.type = MEMBER_REPLY,
+                                 .channel = (enum channel)(io - client->channels)};
+    if (answer->status == 200)
+        event.reply = protocol_parse(OUR_TYPE(check_in_reply), answer->body, &arena, &ignored);
+
+    json_auto_t *progress = io->progress;
+    io->progress = NULL;
+    /* A chief of an earlier release refuses nobody for that. */
+    const struct client_answer refusal = {.status = ERR_CONFLICT, .reason = OTHER_PROTOCOL};
+    if (event.reply && event.reply->protocol && event.reply->protocol != PROTOCOL_VERSION)
+        answer = &refusal;
+    if (answer != &refusal && replica_can_take(event.reply)) {
+        run_replica_take(&client->run, event.reply, io->detail);
+        client->has_whole_run |= io->detail == RUN_WHOLE;
+    } else {
+        describe_trouble(&event, &membership->placement.chief, answer, &arena);
+        if (progress)
+            progress_queue_put_back(&membership->progress, progress);
+    }
+    if (event.channel == CHANNEL_IMMEDIATE)
+        client_disconnect(io->http);
+    step(client, event);
+    membership_on_change(membership);
+}
+
+struct chief_client *chief_client_open(struct membership *membership)
+{
+    const struct membership_parts *parts = &membership->parts;
+    const struct endpoint *chief = &membership->placement.chief;
+    struct chief_client *client = xcalloc(1, sizeof *client);
+    client->membership = membership;
+    member_init(&client->member, &membership->placement, &membership->workload, random_id(),
+                parts->config->lost_after, membership_now(membership));
+    /* No version of the copy may be one that an earlier copy, or a run of our own, has had. */
+    run_replica_init(&client->run, parts->store, ++membership->replicas_made << 40);
+    for (enum channel channel = 0; channel < CHANNELS; channel++)
+        client->channels[channel] = (struct channel_io){
+            .owner = client, .http = client_new(parts->resolver, chief->host, chief->port)};
+    timer_init(&client->tick, parts->loop, on_tick, client);
+    timer_start(&client->tick, 0);
+    return client;
+}
+
+void chief_client_close(struct chief_client *client)
+{
+    for (enum channel channel = 0; channel < CHANNELS; channel++) {
+        client_free(client->channels[channel].http);
+        json_decref(client->channels[channel].progress);
+    }
+    timer_free(&client->tick);
+    run_replica_free(&client->run);
+    member_free(&client->member);
+    free(client);
+}
+
+const struct member *chief_client_member(const struct chief_client *client)
+{
+    return &client->member;
+}
+
+void chief_client_announce(struct chief_client *client)
+{
+    step(client, (struct member_event){.type = MEMBER_WORK_CHANGED});
+}
+
+bool chief_client_watch_rows(struct chief_client *client)
+{
+    step(client, (struct member_event){.type = MEMBER_WATCH});
+    return client->member.error || client->member.replica.has_every_row;
+}
+
+bool chief_client_watch_run(struct chief_client *client)
+{
+    uint64_t now = membership_now(client->membership);
+    bool was_watching = now < client->run_watch_until;
+    client->run_watch_until = now + RUN_WATCH_TIME;
+    if (!was_watching) {
+        client->has_whole_run = false;
+        chief_client_announce(client);
+    }
+    return client->member.error || client->has_whole_run;
+}
+
+const struct store *chief_client_store(const struct chief_client *client)
+{
+    return &client->run.store;
+}

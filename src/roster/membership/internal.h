@@ -1,0 +1,62 @@
+/* What the files of the membership component share. */
+#pragma once
+
+#include "progress_queue.h"
+#include "roster/member.h"
+#include "roster/membership/membership.h"
+
+#define NO_TOKEN_FOR_CHIEF                                                                         \
+    "there is no roster: check-ins between hosts need ROLLCALL_TOKEN or --token-file"
+
+struct membership {
+    struct membership_parts parts;
+    uint64_t clock_offset;
+    struct workload workload;
+    struct progress_queue progress;
+    struct connection_owner attachment; /* of `rollcall run` */
+
+    struct placement placement;
+    struct chief_server *server; /* at most one of these two */
+    struct chief_client *client;
+    struct error why_none;  /* if there is neither */
+    uint64_t revision_base; /* so that no revision repeats after a change of placement */
+    uint64_t replicas_made;
+    struct kept own_verdict; /* see member_diagnosis() */
+    bool is_dormant;         /* see saved_state_restore() */
+    bool has_restored, has_own_reports;
+    struct receipt recording; /* of the last write of the job's run */
+    struct timer orphan_check;
+
+    struct hold_queue check_ins, attachments, local_holds;
+    struct timer stop_deadline;
+    void (*on_stopped)(void *context);
+    void *stop_context;
+};
+
+/* The wall clock as it was at the start, carried on by the steady one. */
+/* NULL unless the chief is of another release. */
+const char *membership_why_no_barrier(const struct membership *membership);
+
+uint64_t membership_now(const struct membership *membership);
+
+/* Never 0, and exact in any JSON parser. */
+uint64_t random_id(void);
+
+/* Takes the placement that the task now gives, if it has changed. */
+void membership_refresh(struct membership *membership);
+
+/* Someone of the job has shown up, so a chief that was dormant takes up its roster. */
+void membership_wake(struct membership *membership);
+
+/* The workload has changed: the chief is told at once. */
+void membership_announce(struct membership *membership);
+
+/* The roster has changed, and waiters should look again. */
+void membership_on_change(struct membership *membership);
+
+/* A member has checked in with nothing new, which our own exit or stop may be waiting for. */
+void membership_on_acknowledgement(struct membership *membership);
+
+/* Detects the task again. Unless `must_be_stored`, a disk that is failing does not stop that. */
+bool membership_adopt_environment(struct membership *membership, const char *text, size_t size,
+                                  bool must_be_stored, struct error *err);

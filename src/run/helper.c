@@ -1,0 +1,440 @@
+#include "helper.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/json_in.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "diagnosis_watch.h"
+#include "io/loop/loop.h"
+#include "io/process/cgroup.h"
+#include "last_words.h"
+#include "launch_variables.h"
+#include "run/exports.h"
+#include "runs/storage/report.h"
+#include "stall_notice.h"
+#include "task/task.h"
+#include "watcher.h"
+
+#define LEAST_REPORT_TIME (3 * SECOND)
+#define FIRST_ANSWER_TIME SECOND
+#define SIGNAL_DELAY (100 * MILLISECOND)
+#define HURRIED_REPORT_TIME (500 * MILLISECOND)
+/* A healthy job's ranks arrive within this time, and its log is spared the reminder. */
+#define REMINDER_INTERVAL (5 * SECOND)
+
+struct helper {
+    const struct runner_config *config;
+    struct shared_channel channel;
+    struct shared *shared;
+    struct event_base *loop;
+    struct arena arena;
+
+    void *sidecar; /* NULL with --url */
+    const char *whereabouts;
+    struct remote remote;
+    struct attachment *attachment;
+
+    struct watcher *watcher;
+    struct diagnosis_watch *watch;
+    struct report *report;
+    struct tracker *tracker; /* the watcher's, or NULL */
+    struct stall_notice stall_notice;
+
+    struct timer reminder, failure_review, report_delay, deadline;
+    char *last_reminder;
+    enum { FOLLOWING, ENDING, REPORTING, AWAITING_VERDICT, LINGERING } stage;
+    bool has_stopped_command;
+};
+
+static void wake_runner(const struct helper *helper)
+{
+    eventfd_write(helper->channel.runner_event, 1);
+}
+
+static void publish_variables(struct helper *helper, json_t *from_sidecar)
+{
+    AUTO_BUF struct buf list = {0};
+    const char *token = token_current(&helper->remote.token);
+    launch_variables_put(&list, "ROLLCALL_URL", helper->remote.url);
+    if (token)
+        launch_variables_put(&list, "ROLLCALL_TOKEN", token);
+    json_auto_t *variables =
+        from_sidecar ? json_incref(from_sidecar) : launch_variables_detect(helper->config);
+    launch_variables_add(&list, helper->config->env_targets ? variables : NULL);
+    AUTO_BUF struct buf note = {0};
+    exports_describe(&note, &list, helper->shared->runner_pid);
+    launch_variables_put(&list, EXPORTS_VARIABLE, buf_text(&note));
+    if (list.size < sizeof helper->shared->variables)
+        memcpy(helper->shared->variables, buf_text(&list), list.size + 1);
+    helper->shared->oom_kills_before = cgroup_read_memory().oom_kills;
+    helper->shared->has_variables = true;
+    wake_runner(helper);
+}
+
+static void remind(void *context)
+{
+    struct helper *helper = context;
+    const char *waiting_for = attachment_state(helper->attachment)->waiting_for;
+    if (helper->shared->may_start || helper->shared->command_pid || helper->shared->has_ended)
+        return;
+    if (waiting_for && !text_equal(waiting_for, helper->last_reminder))
+        print_error("still waiting for roster: %s", waiting_for);
+    replace_text(&helper->last_reminder, waiting_for);
+    timer_start(&helper->reminder, REMINDER_INTERVAL);
+}
+
+static bool is_torchrun(char *const *words)
+{
+    for (size_t i = 0; words[i] && i < 3; i++)
+        if (text_equal(basename(words[i]), "torchrun") ||
+            text_equal(words[i], "torch.distributed.run"))
+            return true;
+    return false;
+}
+
+static void print_warnings(const struct helper *helper, const struct attachment_state *state)
+{
+    for (size_t i = 0; i < json_array_size(state->warnings); i++)
+        if (json_in_text(json_array_get(state->warnings, i)))
+            print_error("warning: %s", json_in_text(json_array_get(state->warnings, i)));
+    const char *local_rank = json_in_text(json_in_get(state->variables, "LOCAL_RANK"));
+    const char *node = json_in_text(json_in_get(state->variables, "PET_NODE_RANK"));
+    if (node && local_rank && !text_equal(local_rank, "0") && is_torchrun(helper->config->words))
+        print_error("warning: local tasks 0 and %s each start a torchrun as node %s; start one "
+                    "task on each node",
+                    local_rank, node);
+}
+
+/* Says where this task stands, and gives the command what the sidecar knows. */
+static void take_first_answer(struct helper *helper, const struct attachment_state *state)
+{
+    const struct runner_config *config = helper->config;
+    if (state->cannot_wait)
+        print_error("warning: %s, %s: %s",
+                    config->wait_timeout ? "starting at once" : "watching this task alone",
+                    helper->whereabouts, state->cannot_wait);
+    else
+        print_error("%s, %s", state->placement ? state->placement : "waiting", helper->whereabouts);
+    if (config->env_targets)
+        print_warnings(helper, state);
+    publish_variables(helper, state->variables);
+    helper->shared->is_attached = true;
+}
+
+/* With no barrier, the command starts as soon as it has its variables. */
+static void start_without_sidecar(void *context)
+{
+    struct helper *helper = context;
+    const char *trouble = attachment_state(helper->attachment)->waiting_for;
+    if (helper->shared->has_variables || helper->shared->must_not_start)
+        return;
+    if (trouble)
+        print_error("warning: starting anyway: %s", trouble);
+    else
+        print_error("warning: starting anyway: the sidecar at %s has not answered",
+                    helper->remote.url);
+    publish_variables(helper, NULL);
+}
+
+/* With these variables it would train alone, and write over the real job's checkpoints. */
+static bool must_refuse(const struct helper *helper, const struct attachment_state *state)
+{
+    const struct runner_config *config = helper->config;
+    return state->cannot_wait && strstr(state->cannot_wait, RANK_OUT_OF_RANGE) &&
+           (config->env_targets || config->wait_timeout) && !config->starts_on_timeout;
+}
+
+static void follow_start(struct helper *helper, const struct attachment_state *state)
+{
+    struct shared *shared = helper->shared;
+    bool has_barrier = helper->config->wait_timeout;
+    shared->ticket = state->command.ticket;
+    if (shared->may_start || shared->must_not_start || shared->command_pid ||
+        (!has_barrier && shared->has_variables))
+        return;
+    if (must_refuse(helper, state)) {
+        snprintf(shared->waiting_for, sizeof shared->waiting_for, "%s", state->cannot_wait);
+        shared->must_not_start = true;
+        wake_runner(helper);
+        return;
+    }
+    snprintf(shared->waiting_for, sizeof shared->waiting_for, "%s",
+             state->waiting_for ? state->waiting_for : "the sidecar has not answered");
+    if (!shared->is_attached && (state->was_attached || state->cannot_wait))
+        take_first_answer(helper, state);
+    else if (state->cannot_wait)
+        print_error("warning: starting at once: %s", state->cannot_wait);
+    if (!has_barrier) {
+        start_without_sidecar(helper);
+        return;
+    }
+    if (state->is_released || state->cannot_wait) {
+        shared->oom_kills_before = cgroup_read_memory().oom_kills;
+        shared->may_start = true;
+    }
+    if (helper->config->is_verbose)
+        remind(helper);
+    wake_runner(helper);
+}
+
+static void leave_loop(void *context)
+{
+    const struct helper *helper = context;
+    event_base_loopbreak(helper->loop);
+}
+
+static void say_last_words(void *context)
+{
+    struct helper *helper = context;
+    if (helper->stage == LINGERING) {
+        leave_loop(helper);
+        return;
+    }
+    helper->stage = LINGERING;
+    AUTO_BUF struct buf words = {0};
+    last_words_write(&words, helper->shared, attachment_state(helper->attachment),
+                     diagnosis_watch_latest(helper->watch),
+                     attachment_evidence(helper->attachment));
+    snprintf(helper->shared->last_words, sizeof helper->shared->last_words, "%s", buf_text(&words));
+    helper->shared->has_last_words = true;
+    wake_runner(helper);
+
+    timer_stop(&helper->deadline);
+    if (helper->sidecar && !helper->shared->is_hurried)
+        helper->config->embedded.stop(helper->sidecar, leave_loop, helper);
+    else
+        leave_loop(helper);
+}
+
+/* A rank that has failed waits for the verdict, since its log is where people will look for it. */
+static bool has_last_words(const struct helper *helper)
+{
+    const Diagnosis *diagnosis = diagnosis_watch_latest(helper->watch);
+    if (!diagnosis)
+        return diagnosis_watch_is_refused(helper->watch);
+    return !helper->shared->exit_code || diagnosis->state == DIAGNOSIS_STATE(STOPPED) ||
+           (diagnosis_is_bad(diagnosis) && diagnosis->is_final);
+}
+
+static const Diagnosis *latest_diagnosis(void *context)
+{
+    const struct helper *helper = context;
+    return diagnosis_watch_latest(helper->watch);
+}
+
+static void stop_command(void *context)
+{
+    struct helper *helper = context;
+    if (helper->stage != FOLLOWING || helper->has_stopped_command)
+        return;
+    helper->has_stopped_command = true;
+    watcher_stop_command(helper->watcher, helper->config->kill_after);
+}
+
+/* A peer that cannot be heard may have lost only its rollcall, which our own ranks can show. */
+static void review_failure(void *context)
+{
+    struct helper *helper = context;
+    const Diagnosis *diagnosis = diagnosis_watch_latest(helper->watch);
+    const struct tracker *tracker = helper->tracker;
+    bool has_failed = diagnosis && diagnosis_is_bad(diagnosis) && diagnosis->is_final &&
+                      !helper->shared->outside_signal && helper->config->stops_on_failure;
+    if (has_failed && diagnosis->is_presumed &&
+        !(tracker && !tracker_is_own_world(tracker) &&
+          tracker_stands_still(tracker, clock_steady(), helper->config->stall_after)))
+        timer_start(&helper->failure_review, SECOND);
+    else if (has_failed || helper->shared->stopped_ns)
+        stop_command(helper);
+}
+
+static void on_diagnosis(void *context)
+{
+    struct helper *helper = context;
+    const Diagnosis *diagnosis = diagnosis_watch_latest(helper->watch);
+    long member = attachment_state(helper->attachment)->member;
+    if (member >= 0)
+        report_offer(helper->report, diagnosis, (size_t)member);
+    if (helper->stage == AWAITING_VERDICT && has_last_words(helper))
+        say_last_words(helper);
+    helper->stall_notice.member = member;
+    if (helper->stage != FOLLOWING || !diagnosis || helper->has_stopped_command)
+        return;
+    stall_notice_follow(&helper->stall_notice, helper->tracker);
+    review_failure(helper);
+}
+
+static void on_attachment_change(void *context)
+{
+    struct helper *helper = context;
+    const struct attachment_state *state = attachment_state(helper->attachment);
+    if (helper->stage == FOLLOWING)
+        follow_start(helper, state);
+    if (helper->stage != REPORTING || !state->is_reported)
+        return;
+    if (!state->exit_reply) {
+        say_last_words(helper);
+        return;
+    }
+    helper->stage = AWAITING_VERDICT;
+    if (!helper->shared->is_hurried)
+        timer_start(&helper->deadline, LONGEST_VERDICT);
+    diagnosis_watch_restart(helper->watch);
+}
+
+static void on_evidence(void *context, const Evidence *evidence, bool is_urgent)
+{
+    const struct helper *helper = context;
+    attachment_send_evidence(helper->attachment, evidence, is_urgent);
+}
+
+static void report(void *context)
+{
+    struct helper *helper = context;
+    struct shared *shared = helper->shared;
+    /* The command's children may outlive it, and we were asked to end them all. */
+    if (proc_watch_is_ending(watcher_procs(helper->watcher)) && !shared->is_hurried) {
+        timer_start(&helper->report_delay, SIGNAL_DELAY);
+        return;
+    }
+    helper->stage = REPORTING;
+    watcher_finish(helper->watcher);
+    AUTO_BUF struct buf detail = {0};
+    buf_puts(&detail, shared->why_not_started);
+    watcher_add_tail(helper->watcher, &detail);
+    attachment_report(helper->attachment, (struct exit_status){shared->exit_code, shared->signal},
+                      shared->exit_code && detail.size ? buf_text(&detail) : NULL);
+    uint64_t linger = helper->config->linger;
+    timer_start_by(&helper->deadline, linger > LEAST_REPORT_TIME ? linger : LEAST_REPORT_TIME);
+    on_attachment_change(helper);
+}
+
+static void note_end(struct helper *helper)
+{
+    struct shared *shared = helper->shared;
+    helper->stage = ENDING;
+    shared->has_seen_end = true;
+    wake_runner(helper);
+    /* A scheduler that signals every process may have reached the command before the runner. */
+    bool may_be_signalled =
+        (shared->signal == SIGTERM || shared->signal == SIGINT) && !shared->outside_signal;
+    timer_start(&helper->report_delay, may_be_signalled ? SIGNAL_DELAY : 0);
+}
+
+static void on_runner_event(evutil_socket_t fd, UNUSED short what, void *context)
+{
+    struct helper *helper = context;
+    const struct shared *shared = helper->shared;
+    eventfd_read(fd, &(eventfd_t){0});
+    bool has_just_started = shared->command_pid && !watcher_procs(helper->watcher);
+    watcher_poll(helper->watcher);
+    if (has_just_started && helper->stage == FOLLOWING) {
+        attachment_note_start(helper->attachment);
+        if (helper->config->has_observer)
+            helper->tracker = watcher_observe(helper->watcher, helper->config->stall_after);
+        diagnosis_watch_restart(helper->watch);
+    }
+    if (shared->has_ended && helper->stage == FOLLOWING)
+        note_end(helper);
+    if (shared->is_hurried)
+        timer_start_by(&helper->deadline, helper->stage == LINGERING ? 0 : HURRIED_REPORT_TIME);
+}
+
+static bool find_sidecar(struct helper *helper, struct error *err)
+{
+    struct remote_config remote = helper->config->remote;
+    const struct embedded_sidecar *embedded = &helper->config->embedded;
+    if (remote.url) {
+        helper->whereabouts = arena_printf(&helper->arena, "attached to %s", remote.url);
+        return remote_open_on(&helper->remote, helper->loop, remote, err);
+    }
+    struct endpoint at;
+    helper->sidecar =
+        embedded->start(embedded->context, helper->loop, helper->shared->port, &at, err);
+    if (!helper->sidecar)
+        return false;
+    helper->shared->port = at.port;
+    AUTO_BUF struct buf address = {0}, url = {0};
+    buf_add_endpoint(&address, at.host, at.port);
+    buf_add_local_url(&url, &at);
+    helper->whereabouts = arena_printf(&helper->arena, "listening on %s", buf_text(&address));
+    remote.url = arena_strdup(&helper->arena, buf_text(&url));
+    return remote_open_on(&helper->remote, helper->loop, remote, err);
+}
+
+static void serve_runner(struct helper *helper)
+{
+    struct shared *shared = helper->shared;
+    const struct runner_config *config = helper->config;
+    if (config->wait_timeout && !shared->has_variables)
+        publish_variables(helper, NULL);
+    Command command = ROLLCALL__V1__COMMAND__INIT;
+    command.id = shared->command_id;
+    command.ticket = shared->ticket;
+    command.stops_on_failure = helper->config->stops_on_failure;
+    for (char *const *word = helper->config->words; *word; word++)
+        command.line = command.line * 31 + text_hash(*word, strlen(*word));
+    command.skips_barrier = !config->wait_timeout;
+    command.has_started = shared->command_pid || shared->may_start || !config->wait_timeout;
+    helper->attachment = attachment_new(&helper->remote, command, shared->runner_pid,
+                                        config->env_targets, on_attachment_change, helper);
+    timer_init(&helper->deadline, helper->loop, say_last_words, helper);
+    timer_init(&helper->failure_review, helper->loop, review_failure, helper);
+    timer_init(&helper->report_delay, helper->loop, report, helper);
+    helper->watcher = watcher_new(helper->loop, shared, helper->attachment, on_evidence, helper);
+    helper->watch = diagnosis_watch_new(&helper->remote, on_diagnosis, helper);
+    helper->report = report_new(helper->loop, helper->config->report);
+    stall_notice_init(&helper->stall_notice, helper->loop, helper->config->stop_stalled_after,
+                      latest_diagnosis, stop_command, helper);
+    timer_init(&helper->reminder, helper->loop,
+               config->wait_timeout ? remind : start_without_sidecar, helper);
+    timer_start(&helper->reminder, config->wait_timeout ? REMINDER_INTERVAL : FIRST_ANSWER_TIME);
+    struct event *runner = must(event_new(helper->loop, helper->channel.helper_event,
+                                          EV_READ | EV_PERSIST, on_runner_event, helper));
+    event_add(runner, NULL);
+    event_active(runner, EV_READ, 0);
+    event_base_dispatch(helper->loop);
+
+    event_free(runner);
+    timer_free(&helper->deadline);
+    timer_free(&helper->reminder);
+    timer_free(&helper->failure_review);
+    timer_free(&helper->report_delay);
+    stall_notice_free(&helper->stall_notice);
+    report_free(helper->report);
+    diagnosis_watch_free(helper->watch);
+    watcher_free(helper->watcher);
+    attachment_free(helper->attachment);
+}
+
+int helper_main(const struct runner_config *config, struct shared_channel channel,
+                struct inheritance *inheritance)
+{
+    prctl(PR_SET_NAME, "rollcall-helper");
+    standard_stream_release(STDOUT_FILENO);
+    log_set_quiet(!config->is_verbose);
+    struct helper helper = {
+        .config = config, .channel = channel, .shared = channel.shared, .loop = loop_new()};
+    struct error err;
+    bool has_started = find_sidecar(&helper, &err);
+    /* A flag may have named one of these, as /dev/stdin or /dev/fd/N. */
+    standard_stream_release(STDIN_FILENO);
+    inheritance_close_descriptors(inheritance);
+    if (has_started)
+        serve_runner(&helper);
+    else if (!helper.shared->command_pid)
+        print_error("%s", err.detail);
+
+    remote_close(&helper.remote);
+    if (helper.sidecar)
+        config->embedded.free(helper.sidecar);
+    event_base_free(helper.loop);
+    free(helper.last_reminder);
+    arena_free(&helper.arena);
+    return has_started ? EXIT_SUCCESS : error_exit_status(&err);
+}

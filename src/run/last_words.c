@@ -1,0 +1,62 @@
+#include "last_words.h"
+
+#include "base/json_in.h"
+#include "diagnosis/text.h"
+#include "diagnosis/verdict.h"
+#include "io/process/termination_log.h"
+
+bool is_chief_or_cause(const Diagnosis *diagnosis, long member)
+{
+    const Group *cause = diagnosis->cause;
+    return !member || (cause && HAS(cause, member) && cause->member == member);
+}
+
+static void add_diagnosis(struct buf *out, const Diagnosis *diagnosis, long member)
+{
+    AUTO_BUF struct buf whole = {0};
+    diagnosis_to_text(&whole, diagnosis);
+    termination_log_write(buf_text(&whole));
+    bool shows_evidence =
+        is_chief_or_cause(diagnosis, member) && diagnosis->state == DIAGNOSIS_STATE(FAILED);
+    buf_add(out, whole.data, shows_evidence ? whole.size : strcspn(whole.data, "\n") + 1);
+}
+
+/* With no roster there is still our own command's output to go by. */
+static const Diagnosis *diagnose_alone(const struct shared *shared, const Evidence *own,
+                                       struct arena *arena)
+{
+    Evidence *evidence = message_new(OUR_TYPE(evidence), arena);
+    if (own)
+        *evidence = *own;
+    evidence->status = EVIDENCE_STATUS(ENDED);
+    SET(evidence, exit_code, shared->exit_code);
+    SET_IF(evidence, signal, shared->signal, shared->signal);
+    return diagnose(&(struct inquiry){.members = &evidence, .member_count = 1, .is_settled = true},
+                    arena);
+}
+
+void last_words_write(struct buf *out, const struct shared *shared,
+                      const struct attachment_state *state, const Diagnosis *diagnosis,
+                      const Evidence *own)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *chief_error = json_in_text(json_object_get(state->exit_reply, "chief_error"));
+    bool knows_job = diagnosis && diagnosis_is_bad(diagnosis);
+    if (knows_job) {
+        add_diagnosis(out, diagnosis, state->member);
+    } else if (shared->exit_code && shared->command_pid) {
+        add_diagnosis(out, diagnose_alone(shared, own, &arena), state->member);
+    } else if (shared->exit_code) {
+        termination_log_write(shared->why_not_started);
+    }
+
+    if (!strstr(buf_text(out), shared->why_not_started))
+        buf_printf(out, "%s\n", shared->why_not_started);
+    if (shared->stopped_ns)
+        buf_puts(out, "this rank's command was then stopped, as its flags ask\n");
+    if (shared->exit_code && chief_error && !knows_job && !strstr(buf_text(out), chief_error))
+        buf_printf(out, "another rank may have failed first: %s\n", chief_error);
+    if (state->was_attached && !state->exit_reply)
+        buf_printf(out, "could not report how the command ended: %s\n",
+                   state->waiting_for ? state->waiting_for : "no answer");
+}

@@ -1,0 +1,291 @@
+#include "watcher.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "diagnosis/evidence.h"
+#include "evidence/logs/reader.h"
+#include "file_follower.h"
+#include "io/loop/timer.h"
+#include "step_sender.h"
+
+/* Output is read in batches, so a command that prints much does not wake us for each line. */
+#define READ_INTERVAL (20 * MILLISECOND)
+#define TICK_INTERVAL (500 * MILLISECOND)
+#define SEND_INTERVAL (50 * MILLISECOND)
+/* A command that outlives a signal by this long has dealt with it, and was not stopped by it. */
+#define SIGTERM_MEMORY (10 * MINUTE)
+#define OTHER_SIGNAL_MEMORY (10 * SECOND)
+/* Slurm signals a job up to this long before its end time. */
+#define TIME_LIMIT_LEAD (2 * MINUTE)
+
+_Static_assert((int)STREAMS == (int)LOG_STREAMS, "each ring has a stream of the reader");
+
+struct watcher {
+    struct event_base *loop;
+    struct shared *shared;
+    struct proc_watch *procs;
+    struct file_follower *files; /* may be NULL */
+    struct log_reader *reader;
+    struct step_sender *steps;
+    uint64_t positions[STREAMS], reader_revision, signal_ns;
+    struct observer_listener *listener;
+    struct tracker *tracker; /* NULL without the observer */
+    struct timer read, resend, tick;
+    struct kept sent;
+    bool is_urgent, has_finished;
+    void (*send)(void *context, const Evidence *evidence, bool is_urgent);
+    void *context;
+};
+
+void watcher_add_tail(const struct watcher *watcher, struct buf *out)
+{
+    if (file_follower_is_shared(watcher->files))
+        return;
+    const struct output_ring *ring = &watcher->shared->rings[STREAM_STDERR];
+    uint64_t position = ring->written > MAX_OUTPUT_BYTES ? ring->written - MAX_OUTPUT_BYTES : 0;
+    bool was_cut = position;
+    AUTO_BUF struct buf tail = {0};
+    output_ring_read(ring, &position, MAX_OUTPUT_BYTES, &tail);
+    const char *newline = was_cut && tail.size ? memchr(tail.data, '\n', tail.size - 1) : NULL;
+    size_t start = newline ? (size_t)(newline + 1 - tail.data) : 0;
+    buf_add_utf8(out, buf_text(&tail) + start, tail.size - start);
+}
+
+static void describe_signal(struct watcher *watcher, Evidence *evidence)
+{
+    int number = watcher->shared->outside_signal;
+    uint64_t time_ns = watcher->shared->outside_signal_ns, now = clock_wall(), end_time;
+    uint64_t forgotten_at =
+        time_ns + (number == SIGTERM || number == SIGXCPU ? SIGTERM_MEMORY : OTHER_SIGNAL_MEMORY);
+    if (!number || now >= forgotten_at)
+        return;
+    timer_start_by(&watcher->resend, forgotten_at - now);
+    evidence->outside_signal = number;
+    evidence->outside_signal_ns = time_ns;
+    const char *limit = getenv("SLURM_JOB_END_TIME");
+    evidence->is_at_time_limit = limit && text_to_uint(limit, UINT32_MAX, &end_time) && end_time &&
+                                 time_ns + TIME_LIMIT_LEAD >= end_time * SECOND;
+}
+
+static bool is_about_own_process(const Evidence *evidence, const Finding *finding)
+{
+    for (size_t i = 0; i < evidence->n_processes; i++) {
+        const Process *process = evidence->processes[i];
+        /* Every world has a rank 0. */
+        if (HAS(finding, pid) ? finding->pid == process->pid
+                              : !evidence->is_own_world && HAS(finding, rank) &&
+                                    HAS(process, rank) && finding->rank == process->rank)
+            return true;
+    }
+    return false;
+}
+
+static void drop_findings_of_others(Evidence *evidence)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < evidence->n_findings; i++)
+        if (is_about_own_process(evidence, evidence->findings[i]))
+            evidence->findings[kept++] = evidence->findings[i];
+    evidence->n_findings = kept;
+}
+
+static void send_evidence(void *context)
+{
+    struct watcher *watcher = context;
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUF struct buf tail = {0};
+    Evidence *evidence = message_new(OUR_TYPE(evidence), &arena);
+    evidence->command = watcher->shared->command_id;
+    evidence->stopped_ns = watcher->shared->stopped_ns;
+    evidence->findings = log_reader_findings(watcher->reader, &arena, &evidence->n_findings);
+    describe_signal(watcher, evidence);
+    if (watcher->procs)
+        proc_watch_describe(watcher->procs, evidence, &arena);
+    if (watcher->procs && watcher->tracker) {
+        tracker_describe(watcher->tracker, evidence, &arena);
+        proc_watch_mark_suspended(watcher->procs, evidence);
+    }
+    if (file_follower_is_shared(watcher->files))
+        drop_findings_of_others(evidence);
+    if (watcher->has_finished && watcher->shared->exit_code)
+        watcher_add_tail(watcher, &tail);
+    SET_TEXT(evidence, last_output, tail.size ? buf_text(&tail) : NULL);
+    evidence_trim(evidence);
+    if (!messages_equal(evidence, watcher->sent.message)) {
+        kept_set(&watcher->sent, evidence);
+        watcher->send(watcher->context, evidence, watcher->is_urgent);
+    }
+    watcher->is_urgent = false;
+}
+
+static void on_change(void *context, bool is_urgent)
+{
+    struct watcher *watcher = context;
+    watcher->is_urgent |= is_urgent;
+    if (!watcher->has_finished)
+        timer_start_by(&watcher->resend, SEND_INTERVAL);
+}
+
+static bool read_stream(struct watcher *watcher, int stream)
+{
+    AUTO_BUF struct buf bytes = {0};
+    uint64_t now = clock_wall();
+    if (!output_ring_read(&watcher->shared->rings[stream], &watcher->positions[stream],
+                          OUTPUT_RING_BYTES, &bytes))
+        log_reader_break(watcher->reader, stream, now);
+    if (bytes.size)
+        log_reader_feed(watcher->reader, stream, bytes.data, bytes.size, now);
+    if (file_follower_is_shared(watcher->files))
+        step_sender_stop(watcher->steps);
+    else if (bytes.size)
+        step_sender_note_output(watcher->steps);
+    return bytes.size;
+}
+
+static void read_output(void *context)
+{
+    struct watcher *watcher = context;
+    bool has_read = false;
+    for (int stream = 0; stream < STREAMS; stream++)
+        has_read |= read_stream(watcher, stream);
+    /* The writer looks at the flag after it has written, so one more look leaves no gap. */
+    for (int stream = 0; stream < STREAMS && !has_read; stream++) {
+        watcher->shared->rings[stream].is_reader_asleep = true;
+        has_read = read_stream(watcher, stream);
+    }
+    if (has_read)
+        timer_start(&watcher->read, READ_INTERVAL);
+    if (log_reader_revision(watcher->reader) == watcher->reader_revision)
+        return;
+    watcher->reader_revision = log_reader_revision(watcher->reader);
+    on_change(watcher, true);
+    if (watcher->procs)
+        proc_watch_refresh(watcher->procs);
+}
+
+static struct observer_orders on_observation(void *context, pid_t pid,
+                                             const Observation *observation)
+{
+    const struct watcher *watcher = context;
+    return tracker_take(watcher->tracker, pid, observation, clock_steady());
+}
+
+static bool is_alive(pid_t pid)
+{
+    return kill(pid, 0) == 0;
+}
+
+static void tick(void *context)
+{
+    struct watcher *watcher = context;
+    const struct output_ring *rings = watcher->shared->rings;
+    struct tracker_tick world = {.now = clock_steady(),
+                                 .wall_time = clock_wall(),
+                                 .output_bytes =
+                                     rings[STREAM_STDOUT].written + rings[STREAM_STDERR].written,
+                                 .is_alive = is_alive};
+    enum tracker_change change = tracker_tick(watcher->tracker, &world);
+    if (change != TRACKER_SAME)
+        on_change(watcher, change == TRACKER_URGENT);
+    timer_start(&watcher->tick, TICK_INTERVAL);
+}
+
+struct tracker *watcher_observe(struct watcher *watcher, uint64_t stall_after)
+{
+    watcher->tracker = tracker_new(stall_after, clock_steady());
+    watcher->listener =
+        observer_listen(watcher->loop, watcher->shared->command_id, on_observation, watcher);
+    timer_start(&watcher->tick, TICK_INTERVAL);
+    return watcher->tracker;
+}
+
+struct watcher *watcher_new(struct event_base *loop, struct shared *shared,
+                            struct attachment *attachment,
+                            void (*send)(void *context, const Evidence *, bool is_urgent),
+                            void *context)
+{
+    struct watcher *watcher = xmalloc(sizeof *watcher);
+    *watcher = (struct watcher){.loop = loop,
+                                .shared = shared,
+                                .reader = log_reader_new(),
+                                .send = send,
+                                .context = context};
+    watcher->steps = step_sender_new(loop, watcher->reader, attachment);
+    timer_init(&watcher->read, loop, read_output, watcher);
+    timer_init(&watcher->resend, loop, send_evidence, watcher);
+    timer_init(&watcher->tick, loop, tick, watcher);
+    return watcher;
+}
+
+void watcher_free(struct watcher *watcher)
+{
+    proc_watch_free(watcher->procs);
+    file_follower_free(watcher->files);
+    timer_free(&watcher->read);
+    timer_free(&watcher->resend);
+    timer_free(&watcher->tick);
+    observer_listener_free(watcher->listener);
+    tracker_free(watcher->tracker);
+    step_sender_free(watcher->steps);
+    log_reader_free(watcher->reader);
+    kept_set(&watcher->sent, NULL);
+    free(watcher);
+}
+
+void watcher_poll(struct watcher *watcher)
+{
+    const struct shared *shared = watcher->shared;
+    if (watcher->has_finished)
+        return;
+    if (shared->command_pid && !watcher->procs) {
+        watcher->procs = proc_watch_new(watcher->loop, shared->runner_pid, shared->command_pid,
+                                        shared->oom_kills_before, on_change, watcher);
+        watcher->files = file_follower_new(watcher->loop, watcher->shared, read_output, watcher);
+        on_change(watcher, true);
+    }
+    if (watcher->signal_ns != shared->outside_signal_ns) {
+        watcher->signal_ns = shared->outside_signal_ns;
+        /* SIGKILL may follow at any moment. */
+        watcher->is_urgent = true;
+        send_evidence(watcher);
+    }
+    if (!watcher->read.due)
+        read_output(watcher);
+}
+
+void watcher_finish(struct watcher *watcher)
+{
+    file_follower_finish(watcher->files);
+    for (int stream = 0; stream < STREAMS; stream++) {
+        read_stream(watcher, stream);
+        log_reader_break(watcher->reader, stream, clock_wall());
+    }
+    if (watcher->procs)
+        proc_watch_note_end(watcher->procs);
+    watcher->has_finished = true;
+    if (watcher->tracker)
+        tick(watcher);
+    watcher->is_urgent = false; /* The exit follows at once, and takes it along. */
+    send_evidence(watcher);
+    step_sender_finish(watcher->steps);
+    timer_stop(&watcher->read);
+    timer_stop(&watcher->tick);
+    timer_stop(&watcher->resend);
+}
+
+struct proc_watch *watcher_procs(const struct watcher *watcher)
+{
+    return watcher->procs;
+}
+
+void watcher_stop_command(struct watcher *watcher, uint64_t kill_after)
+{
+    if (!watcher->shared->stopped_ns)
+        watcher->shared->stopped_ns = clock_wall();
+    watcher->is_urgent = true;
+    send_evidence(watcher);
+    proc_watch_end_all(watcher->procs, kill_after);
+}

@@ -1,0 +1,35 @@
+/* Gathers what `run` can see of its command into one piece of evidence, as that changes. */
+#pragma once
+
+#include "evidence/proc/proc_watch.h"
+#include "evidence/tracker.h"
+#include "shared.h"
+
+struct attachment;
+struct watcher;
+
+/* `send` is given each new state of the evidence, and told whether the chief should hear at once.
+ */
+struct watcher *watcher_new(struct event_base *loop, struct shared *shared,
+                            struct attachment *attachment,
+                            void (*send)(void *context, const Evidence *, bool is_urgent),
+                            void *context);
+void watcher_free(struct watcher *watcher);
+
+/* Starts to take the reports of observers. Returns what keeps them, which the watcher owns. */
+struct tracker *watcher_observe(struct watcher *watcher, uint64_t stall_after);
+
+/* The runner has woken us: there may be output, a command or a signal. */
+void watcher_poll(struct watcher *watcher);
+
+/* The command has ended. Reads the rest of its output, and sends the last evidence. */
+void watcher_finish(struct watcher *watcher);
+
+/* NULL until the command has started. */
+struct proc_watch *watcher_procs(const struct watcher *watcher);
+
+/* Notes that what follows is our own doing, and ends the command's whole tree. */
+void watcher_stop_command(struct watcher *watcher, uint64_t kill_after);
+
+/* The last lines of the command's stderr. */
+void watcher_add_tail(const struct watcher *watcher, struct buf *out);
