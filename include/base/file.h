@@ -14,6 +14,9 @@ bool file_read(const char *path, size_t max_size, struct buf *contents, struct e
 
 bool is_open_for_writing(int fd);
 
+/* Whether both are open for writing, and lead to one file or pipe. */
+bool are_one_output(int a, int b);
+
 bool write_all(int fd, const void *bytes, size_t size);
 
 /* Fills `err` from errno, as "cannot ACTION PATH: reason", and returns false. */

@@ -41,3 +41,9 @@ void codec_to_json(struct buf *out, const ProtobufCMessage *message, enum json_s
  * we parse, since it could then be exported and not imported again.
  */
 bool codec_charge(const ProtobufCMessage *message, size_t *charged_bytes, struct error *err);
+
+/* Our own messages, as we save them and as the observer sends them. Unknown keys are skipped. */
+void own_json_write(struct buf *out, const void *message);
+void *own_json_read(const MessageType *type, json_t *json, struct arena *arena, struct error *err);
+void *own_json_parse(const MessageType *type, const char *text, struct arena *arena,
+                     struct error *err);

@@ -18,8 +18,7 @@
 #include "base/clock.h"
 #include "roster/fate.h"
 #include "roster/placement.h"
-#include "roster/printed.h"
-#include "roster/protocol.h"
+#include "roster/steps.h"
 
 enum command_stage {
     STAGE_NONE, /* there is only a sidecar */
@@ -55,7 +54,7 @@ struct rank_holder {
     bool is_embedded;
     bool is_foreign; /* it is of another release, so it is refused, and starts without us */
     int node_rank, local_rank, pid;
-    struct printed_rank printed;
+    struct member_steps steps;
 
     uint64_t command, ticket, line;
     uint64_t finished_line;   /* of the last command that finished, or 0 */
@@ -121,7 +120,7 @@ struct chief {
     uint64_t begun_attempt;     /* the last that this chief began, took up or restored */
     bool has_inherited_attempt; /* our attempts are numbered on from an earlier chief's */
     uint64_t attempt_began_at;
-    struct printed_job printed;
+    struct job_steps steps;
     size_t tally[TRAITS];
     uint64_t offered_ticket, opened_ticket, inherited_ticket;
     uint64_t unfinished_line; /* of an earlier chief's command that nobody heard finish, or 0 */
@@ -143,7 +142,6 @@ struct chief_event {
 
     const CheckIn *check_in;
     const char *ip;
-    bool brings_progress;
 
     size_t rank;      /* whose connection closed */
     bool hung_up;     /* during a hold, so the member was there until this moment */

@@ -9,7 +9,7 @@ struct fate {
     bool has_ended, never_started;
     struct exit_status exit_status; /* NO_CODE if it vanished */
     uint64_t time_ns, command;
-    char *remark;
+    char *remark, *last_output;
 };
 
 /* `detail` may be NULL. It is read for errors unless there is evidence already. */

@@ -22,8 +22,9 @@ enum channel { CHANNEL_LONG_POLL, CHANNEL_IMMEDIATE, CHANNELS };
 /* A check-in that is on its way. */
 struct in_flight {
     bool is_busy;
-    uint64_t change, command, evidence_revision; /* the newest change that it carries */
-    uint64_t sent_at, timeout;
+    uint64_t change; /* the newest that it carries */
+    struct workload_mark mark;
+    uint64_t sequence, sent_at, timeout;
 };
 
 struct member {
@@ -44,7 +45,8 @@ struct member {
     enum member_state chief_fate; /* what we conclude at `silence_at` */
     bool was_out_of_touch, was_refused, has_foreign_chief;
     bool is_cut_off; /* the trouble has lasted for --lost-after, or is one that does not pass */
-    uint64_t delivered_evidence; /* the revision */
+    struct workload_mark delivered;
+    uint64_t delivered_sequence;
 };
 
 struct member_event {
@@ -83,7 +85,8 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
 
 /* The part of a check-in that the chief also makes of itself. */
 CheckIn *check_in_new(const struct placement *placement, const struct workload *workload,
-                      uint64_t instance, uint64_t now, struct arena *arena);
+                      struct workload_mark known, uint64_t instance, uint64_t now,
+                      struct arena *arena);
 
 /* The chief's diagnosis, or one that the member makes in `own`. */
 const Diagnosis *member_diagnosis(const struct member *member, struct kept *own);

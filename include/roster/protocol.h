@@ -6,23 +6,25 @@
  */
 #pragma once
 
-#include <jansson.h>
-
 #include "rollcall/v1/roster.pb-c.h"
 
-#include "codec/messages.h"
+#include "codec/codec.h"
 #include "roster/roster.h"
+#include "runs/progress.h"
 
+typedef Rollcall__V1__Attach Attach;
 typedef Rollcall__V1__CheckIn CheckIn;
 typedef Rollcall__V1__CheckInReply CheckInReply;
 typedef Rollcall__V1__Command Command;
 typedef Rollcall__V1__Counts Counts;
 typedef Rollcall__V1__Failure Failure;
 typedef Rollcall__V1__Grant Grant;
-typedef Rollcall__V1__PrintedProgress PrintedProgress;
 typedef Rollcall__V1__Outcome Outcome;
 typedef Rollcall__V1__Recollection Recollection;
+typedef Rollcall__V1__Report Report;
+typedef Rollcall__V1__ReportReply ReportReply;
 typedef Rollcall__V1__Row Row;
+typedef Rollcall__V1__Welcome Welcome;
 typedef Rollcall__V1__SavedRoster SavedRoster;
 typedef Rollcall__V1__SavedRoster__Holder SavedHolder;
 
@@ -50,14 +52,8 @@ uint64_t heartbeat_interval(size_t members, uint64_t most);
 /* How long the chief may hold a check-in. A large job gives up some margin to spare its chief. */
 uint64_t longest_hold(size_t members, uint64_t lost_after);
 
-void protocol_write(struct buf *out, const void *message);
-
-/* Unknown keys are skipped, since a later release may have written them. */
-void *protocol_read(const MessageType *type, json_t *json, struct arena *arena, struct error *err);
-void *protocol_parse(const MessageType *type, const char *text, struct arena *arena,
-                     struct error *err);
-
-CheckIn *check_in_read(json_t *json, struct arena *arena, struct error *err);
+/* Refuses a check-in that is beyond its bounds, or cuts it down to them. It then has a report. */
+bool check_in_bound(CheckIn *check_in, struct arena *arena, struct error *err);
 
 /* Messages borrow their text from the roster. */
 Row *row_to_message(const struct roster *roster, size_t rank, struct arena *arena);
@@ -67,7 +63,7 @@ Failure *failure_to_message(const struct failure *failure, struct arena *arena);
 void row_from_message(struct roster *roster, const Row *row);
 
 /* Borrows the text. No failure if `message` is NULL or names a rank beyond `expected`. */
-struct failure failure_from_message(const Failure *message, size_t expected);
+struct failure failure_from_message(const Failure *message, size_t expected, uint64_t now);
 
 /* NULL if `text` is NULL, or longer than `max`. */
 char *text_within(char *text, size_t max);

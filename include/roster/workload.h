@@ -30,11 +30,8 @@ struct workload {
     struct kept evidence; /* of the present command, on our own clock */
     uint64_t evidence_revision;
 
-    int64_t step;
-    uint64_t progress_at; /* 0 before the first report */
-
-    PrintedProgress printed; /* of the command that it names */
-    uint64_t printed_at;
+    struct kept progress; /* every report of the present work, merged */
+    uint64_t progress_at;
 };
 
 void workload_init(struct workload *workload);
@@ -61,15 +58,20 @@ bool workload_would_end(const struct workload *workload, struct exit_status exit
 /* Keeps the end of a long detail, where a traceback names its cause. */
 void workload_end(struct workload *workload, const struct outcome *outcome);
 
-/* Returns false, and keeps nothing, if it is about another command. */
-bool workload_take_evidence(struct workload *workload, Evidence *evidence, uint64_t now);
-
-/* A copy for sending now, or NULL if there is none. */
-Evidence *workload_evidence(const struct workload *workload, uint64_t now, struct arena *arena);
+/* Both cut down what they are given, and keep a copy. Posted progress overrules printed. */
+void workload_take_evidence(struct workload *workload, Evidence *evidence, uint64_t now);
+void workload_take_progress(struct workload *workload, ProgressReport *progress, uint64_t now);
 
 /* The sidecar is stopping. */
 bool workload_leave(struct workload *workload);
 
-/* Fills in the fields of a check-in that describe the work. Text is borrowed. */
-void workload_describe(const struct workload *workload, CheckIn *check_in, uint64_t now,
-                       struct arena *arena);
+/* How much of the workload a check-in carries, or the chief has. */
+struct workload_mark {
+    uint64_t command, evidence_revision, progress_stamp;
+};
+
+struct workload_mark workload_mark_of(const struct workload *workload);
+
+/* Fills in what a check-in says of the work, but for what is `known`. Text is borrowed. */
+void workload_describe(const struct workload *workload, struct workload_mark known,
+                       CheckIn *check_in, uint64_t now, struct arena *arena);

@@ -9,10 +9,12 @@
 
 #include "io/net/remote.h"
 #include "io/process/output_copy.h"
+#include "roster/membership/membership.h"
 #include "task/identity/identity.h"
 
 /* A sidecar for the helper to serve, where there is no --url. */
 struct embedded_sidecar {
+    struct membership *(*membership)(void *sidecar);
     /* Listens on `port` if that is not 0, and sets *at to its address. NULL on failure. */
     void *(*start)(void *context, struct event_base *loop, int port, struct endpoint *at,
                    struct error *err);

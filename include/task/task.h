@@ -15,9 +15,6 @@ enum { MAX_PROCESSES = 1 << 20 };
 
 enum { MAX_WARNINGS = 4 };
 
-/* Words of the error for a rank beyond its count. They are the same in every release. */
-#define RANK_OUT_OF_RANGE "is out of range"
-
 /* The flags that supply or override a fact. One that was not given is NULL or UNKNOWN. */
 struct task_overrides {
     const char *launcher, *job, *job_uid, *node, *namespace, *role, *subdomain;

@@ -44,6 +44,13 @@ bool is_open_for_writing(int fd)
     return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
 }
 
+bool are_one_output(int a, int b)
+{
+    struct stat first, second;
+    return is_open_for_writing(a) && is_open_for_writing(b) && fstat(a, &first) == 0 &&
+           fstat(b, &second) == 0 && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 bool write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -31,6 +31,7 @@ struct options {
     struct arena arena;
     struct config config;
     struct text_list trainers;
+    bool *was_given; /* as a flag or a variable, for each row of the table */
     const char *env_targets;
     const char *url, *format, *on_timeout, *capture, *on_failure;
     uint64_t timeout, wait_timeout, kill_after, stall_after, stop_stalled_after;
@@ -76,6 +77,7 @@ extern const size_t command_count;
 /* Defaults, then ROLLCALL_* variables, then `words`. Free the arena afterwards, either way. */
 bool options_parse(struct options *options, const struct command *command, char **words,
                    struct error *err);
+bool option_was_given(const struct options *options, const char *name);
 
 /* For one command, or for all if it is NULL. */
 void help_write(struct buf *out, const struct command *command);

@@ -172,7 +172,8 @@ bool options_parse(struct options *options, const struct command *command, char 
         else if (option->kind == DURATION)
             *(uint64_t *)((char *)options + option->offset) = NO_DURATION;
 
-    bool *was_given = arena_array(&options->arena, option_count, sizeof *was_given);
+    bool *was_given = options->was_given =
+        arena_array(&options->arena, option_count, sizeof *was_given);
     options->passed = arena_array(&options->arena, option_count, sizeof *options->passed);
     if (!read_words(options, command, words, was_given, err))
         return false;
@@ -190,4 +191,12 @@ bool options_parse(struct options *options, const struct command *command, char 
     options->config.identity.addresses.trainers = options->trainers.items;
     options->config.identity.addresses.trainer_count = options->trainers.count;
     return true;
+}
+
+bool option_was_given(const struct options *options, const char *name)
+{
+    for (size_t i = 0; i < option_count; i++)
+        if (text_equal(option_table[i].name, name))
+            return options->was_given[i];
+    return false;
 }

@@ -20,6 +20,11 @@ static void *start_sidecar(void *context, struct event_base *loop, int port, str
     return sidecar;
 }
 
+static struct membership *membership_of(void *sidecar)
+{
+    return sidecar_membership(sidecar);
+}
+
 static void stop_sidecar(void *sidecar, void (*done)(void *), void *context)
 {
     sidecar_stop(sidecar, done, context);
@@ -51,10 +56,12 @@ int run_main(struct options *options)
     uint64_t wait_timeout = wait_timeout_of(options);
     bool starts_on_timeout = text_equal(options->on_timeout, "start");
     options->config.may_do_without_port = !wait_timeout || starts_on_timeout;
+    options->config.membership.lingers_only_for_its_world =
+        !wait_timeout && !option_was_given(options, "linger");
     struct runner_config config = {
         .words = (char *const *)options->operands.items,
         .remote = remote_config_of(options),
-        .embedded = {start_sidecar, stop_sidecar, free_sidecar, &options->config},
+        .embedded = {membership_of, start_sidecar, stop_sidecar, free_sidecar, &options->config},
         .capture = capture_of(options),
         .env_targets = options->env_targets,
         .identity = &options->config.identity,

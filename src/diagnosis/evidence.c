@@ -31,6 +31,9 @@ static void trim_stack(char **stack, size_t *count)
 
 static void trim_process(Process *process)
 {
+    process->pid = (uint32_t)at_most(process->pid, INT32_MAX);
+    process->rank = (uint32_t)at_most(process->rank, INT32_MAX);
+    process->local_rank = (uint32_t)at_most(process->local_rank, INT32_MAX);
     process->n_gpu_ids = at_most(process->n_gpu_ids, MAX_GPUS);
     process->waiting_percent = (uint32_t)at_most(process->waiting_percent, 100);
     Sample *sample = process->sample;
@@ -77,7 +80,7 @@ void evidence_trim(Evidence *evidence)
                 drop_output(finding);
         }
     }
-    cut_text(evidence->last_output, MAX_OUTPUT_BYTES);
+    SET_TEXT(evidence, last_output, NULL);
     SET_TEXT(evidence, host, NULL);
     SET_TEXT(evidence, node, NULL);
     SET_TEXT(evidence, source, NULL);
@@ -100,7 +103,6 @@ void evidence_drop_output(Evidence *evidence)
 {
     for (size_t i = 0; i < evidence->n_findings; i++)
         drop_output(evidence->findings[i]);
-    SET_TEXT(evidence, last_output, NULL);
 }
 
 static void move(uint64_t *time_ns, uint64_t sent_ns, uint64_t now)

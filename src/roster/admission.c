@@ -79,7 +79,7 @@ static bool is_early_for_next_chief(const struct chief *chief, const CheckIn *ch
 {
     const struct rank_holder *own = &chief->holders[0];
     const struct rank_holder *holder = &chief->holders[check_in->rank];
-    const Command *command = check_in->command;
+    const Command *command = check_in->report->command;
     return own->is_embedded && own->stage >= STAGE_RELEASED && check_in->is_embedded &&
            chief->roster.members[check_in->rank].state == MEMBER_FINISHED &&
            !(command &&

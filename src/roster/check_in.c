@@ -166,23 +166,10 @@ static void take_rank(struct arrival *a, const char *ip)
     a->member->revision = ++a->chief->roster.revision;
 }
 
-static void take_progress(struct arrival *a, bool brings_progress)
-{
-    const CheckIn *check_in = a->check_in;
-    if (printed_take_check_in(a->chief, check_in, a->now))
-        return;
-    bool has_reported = HAS(check_in, progress_ago_ns);
-    if (!brings_progress && has_reported == !!a->member->progress_ns)
-        return;
-    a->member->step = HAS(check_in, step) ? check_in->step : -1;
-    a->member->progress_ns = has_reported ? before(a->now, check_in->progress_ago_ns) : 0;
-    a->member->revision = ++a->chief->roster.revision;
-}
-
 static void take_command(struct arrival *a)
 {
     struct rank_holder *holder = a->holder;
-    const Command *command = a->check_in->command;
+    const Command *command = a->check_in->report->command;
     bool has_open_wait =
         holder->is_wait && holder->stage != STAGE_NONE && holder->stage != STAGE_ENDED;
     /* A sidecar that restarts forgets its wait, but the init container has still passed it. */
@@ -239,10 +226,11 @@ static void take_state(struct arrival *a, bool is_new_work)
     if (a->state == was && !is_new_work)
         return;
     if (state_has_ended(a->state)) {
-        struct exit_status status = EXIT_STATUS_OF(a->check_in);
+        const Outcome *outcome = a->check_in->report->outcome;
+        struct exit_status status = EXIT_STATUS_OF(outcome);
         if (a->state == MEMBER_FINISHED || !status.exit_code)
             status.exit_code = a->state == MEMBER_FINISHED ? 0 : NO_CODE;
-        record_outcome(a, status, a->check_in->detail, a->check_in->ended_ago_ns);
+        record_outcome(a, status, outcome->detail, outcome->time_ns);
         return;
     }
     if (a->state == MEMBER_PRESENT && chief->phase == PHASE_FINISHED &&
@@ -261,7 +249,7 @@ static bool has_forgotten_outcome(const struct arrival *a)
     return brings_command(a, a->holder->command)
                ? a->member->exit_status.exit_code != NO_CODE
                : a->member->state == MEMBER_FINISHED && a->holder->uses_run && a->is_same_pod &&
-                     !a->check_in->command && !a->check_in->work_generation;
+                     !a->check_in->report->command && !a->check_in->work_generation;
 }
 
 static void take_work(struct arrival *a)
@@ -293,7 +281,7 @@ void check_in_apply(struct chief *chief, const struct chief_event *event, uint64
 {
     const CheckIn *check_in = event->check_in;
     struct rank_holder *holder = &chief->holders[check_in->rank];
-    const Command *command = check_in->command;
+    const Command *command = check_in->report->command;
     struct arrival a = {.chief = chief,
                         .check_in = check_in,
                         .rank = check_in->rank,
@@ -323,9 +311,9 @@ void check_in_apply(struct chief *chief, const struct chief_event *event, uint64
     holder->node_rank = HAS(check_in, node_rank) ? check_in->node_rank : -1;
     holder->local_rank = check_in->local_rank;
     holder->pid = check_in->pid;
-    take_progress(&a, event->brings_progress);
-    if (check_in->evidence)
-        casefile_take_evidence(chief, a.rank, check_in->evidence, now);
+    steps_take_check_in(chief, check_in, now);
+    if (check_in->report->evidence)
+        casefile_take_evidence(chief, a.rank, check_in->report->evidence, now);
     if (is_accounted_for)
         take_work(&a);
     else if (a.member->state != a.state)

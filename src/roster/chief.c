@@ -32,6 +32,7 @@ void chief_free(struct chief *chief)
 {
     casefile_free(chief);
     roster_free(&chief->roster);
+    kept_set(&chief->steps.unrecorded, NULL);
     failure_clear(&chief->certain_failure);
     buf_free(&chief->missing_text);
     buf_free(&chief->barrier_text);

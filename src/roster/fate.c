@@ -15,7 +15,6 @@ static void read_detail(struct fate *fate, const char *detail, uint64_t time_ns)
     evidence->findings = log_reader_findings(reader, &arena, &evidence->n_findings);
     log_reader_free(reader);
 
-    SET_TEXT(evidence, last_output, arena_strdup(&arena, utf8_tail(detail, MAX_OUTPUT_BYTES)));
     evidence_trim(evidence);
     kept_set(&fate->evidence, evidence);
 }
@@ -37,11 +36,14 @@ void fate_end(struct fate *fate, struct exit_status status, const char *detail, 
     fate->exit_status = status;
     fate->time_ns = time_ns;
     replace_text(&fate->remark, NULL);
+    replace_text(&fate->last_output, NULL);
     if (!detail || !status.exit_code)
         return;
     bool is_output = has_started && status.exit_code != NO_CODE;
     if (!is_output || !fate->evidence.message)
         fate->remark = remark_of(detail);
+    if (is_output)
+        fate->last_output = xstrdup(utf8_tail(detail, MAX_OUTPUT_BYTES));
     if (is_output && !fate->evidence.message)
         read_detail(fate, detail, time_ns);
 }
@@ -50,6 +52,7 @@ void fate_clear(struct fate *fate)
 {
     kept_set(&fate->evidence, NULL);
     free(fate->remark);
+    free(fate->last_output);
     *fate = (struct fate){0};
 }
 
@@ -75,6 +78,7 @@ Evidence *fate_to_evidence(const struct fate *fate, const struct roster *roster,
     SET_IF(evidence, signal, fate->exit_status.signal, fate->exit_status.signal);
     SET_TEXT(evidence, host, roster->members[rank].host);
     SET_TEXT(evidence, node, roster->members[rank].node);
+    SET_TEXT(evidence, last_output, fate->last_output);
     SET_TEXT(evidence, remark, fate->remark);
     return evidence;
 }

@@ -54,7 +54,8 @@ bool member_is_settled(const struct member *member)
 }
 
 CheckIn *check_in_new(const struct placement *placement, const struct workload *workload,
-                      uint64_t instance, uint64_t now, struct arena *arena)
+                      struct workload_mark known, uint64_t instance, uint64_t now,
+                      struct arena *arena)
 {
     CheckIn *check_in = message_new(OUR_TYPE(check_in), arena);
     SET_TEXT(check_in, job, placement->job);
@@ -69,7 +70,7 @@ CheckIn *check_in_new(const struct placement *placement, const struct workload *
     check_in->instance = instance;
     check_in->pod_fingerprint = placement->pod_fingerprint;
     check_in->is_embedded = placement->is_embedded;
-    workload_describe(workload, check_in, now, arena);
+    workload_describe(workload, known, check_in, now, arena);
     return check_in;
 }
 
@@ -106,34 +107,33 @@ static uint64_t queueing_time(const struct member *member)
 }
 
 /* Thousands of victims print the same traceback, so the first few ranks' output stands for all. */
-static void leave_out_victims_output(const struct member *member, CheckIn *check_in,
-                                     struct arena *arena)
+static void leave_out_victims_output(const struct member *member, CheckIn *check_in)
 {
     const Evidence *evidence = member->workload->evidence.message;
     if (member->placement->expected <= LARGE_JOB_MEMBERS ||
         member->placement->rank < MEMBERS_WITH_OUTPUT || !evidence ||
         !evidence_is_only_a_victims(evidence))
         return;
-    if (HAS(check_in, detail))
-        SET_TEXT(check_in, detail, evidence->findings[evidence->n_findings - 1]->line);
-    if (check_in->evidence) {
-        check_in->evidence = message_copy(check_in->evidence, arena);
-        evidence_drop_output(check_in->evidence);
-    }
+    Report *report = check_in->report;
+    if (report->outcome && HAS(report->outcome, detail))
+        SET_TEXT(report->outcome, detail, evidence->findings[evidence->n_findings - 1]->line);
+    if (report->evidence)
+        evidence_drop_output(report->evidence);
 }
 
 CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t now,
                          struct arena *arena)
 {
     const struct replica *replica = &member->replica;
+    /* After trouble the chief may be a new one, which has no evidence. */
+    struct workload_mark known = member->delivered;
+    known.evidence_revision = member->error ? 0 : known.evidence_revision;
     CheckIn *check_in =
-        check_in_new(member->placement, member->workload, member->instance, now, arena);
+        check_in_new(member->placement, member->workload, known, member->instance, now, arena);
     SET_TEXT(check_in, job_uid, replica->roster.job_uid);
     SET_IF(check_in, rows_revision, is_watching(member, now), replica->rows_revision);
     check_in->diagnosis_revision = replica->diagnosis_revision;
-    if (member->error || member->delivered_evidence != member->workload->evidence_revision)
-        check_in->evidence = workload_evidence(member->workload, now, arena);
-    leave_out_victims_output(member, check_in, arena);
+    leave_out_victims_output(member, check_in);
     check_in->sequence = ++member->sequence;
     check_in->chief = replica->chief_instance;
     check_in->broadcast_revision = replica->broadcast_revision;
@@ -152,8 +152,8 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
     member->channels[channel] =
         (struct in_flight){.is_busy = true,
                            .change = member->change,
-                           .command = member->workload->command.id,
-                           .evidence_revision = member->workload->evidence_revision,
+                           .mark = workload_mark_of(member->workload),
+                           .sequence = check_in->sequence,
                            .sent_at = now,
                            .timeout = ANSWER_TIME + queueing_time(member) + check_in->hold_ns};
     return check_in;
@@ -177,8 +177,10 @@ static void on_reply(struct member *member, const struct member_event *event, ui
     const struct in_flight *sent = &member->channels[event->channel];
     if (sent->change > member->delivered_change)
         member->delivered_change = sent->change;
-    if (sent->evidence_revision > member->delivered_evidence)
-        member->delivered_evidence = sent->evidence_revision;
+    if (sent->sequence > member->delivered_sequence) {
+        member->delivered = sent->mark;
+        member->delivered_sequence = sent->sequence;
+    }
     replica_take(&member->replica, event->reply);
     await_chief(member, MEMBER_LOST, now);
 

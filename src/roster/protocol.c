@@ -3,9 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/json_in.h"
 #include "base/limits.h"
-#include "codec/codec.h"
 
 #define HEARTBEAT_PER_MEMBER (2500 * UINT64_C(1000)) /* 400 check-ins a second in all */
 
@@ -35,55 +33,33 @@ uint64_t heartbeat_interval(size_t members, uint64_t most)
     return interval < most ? interval : most;
 }
 
-void protocol_write(struct buf *out, const void *message)
-{
-    codec_to_json(out, message, STYLE_SPARSE);
-}
-
-void *protocol_read(const MessageType *type, json_t *json, struct arena *arena, struct error *err)
-{
-    struct decoder decoder = {.arena = arena, .skips_unknown = true};
-    return codec_from_json(&decoder, type, STYLE_RECORD, json, err);
-}
-
-void *protocol_parse(const MessageType *type, const char *text, struct arena *arena,
-                     struct error *err)
-{
-    json_auto_t *json = json_in_parse_own(text, strlen(text), err);
-    return json ? protocol_read(type, json, arena, err) : NULL;
-}
-
-static bool check_fields(const CheckIn *check_in, json_t *json, struct error *err)
+bool check_in_bound(CheckIn *check_in, struct arena *arena, struct error *err)
 {
     enum member_state state = (enum member_state)check_in->state;
     if (!HAS(check_in, rank) || check_in->rank >= check_in->expected)
-        return json_in_mismatch("rank", "a number below `expected`", json_in_get(json, "rank"),
-                                err);
+        return fail(err, ERR_MALFORMED, "rank: expected a number below `expected`");
     if (!check_in->instance)
-        return json_in_mismatch("instance", "a number above 0", json_in_get(json, "instance"), err);
+        return fail(err, ERR_MALFORMED, "instance: expected a number above 0");
     if (state == MEMBER_ABSENT || state == MEMBER_LOST)
-        return json_in_mismatch("state", "present, finished, failed or left",
-                                json_in_get(json, "state"), err);
+        return fail(err, ERR_MALFORMED, "state: expected present, finished, failed or left");
     if (HAS(check_in, job_uid) && !text_within(check_in->job_uid, MAX_ID_BYTES))
         return fail(err, ERR_MALFORMED, "job_uid: expected %d bytes at most", MAX_ID_BYTES);
-    return !check_in->command || check_in->command->id ||
-           fail(err, ERR_MALFORMED, "command.id: expected a number above 0");
-}
-
-CheckIn *check_in_read(json_t *json, struct arena *arena, struct error *err)
-{
-    CheckIn *check_in = protocol_read(OUR_TYPE(check_in), json, arena, err);
-    if (!check_in || !check_fields(check_in, json, err))
-        return NULL;
+    if (!check_in->report)
+        check_in->report = message_new(OUR_TYPE(report), arena);
+    Report *report = check_in->report;
+    if (report->command && !report->command->id)
+        return fail(err, ERR_MALFORMED, "command.id: expected a number above 0");
+    if (!report->outcome && state_has_ended(state))
+        report->outcome = message_new(OUR_TYPE(outcome), arena);
+    if (check_in->previous && !check_in->previous->command)
+        check_in->previous = NULL;
+    Outcome *outcomes[] = {report->outcome, check_in->previous};
+    for (size_t i = 0; i < COUNT_OF(outcomes); i++)
+        if (outcomes[i])
+            SET_TEXT(outcomes[i], detail, text_within(outcomes[i]->detail, MAX_DETAIL_BYTES));
     SET_TEXT(check_in, host, text_within(check_in->host, MAX_ID_BYTES));
     SET_TEXT(check_in, node, text_within(check_in->node, MAX_ID_BYTES));
-    SET_TEXT(check_in, detail, text_within(check_in->detail, MAX_DETAIL_BYTES));
-    Outcome *previous = check_in->previous;
-    if (previous && previous->command)
-        SET_TEXT(previous, detail, text_within(previous->detail, MAX_DETAIL_BYTES));
-    else
-        check_in->previous = NULL;
-    return check_in;
+    return !report->progress || progress_check(report->progress, err);
 }
 
 Row *row_to_message(const struct roster *roster, size_t rank, struct arena *arena)
@@ -131,7 +107,7 @@ Failure *failure_to_message(const struct failure *failure, struct arena *arena)
     return message;
 }
 
-struct failure failure_from_message(const Failure *message, size_t expected)
+struct failure failure_from_message(const Failure *message, size_t expected, uint64_t now)
 {
     if (!message || message->rank >= expected)
         return (struct failure){.rank = NO_RANK};
@@ -139,6 +115,6 @@ struct failure failure_from_message(const Failure *message, size_t expected)
                             .host = text_within(message->host, MAX_ID_BYTES),
                             .detail = text_within(message->detail, MAX_DETAIL_BYTES),
                             .exit_status = EXIT_STATUS_OF(message),
-                            .time_ns = message->time_ns,
+                            .time_ns = message->time_ns < now ? message->time_ns : now,
                             .is_silence = message->is_silence};
 }

@@ -112,12 +112,12 @@ void recovery_take_recollection(struct chief *chief, const CheckIn *check_in)
     const Recollection *memory = check_in->chief == chief->instance ? NULL : check_in->recollection;
     struct failure failure =
         failure_from_message(check_in->chief == chief->instance ? NULL : check_in->first_failure,
-                             chief->roster.expected);
+                             chief->roster.expected, chief->now);
     bool chief_has_failed = memory && has_chiefs_command_failed(chief, memory);
 
     /* The next `run` of a chain is a new chief too, and its attempts are its own. */
     if (!own->is_embedded || own->ticket || chief_has_failed || failure.rank != NO_RANK) {
-        const Command *command = check_in->command;
+        const Command *command = check_in->report->command;
         if (command && command->has_started)
             inherit_attempt(chief, 0, command->ticket);
         if (memory)
@@ -251,7 +251,7 @@ bool chief_restore(struct chief *chief, const SavedRoster *saved, uint64_t now)
     chief->next_start = saved->next_start;
     chief->has_commands = saved->has_commands;
     chief->opened_ticket = saved->opened_ticket;
-    struct failure first = failure_from_message(saved->first_failure, roster->expected);
+    struct failure first = failure_from_message(saved->first_failure, roster->expected, now);
     failure_keep_earlier(&chief->certain_failure, &first);
     roster_note_failure(roster, &first);
 

@@ -52,7 +52,7 @@ static void take_broadcast(struct replica *replica, const CheckInReply *reply)
     if (text_within(reply->job_uid, MAX_ID_BYTES))
         replace_text(&roster->job_uid, reply->job_uid);
     roster->attempt = reply->attempt;
-    struct failure first = failure_from_message(reply->first_failure, roster->expected);
+    struct failure first = failure_from_message(reply->first_failure, roster->expected, INT64_MAX);
     roster_clear_failure(roster);
     roster_note_failure(roster, &first);
     roster->revision++;

@@ -189,7 +189,6 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
     const struct roster *roster = &chief->roster;
     struct rank_holder *holder = &chief->holders[check_in->rank];
     CheckInReply *reply = message_new(OUR_TYPE(check_in_reply), arena);
-    reply->protocol = PROTOCOL_VERSION;
     reply->chief = chief->instance;
     reply->revision = roster->revision;
     reply->counts = counts_of(roster, arena);

@@ -27,7 +27,7 @@ static void note_evidence(struct chief *chief, uint64_t now)
 /* So many members keep their output for errors of their own, and as many again for any other. */
 static void limit_output(struct chief *chief, struct rank_holder *holder, Evidence *evidence)
 {
-    bool has_own_error = HAS(evidence, last_output) && !evidence->n_findings;
+    bool has_own_error = holder->fate.last_output && !evidence->n_findings;
     for (size_t i = 0; i < evidence->n_findings; i++)
         has_own_error |=
             evidence->findings[i]->kind < KIND(PEER_LOST) && !evidence->findings[i]->was_survived;
@@ -36,8 +36,10 @@ static void limit_output(struct chief *chief, struct rank_holder *holder, Eviden
         return;
     holder->keeps_output = *kept < MEMBERS_WITH_OUTPUT;
     *kept += holder->keeps_output;
-    if (!holder->keeps_output)
-        evidence_drop_output(evidence);
+    if (holder->keeps_output)
+        return;
+    evidence_drop_output(evidence);
+    replace_text(&holder->fate.last_output, NULL);
 }
 
 static bool have_same_findings(const Evidence *a, const Evidence *b)
@@ -97,10 +99,9 @@ void casefile_note_end(struct chief *chief, size_t rank, struct exit_status stat
     const Evidence *evidence = fate->evidence.message;
     if (evidence && evidence->command != holder->command)
         kept_set(&fate->evidence, NULL);
-    bool had_evidence = fate->evidence.message;
     fate_end(fate, status, detail, has_started, time_ns);
     fate->command = holder->command;
-    if (!had_evidence && fate->evidence.message) {
+    if (fate->evidence.message) {
         limit_output(chief, holder, fate->evidence.message);
         kept_set(&fate->evidence, fate->evidence.message);
     }

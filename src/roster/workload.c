@@ -18,14 +18,18 @@ void workload_init(struct workload *workload)
 void workload_free(struct workload *workload)
 {
     kept_set(&workload->evidence, NULL);
+    kept_set(&workload->progress, NULL);
     free(workload->outcome.detail);
     free(workload->previous_outcome.detail);
 }
 
 static void set_command(struct workload *workload, Command command)
 {
-    if (command.id != workload->command.id)
+    const ProgressReport *progress = workload->progress.message;
+    if (command.id != workload->command.id) {
         kept_set(&workload->evidence, NULL);
+        kept_set(&workload->progress, progress && progress->is_printed ? NULL : progress);
+    }
     workload->command = command;
     workload->grant = no_grant;
     workload->grant.command = command.id;
@@ -44,7 +48,7 @@ void workload_begin(struct workload *workload)
     workload->previous_outcome = workload->outcome;
     workload->outcome = (struct outcome){0};
     workload->state = MEMBER_PRESENT;
-    workload->progress_at = 0;
+    kept_set(&workload->progress, NULL);
     set_command(workload, no_command);
 }
 
@@ -124,25 +128,37 @@ void workload_end(struct workload *workload, const struct outcome *outcome)
                  outcome->detail ? utf8_tail(outcome->detail, MAX_DETAIL_BYTES) : NULL);
 }
 
-bool workload_take_evidence(struct workload *workload, Evidence *evidence, uint64_t now)
+void workload_take_evidence(struct workload *workload, Evidence *evidence, uint64_t now)
 {
-    if (!evidence->command || evidence->command != workload->command.id)
-        return false;
+    evidence->command = workload->command.id;
     evidence_trim(evidence);
     evidence_take_time(evidence, now);
     kept_set(&workload->evidence, evidence);
     workload->evidence_revision++;
-    return true;
 }
 
-Evidence *workload_evidence(const struct workload *workload, uint64_t now, struct arena *arena)
+void workload_take_progress(struct workload *workload, ProgressReport *progress, uint64_t now)
 {
-    if (!workload->evidence.message)
-        return NULL;
-    Evidence *evidence = arena_alloc(arena, sizeof *evidence);
-    *evidence = *(const Evidence *)workload->evidence.message;
-    evidence->sent_ns = now;
-    return evidence;
+    const ProgressReport *known = workload->progress.message;
+    if (progress->is_printed && known && (!known->is_printed || known->stamp == progress->stamp))
+        return;
+    AUTO_ARENA struct arena arena = {0};
+    if (!progress->is_printed) {
+        known = known && !known->is_printed ? known : NULL;
+        progress->stamp = known && known->stamp >= now ? known->stamp + 1 : now;
+        for (size_t i = 0; i < progress->n_metrics; i++)
+            progress->metrics[i]->stamp = progress->stamp;
+        progress = progress_merge(known, progress, 0, &arena);
+    }
+    kept_set(&workload->progress, progress);
+    workload->progress_at = now;
+}
+
+struct workload_mark workload_mark_of(const struct workload *workload)
+{
+    const ProgressReport *progress = workload->progress.message;
+    return (struct workload_mark){workload->command.id, workload->evidence_revision,
+                                  progress && !progress->is_printed ? progress->stamp : 0};
 }
 
 bool workload_leave(struct workload *workload)
@@ -164,34 +180,39 @@ static Command *copy_of(const Command *command, struct arena *arena)
                        : NULL;
 }
 
-void workload_describe(const struct workload *workload, CheckIn *check_in, uint64_t now,
-                       struct arena *arena)
+static Outcome *message_of(const struct outcome *outcome, uint64_t now, struct arena *arena)
 {
+    Outcome *message = message_new(OUR_TYPE(outcome), arena);
+    message->time_ns = since(outcome->time_ns, now);
+    SET_EXIT_STATUS(message, outcome->exit_status);
+    SET_TEXT(message, detail, outcome->detail);
+    return message;
+}
+
+void workload_describe(const struct workload *workload, struct workload_mark known,
+                       CheckIn *check_in, uint64_t now, struct arena *arena)
+{
+    Report *report = check_in->report = message_new(OUR_TYPE(report), arena);
     check_in->work_generation = workload->generation;
     check_in->state = (unsigned)workload->state;
     check_in->pid = workload->pid;
-    check_in->command = copy_of(&workload->command, arena);
-    if (state_has_ended(workload->state)) {
-        SET_EXIT_STATUS(check_in, workload->outcome.exit_status);
-        SET_TEXT(check_in, detail, workload->outcome.detail);
-        SET(check_in, ended_ago_ns, since(workload->outcome.time_ns, now));
-    }
+    report->command = copy_of(&workload->command, arena);
+    if (state_has_ended(workload->state))
+        report->outcome = message_of(&workload->outcome, now, arena);
     /* Once the barrier has let a command go, the chief has heard of the one before it. */
     if (workload->previous_command.id &&
         !(workload->command.has_started && workload->command.ticket)) {
-        Outcome *previous = check_in->previous = message_new(OUR_TYPE(outcome), arena);
-        previous->command = copy_of(&workload->previous_command, arena);
-        previous->time_ns = since(workload->previous_outcome.time_ns, now);
-        SET_EXIT_STATUS(previous, workload->previous_outcome.exit_status);
-        SET_TEXT(previous, detail, workload->previous_outcome.detail);
+        check_in->previous = message_of(&workload->previous_outcome, now, arena);
+        check_in->previous->command = copy_of(&workload->previous_command, arena);
     }
-    if (workload->printed_at && workload->printed.command == workload->command.id) {
-        check_in->printed = arena_alloc(arena, sizeof *check_in->printed);
-        *check_in->printed = workload->printed;
-        check_in->printed->ago_ns = since(workload->printed_at, now);
+    if (workload->evidence.message && workload->evidence_revision != known.evidence_revision) {
+        report->evidence = message_copy(workload->evidence.message, arena);
+        report->evidence->sent_ns = now;
     }
-    if (workload->progress_at) {
-        SET(check_in, step, workload->step);
-        SET(check_in, progress_ago_ns, since(workload->progress_at, now));
+    const ProgressReport *progress = workload->progress.message;
+    if (progress) {
+        report->progress =
+            progress_merge(NULL, progress, progress->is_printed ? 0 : known.progress_stamp, arena);
+        report->progress->ago_ns = since(workload->progress_at, now);
     }
 }

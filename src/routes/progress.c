@@ -39,13 +39,6 @@ static bool post_task_progress(struct http_request *request, struct error *err)
     return http_reply(request, 200, TYPE_JSON, &out);
 }
 
-static bool post_printed(struct http_request *request, struct error *err)
-{
-    json_auto_t *body = http_json_body(request, err);
-    return body && membership_take_printed(context_of(request)->membership, body, err) &&
-           http_reply(request, 204, NULL, &(struct buf){0});
-}
-
 static bool is_jobs_own_run(const struct http_request *request)
 {
     const struct membership *membership = context_of(request)->membership;
@@ -65,13 +58,13 @@ static bool post_progress(struct http_request *request, struct error *err)
     struct store *store = context_of(request)->store;
     struct run *run = requested_run(request, err);
     json_auto_t *body = run ? http_json_body(request, err) : NULL;
-    struct progress_report report;
-    if (!body || !progress_read(body, &request->arena, &report, err))
+    const ProgressReport *report = body ? progress_read(body, &request->arena, err) : NULL;
+    if (!report)
         return false;
     struct membership *membership = context_of(request)->membership;
     bool is_for_job = json_object_size(body) && strcmp(run->id, membership_run_id(membership)) == 0;
     bool succeeded = (!is_for_job || membership_note_direct_progress(membership, err)) &&
-                     progress_apply(store, run, &report, clock_wall(), err);
+                     progress_apply(store, run, report, NO_PACE, clock_wall(), err);
     if (!finish_write(request, run->id, succeeded, QUOTA_ORDINARY, err))
         return false;
     /* Only the summary: this may be called on every step, and attempts can run to megabytes. */
@@ -91,7 +84,6 @@ static bool once_stored_by_chief(struct http_request *request, struct error *err
 
 static const struct route routes[] = {
     GUARDED(once_stored_by_chief, "POST", "/v1/task/progress", "", post_task_progress),
-    WRITE("POST", "/v1/task/printed", "", post_printed),
     READ(RUN "/progress", PRIVATE, "wait", get_progress, progress_version),
     GUARDED(once_stored_by_chief, "POST", RUN "/progress", "", post_progress),
 };

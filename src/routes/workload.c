@@ -3,6 +3,7 @@
 #include "base/json_out.h"
 #include "durable.h"
 #include "roster/membership/membership.h"
+#include "roster/membership/wire.h"
 
 static bool read_exit(json_t *body, struct exit_status *exit_status, const char **detail,
                       struct error *err)
@@ -38,7 +39,7 @@ static bool reply_to_exit(struct http_request *request)
     membership_describe_failure(membership, &explanation);
     const char *chief_error = membership_view(membership).chief_error;
     if (!chief_error && membership_placement(membership)->rank && !is_settled(request))
-        chief_error = "the chief (rank 0) has not answered";
+        chief_error = CHIEF_HAS_NOT_ANSWERED;
 
     struct buf out = {0};
     json_out_open(&out, '{');
@@ -69,12 +70,10 @@ static bool post_exit(struct http_request *request, struct error *err)
            reply_to_exit(request);
 }
 
-static bool post_evidence(struct http_request *request, struct error *err)
+static bool post_report(struct http_request *request, struct error *err)
 {
-    json_auto_t *body = http_json_body(request, err);
-    return body &&
-           membership_take_evidence(context_of(request)->membership, body,
-                                    http_query(request, "urgent"), err) &&
+    Report *report = protocol_read_body(OUR_TYPE(report), request, &request->arena, err);
+    return report && membership_take_report(context_of(request)->membership, report, err) &&
            http_reply(request, 204, NULL, &(struct buf){0});
 }
 
@@ -85,7 +84,7 @@ static bool post_attach(struct http_request *request, struct error *err)
 
 static const struct route routes[] = {
     GUARDED(stored_if_possible, "POST", "/v1/task/exit", "", post_exit),
-    WRITE("POST", "/v1/task/evidence", "urgent", post_evidence),
+    GUARDED(stored_if_possible, "POST", "/v1/task/report", "", post_report),
     WRITE("POST", "/v1/task/attach", "", post_attach),
 };
 

@@ -1,268 +1,294 @@
 #include "run/attachment.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/json_in.h"
 #include "base/json_out.h"
-#include "base/text.h"
-#include "diagnosis/evidence.h"
 #include "io/process/own_environment.h"
+#include "roster/membership/wire.h"
 
-#define ATTACH_PATH "/v1/task/attach"
 #define RETRY_PAUSE (100 * MILLISECOND)
 #define ANSWER_TIME (5 * SECOND)
 
 struct attachment {
+    struct attachment_parts parts;
     struct attachment_state state;
-    struct remote *remote;
-    struct client *tie;
-    struct client *errands; /* for evidence, progress and the report */
-    struct timer retry;
-    json_t *env;
-    const char *env_targets;
-    int pid;
-    bool is_attached;
-    char *report;
-    struct kept evidence;
-    bool is_evidence_unsent, is_evidence_urgent;
-    PrintedProgress printed;
-    bool is_printed_unsent;
-    void (*on_change)(void *context);
-    void *context;
+    struct client *tie, *reports; /* NULL for an embedded sidecar */
+    struct timer turn, chief_patience;
+    char *env;
+    bool is_attached, is_urgent, is_heard;
+    uint64_t evidence_revision, reply_version;
+    /* These number the reports. A diagnosis counts only from the one that is `awaited` on. */
+    uint64_t sequence, sent, stored, replied, awaited;
 };
 
-static void run_errand(struct attachment *attachment);
-
-static void set_trouble(struct attachment *attachment, const struct client_answer *answer)
-{
-    free(attachment->state.waiting_for);
-    attachment->state.waiting_for =
-        xasprintf("%s the sidecar at %s: %s", answer->status ? "refused by" : "cannot reach",
-                  attachment->remote->url, answer->reason);
-}
-
-static bool is_refusal(const struct client_answer *answer)
-{
-    return answer->reason && answer->status && answer->status < 500;
-}
-
-static void on_report_sent(void *context, const struct client_answer *answer)
-{
-    struct attachment *attachment = context;
-    struct attachment_state *state = &attachment->state;
-    struct error ignored;
-    if (answer->reason)
-        set_trouble(attachment, answer);
-    else
-        state->exit_reply = json_in_parse(answer->body, answer->size, &ignored);
-    if (answer->reason && !is_refusal(answer))
-        timer_start(&attachment->retry, RETRY_PAUSE);
-    else
-        state->is_reported = true;
-    attachment->on_change(attachment->context);
-}
-
-static void on_evidence_sent(void *context, const struct client_answer *answer)
-{
-    struct attachment *attachment = context;
-    if (answer->reason && !is_refusal(answer)) {
-        attachment->is_evidence_unsent = true;
-        timer_start(&attachment->retry, RETRY_PAUSE);
-    } else {
-        run_errand(attachment);
-    }
-}
-
-static void send_evidence(struct attachment *attachment)
-{
-    Evidence *evidence = attachment->evidence.message;
-    evidence->sent_ns = clock_wall();
-    AUTO_BUF struct buf body = {0};
-    protocol_write(&body, evidence);
-    struct client_request request = {
-        .path = attachment->is_evidence_urgent ? "/v1/task/evidence?urgent=1" : "/v1/task/evidence",
-        .body = buf_text(&body),
-        .timeout = ANSWER_TIME};
-    attachment->is_evidence_unsent = attachment->is_evidence_urgent = false;
-    remote_send(attachment->remote, attachment->errands, request, on_evidence_sent, attachment);
-}
-
-static void on_printed_sent(void *context, const struct client_answer *answer)
-{
-    struct attachment *attachment = context;
-    if (answer->reason && !is_refusal(answer)) {
-        attachment->is_printed_unsent = true;
-        timer_start(&attachment->retry, RETRY_PAUSE);
-    } else {
-        run_errand(attachment);
-    }
-}
-
-static void send_printed(struct attachment *attachment)
-{
-    AUTO_BUF struct buf body = {0};
-    protocol_write(&body, &attachment->printed);
-    struct client_request request = {
-        .path = "/v1/task/printed", .body = buf_text(&body), .timeout = ANSWER_TIME};
-    attachment->is_printed_unsent = false;
-    remote_send(attachment->remote, attachment->errands, request, on_printed_sent, attachment);
-}
-
-/* A sidecar that has restarted may know its rank only from our environment, so this waits for that.
- */
-static void run_errand(struct attachment *attachment)
-{
-    if (!attachment->is_attached || client_is_busy(attachment->errands))
-        return;
-    struct client_request report = {
-        .path = "/v1/task/exit", .body = attachment->report, .timeout = ANSWER_TIME};
-    if (attachment->is_evidence_unsent)
-        send_evidence(attachment);
-    else if (attachment->is_printed_unsent)
-        send_printed(attachment);
-    else if (attachment->report && !attachment->state.is_reported)
-        remote_send(attachment->remote, attachment->errands, report, on_report_sent, attachment);
-}
-
-static void take_grant(struct attachment *attachment, const json_t *reply)
+static Report report_of(struct attachment *attachment)
 {
     struct attachment_state *state = &attachment->state;
-    AUTO_ARENA struct arena arena = {0};
-    struct error ignored;
-    const Grant *grant =
-        protocol_read(OUR_TYPE(grant), json_in_get(reply, "grant"), &arena, &ignored);
+    Report report = ROLLCALL__V1__REPORT__INIT;
+    report.command = &state->command;
+    report.outcome = state->outcome.message;
+    report.progress = state->progress.message;
+    report.evidence = state->evidence.message;
+    if (report.evidence)
+        report.evidence->sent_ns = clock_wall();
+    report.evidence_revision = attachment->evidence_revision;
+    report.is_urgent = attachment->is_urgent;
+    report.sequence = attachment->sequence;
+    attachment->is_urgent = false;
+    return report;
+}
+
+static Attach greeting_of(struct attachment *attachment, Report *report)
+{
+    Attach greeting = ROLLCALL__V1__ATTACH__INIT;
+    greeting.report = report;
+    greeting.pid = attachment->parts.pid;
+    greeting.env = attachment->env;
+    SET_TEXT(&greeting, env_targets, attachment->parts.env_targets);
+    return greeting;
+}
+
+static void note_change(struct attachment *attachment)
+{
+    attachment->sequence++;
+    timer_start(&attachment->turn, 0);
+}
+
+static void take_grant(struct attachment *attachment, const Grant *grant)
+{
+    struct attachment_state *state = &attachment->state;
     if (!grant || grant->command != state->command.id)
         return;
-    replace_text(&state->waiting_for, json_in_text(json_in_get(reply, "waiting_for")));
-    if (grant->ticket && (grant->is_released || !state->command.has_started))
+    if (grant->ticket && grant->ticket != state->command.ticket &&
+        (grant->is_released || !state->command.has_started)) {
         state->command.ticket = grant->ticket;
+        note_change(attachment);
+    }
     state->is_released |= grant->is_released;
 }
 
-static void take_first_reply(struct attachment *attachment, json_t *reply)
+/* The pod may end as soon as we do, so the outcome must be on the disk and with the chief. */
+static void review_outcome(struct attachment *attachment)
+{
+    struct attachment_state *state = &attachment->state;
+    if (!state->outcome.message || attachment->stored < attachment->awaited ||
+        attachment->replied < attachment->awaited)
+        return;
+    if (!state->is_outcome_taken)
+        timer_start(&attachment->chief_patience, CHIEF_PATIENCE);
+    state->is_outcome_taken = true;
+    state->is_reported |= attachment->is_heard;
+}
+
+static void take_reply(struct attachment *attachment, const ReportReply *reply)
 {
     struct attachment_state *state = &attachment->state;
     attachment->is_attached = true;
-    attachment->is_evidence_unsent = attachment->evidence.message;
-    attachment->is_printed_unsent = attachment->printed.stamp;
-    if (state->was_attached)
+    attachment->reply_version = reply->version;
+    if (!state->welcome.message)
+        kept_set(&state->welcome, reply->welcome);
+    if (!state->cannot_wait)
+        replace_text(&state->cannot_wait, TEXT_OR_NULL(reply, cannot_wait));
+    replace_text(&state->waiting_for, TEXT_OR_NULL(reply, waiting_for));
+    take_grant(attachment, reply->grant);
+    if (!attachment->awaited || reply->sequence < attachment->awaited)
         return;
-    state->was_attached = true;
-    int64_t member;
-    state->member = json_in_int(json_in_get(reply, "member"), 0, INT32_MAX, &member) ? member : -1;
-    state->variables = json_incref(json_in_get(reply, "variables"));
-    state->warnings = json_incref(json_in_get(reply, "warnings"));
-    replace_text(&state->placement, json_in_text(json_in_get(reply, "placement")));
+    kept_set(&state->diagnosis, reply->diagnosis);
+    replace_text(&state->chief_error, TEXT_OR_NULL(reply, chief_error));
+    attachment->is_heard = reply->is_heard;
+    attachment->replied = reply->sequence;
+    review_outcome(attachment);
 }
 
-static void on_tie_answer(void *context, const struct client_answer *answer);
+static void give_up_on_chief(void *context)
+{
+    struct attachment *attachment = context;
+    struct attachment_state *state = &attachment->state;
+    if (!state->is_reported && !state->chief_error && attachment_member(state) > 0)
+        replace_text(&state->chief_error, CHIEF_HAS_NOT_ANSWERED);
+    state->is_reported = true;
+    attachment->parts.on_change(attachment->parts.context);
+}
 
-static void send_on_tie(struct attachment *attachment)
+/* A sidecar in our own process */
+
+static void wake(void *attachment)
+{
+    timer_start_by(&((struct attachment *)attachment)->turn, 0);
+}
+
+static void call_sidecar(struct attachment *attachment)
+{
+    struct membership *membership = attachment->parts.embedded;
+    AUTO_ARENA struct arena arena = {0};
+    struct error ignored;
+    Welcome *welcome = NULL;
+    if (attachment->stored != attachment->sequence) {
+        Report report = report_of(attachment);
+        Attach greeting = greeting_of(attachment, message_copy(&report, &arena));
+        if (attachment->is_attached)
+            membership_take_report(membership, greeting.report, &ignored);
+        else
+            welcome = membership_attach(membership, &greeting, wake, attachment, &arena, &ignored);
+        attachment->stored = report.sequence;
+    }
+    ReportReply *reply = membership_reply(membership, &arena);
+    reply->welcome = welcome;
+    membership_add_waiting_for(membership, reply);
+    if (HAS(reply, waiting_for))
+        timer_start_by(&attachment->turn, WAITING_UPDATE_INTERVAL);
+    take_reply(attachment, reply);
+    attachment->parts.on_change(attachment->parts.context);
+}
+
+/* A sidecar elsewhere */
+
+/* Returns whether it is worth trying again. */
+static bool note_trouble(struct attachment *attachment, const struct client_answer *answer)
+{
+    free(attachment->state.waiting_for);
+    attachment->state.waiting_for = xasprintf(
+        "%s the sidecar at %s: %s", answer->status ? "refused by" : "cannot reach",
+        attachment->parts.remote->url, answer->reason ? answer->reason : "its answer is no reply");
+    /* A sidecar that has another `run` will be free when that one ends. */
+    return !answer->status || answer->status >= 500 || answer->status == ERR_CONFLICT;
+}
+
+static void post(struct attachment *attachment, struct client *client, const void *message,
+                 struct client_request request, client_callback *on_answer)
 {
     AUTO_BUF struct buf body = {0};
-    json_out_open(&body, '{');
-    json_out_key(&body, "command");
-    protocol_write(&body, &attachment->state.command);
-    if (!attachment->is_attached) {
-        json_put_int(&body, "pid", attachment->pid);
-        json_put_text(&body, "env_targets", attachment->env_targets);
-        json_out_key(&body, "env");
-        json_out_value(&body, attachment->env);
-    }
-    buf_putc(&body, '}');
-    /* It has no time limit: giving up would close the connection, which says that we are dead. */
-    struct client_request request = {.path = ATTACH_PATH, .body = buf_text(&body)};
-    remote_send(attachment->remote, attachment->tie, request, on_tie_answer, attachment);
-}
-
-static void on_tie_broken(struct attachment *attachment, const struct client_answer *answer)
-{
-    struct attachment_state *state = &attachment->state;
-    attachment->is_attached = false;
-    client_disconnect(attachment->tie);
-    set_trouble(attachment, answer);
-    /* A sidecar that has another `run` will be free when that one ends. */
-    if (is_refusal(answer) && answer->status != ERR_CONFLICT && !state->was_attached)
-        replace_text(&state->cannot_wait, state->waiting_for);
-    else if (!state->is_reported)
-        timer_start(&attachment->retry, RETRY_PAUSE);
+    message_pack(&body, message);
+    request.body = body.data;
+    request.protobuf_size = body.size;
+    remote_send(attachment->parts.remote, client, request, on_answer, attachment);
 }
 
 static void on_tie_answer(void *context, const struct client_answer *answer)
 {
     struct attachment *attachment = context;
     struct attachment_state *state = &attachment->state;
-    if (answer->reason) {
-        on_tie_broken(attachment, answer);
-        attachment->on_change(attachment->context);
-        return;
+    AUTO_ARENA struct arena arena = {0};
+    const ReportReply *reply = protocol_unpack(OUR_TYPE(report_reply), answer, &arena);
+    if (reply && reply->version && (reply->welcome || attachment->is_attached)) {
+        take_reply(attachment, reply);
+        timer_start(&attachment->turn, 0);
+    } else {
+        attachment->is_attached = false;
+        client_disconnect(attachment->tie);
+        if (!note_trouble(attachment, answer) && !state->welcome.message)
+            replace_text(&state->cannot_wait, state->waiting_for);
+        else if (!state->is_reported)
+            timer_start(&attachment->turn, RETRY_PAUSE);
     }
-    struct error ignored;
-    json_auto_t *reply = json_in_parse(answer->body, answer->size, &ignored);
-    if (!attachment->is_attached)
-        take_first_reply(attachment, reply);
-    if (!state->cannot_wait)
-        state->cannot_wait = xstrdup(json_in_text(json_in_get(reply, "cannot_wait")));
-    take_grant(attachment, reply);
-    /* The command is about to start. Saying so now spares a round that would say nothing. */
-    if (state->is_released || state->cannot_wait)
-        state->command.has_started |= !attachment->report;
-    send_on_tie(attachment);
-    run_errand(attachment);
-    attachment->on_change(attachment->context);
+    attachment->parts.on_change(attachment->parts.context);
 }
 
-static void on_retry(void *context)
+static void on_report_answer(void *context, const struct client_answer *answer)
 {
     struct attachment *attachment = context;
-    if (!client_is_busy(attachment->tie))
-        send_on_tie(attachment);
-    run_errand(attachment);
+    bool tries_again = answer->reason && note_trouble(attachment, answer);
+    if (!tries_again)
+        attachment->stored = attachment->sent;
+    if (answer->reason && !tries_again)
+        attachment->state.is_reported = attachment->state.outcome.message;
+    timer_start(&attachment->turn, tries_again ? RETRY_PAUSE : 0);
+    review_outcome(attachment);
+    attachment->parts.on_change(attachment->parts.context);
 }
 
-struct attachment *attachment_new(struct remote *remote, Command command, int pid,
-                                  const char *env_targets, void (*on_change)(void *), void *context)
+static void send_to_sidecar(struct attachment *attachment)
 {
-    struct attachment *attachment = xmalloc(sizeof *attachment);
-    *attachment = (struct attachment){
-        .state = {.command = command, .member = -1},
-        .remote = remote,
-        .tie = client_new(remote->resolver, remote->at.host, remote->at.port),
-        .errands = client_new(remote->resolver, remote->at.host, remote->at.port),
-        .env = process_own_environment(),
-        .env_targets = env_targets,
-        .pid = pid,
-        .on_change = on_change,
-        .context = context};
-    timer_init(&attachment->retry, remote->loop, on_retry, attachment);
-    send_on_tie(attachment);
+    if (!client_is_busy(attachment->tie)) {
+        Attach greeting = ROLLCALL__V1__ATTACH__INIT;
+        Report report;
+        greeting.known_version = attachment->reply_version;
+        if (!attachment->is_attached) {
+            report = report_of(attachment);
+            greeting = greeting_of(attachment, &report);
+        }
+        /* It has no time limit: giving up would close the connection, which says that we died. */
+        post(attachment, attachment->tie, &greeting,
+             (struct client_request){.path = "/v1/task/attach"}, on_tie_answer);
+    }
+    if (attachment->is_attached && !client_is_busy(attachment->reports) &&
+        attachment->stored != attachment->sequence) {
+        Report report = report_of(attachment);
+        attachment->sent = report.sequence;
+        post(attachment, attachment->reports, &report,
+             (struct client_request){.path = "/v1/task/report", .timeout = ANSWER_TIME},
+             on_report_answer);
+    }
+}
+
+static void take_turn(void *context)
+{
+    struct attachment *attachment = context;
+    if (attachment->parts.embedded)
+        call_sidecar(attachment);
+    else
+        send_to_sidecar(attachment);
+}
+
+struct attachment *attachment_new(const struct attachment_parts *parts)
+{
+    struct remote *remote = parts->remote;
+    struct attachment *attachment = xcalloc(1, sizeof *attachment);
+    attachment->parts = *parts;
+    attachment->state.command = parts->command;
+    json_auto_t *env = process_own_environment();
+    struct buf text = {0};
+    json_out_value(&text, env);
+    attachment->env = buf_take(&text);
+    if (!parts->embedded) {
+        attachment->tie = client_new(remote->resolver, remote->at.host, remote->at.port);
+        attachment->reports = client_new(remote->resolver, remote->at.host, remote->at.port);
+    }
+    timer_init(&attachment->turn, remote->loop, take_turn, attachment);
+    timer_init(&attachment->chief_patience, remote->loop, give_up_on_chief, attachment);
+    note_change(attachment);
     return attachment;
 }
 
 void attachment_free(struct attachment *attachment)
 {
-    if (!attachment)
-        return;
-    client_free(attachment->tie);
-    client_free(attachment->errands);
-    timer_free(&attachment->retry);
-    json_decref(attachment->env);
-    json_decref(attachment->state.variables);
-    json_decref(attachment->state.warnings);
-    json_decref(attachment->state.exit_reply);
-    free(attachment->state.placement);
-    free(attachment->state.cannot_wait);
-    free(attachment->state.waiting_for);
-    free(attachment->report);
-    kept_set(&attachment->evidence, NULL);
+    struct attachment_state *state = &attachment->state;
+    if (attachment->parts.embedded) {
+        membership_detach(attachment->parts.embedded);
+    } else {
+        client_free(attachment->tie);
+        client_free(attachment->reports);
+    }
+    timer_free(&attachment->turn);
+    timer_free(&attachment->chief_patience);
+    struct kept *all[] = {&state->evidence, &state->progress, &state->outcome, &state->welcome,
+                          &state->diagnosis};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        kept_set(all[i], NULL);
+    free(state->cannot_wait);
+    free(state->waiting_for);
+    free(state->chief_error);
+    free(attachment->env);
     free(attachment);
 }
 
 const struct attachment_state *attachment_state(const struct attachment *attachment)
 {
     return &attachment->state;
+}
+
+long attachment_member(const struct attachment_state *state)
+{
+    const Welcome *welcome = state->welcome.message;
+    return welcome && HAS(welcome, member) ? (long)welcome->member : -1;
+}
+
+static void await_diagnosis(struct attachment *attachment)
+{
+    note_change(attachment);
+    attachment->awaited = attachment->sequence;
+    kept_set(&attachment->state.diagnosis, NULL);
 }
 
 void attachment_note_start(struct attachment *attachment)
@@ -272,40 +298,34 @@ void attachment_note_start(struct attachment *attachment)
     if (!state->is_released && !state->command.has_started)
         state->command.ticket = 0;
     state->command.has_started = true;
+    await_diagnosis(attachment);
 }
 
-void attachment_send_evidence(struct attachment *attachment, const Evidence *evidence,
-                              bool is_urgent)
+void attachment_set_evidence(struct attachment *attachment, const Evidence *evidence,
+                             bool is_urgent)
 {
-    kept_set(&attachment->evidence, evidence);
-    attachment->is_evidence_unsent = true;
-    attachment->is_evidence_urgent |= is_urgent;
-    run_errand(attachment);
+    kept_set(&attachment->state.evidence, evidence);
+    attachment->evidence_revision++;
+    attachment->is_urgent |= is_urgent;
+    note_change(attachment);
 }
 
-void attachment_send_printed(struct attachment *attachment, const PrintedProgress *printed)
+void attachment_set_progress(struct attachment *attachment, const ProgressReport *progress)
 {
-    attachment->printed = *printed;
-    attachment->is_printed_unsent = true;
-    run_errand(attachment);
+    kept_set(&attachment->state.progress, progress);
+    note_change(attachment);
 }
 
-const Evidence *attachment_evidence(const struct attachment *attachment)
+void attachment_set_outcome(struct attachment *attachment, struct exit_status status,
+                            const char *detail)
 {
-    return attachment->evidence.message;
-}
-
-void attachment_report(struct attachment *attachment, struct exit_status status, const char *detail)
-{
-    struct buf body = {0};
-    json_out_open(&body, '{');
-    json_put_int(&body, "code", status.exit_code);
-    json_put_int_if(&body, "signal", status.signal, status.signal);
-    json_put_text(&body, "detail", detail);
-    buf_putc(&body, '}');
-    attachment->report = buf_take(&body);
+    struct attachment_state *state = &attachment->state;
+    Outcome outcome = ROLLCALL__V1__OUTCOME__INIT;
+    SET_EXIT_STATUS(&outcome, status);
+    SET_TEXT(&outcome, detail, detail);
+    kept_set(&state->outcome, &outcome);
     /* No sidecar needs to hear of a command that none knows of. */
-    attachment->state.is_reported =
-        !attachment->state.was_attached && !attachment->state.command.ticket;
-    run_errand(attachment);
+    state->is_reported =
+        !state->welcome.message && !state->command.ticket && !attachment->parts.embedded;
+    await_diagnosis(attachment);
 }

@@ -33,7 +33,7 @@ char **command_environment(const struct shared *shared, const char *program, boo
         count++;
     char *added =
         arena_strndup(arena, shared->variables, shared->has_variables ? SHARED_TEXT_BYTES - 1 : 0);
-    char **variables = arena_array(arena, count + SHARED_TEXT_BYTES / 2 + 2, sizeof *variables);
+    char **variables = arena_array(arena, count + SHARED_TEXT_BYTES / 2 + 3, sizeof *variables);
     count = 0;
     /* The observer of an outer `run` must not enter this command. */
     for (char **own = environ; *own; own++)
@@ -44,5 +44,9 @@ char **command_environment(const struct shared *shared, const char *program, boo
     char *observer = has_observer ? observer_serve_library(shared->command_id, arena) : NULL;
     if (observer)
         set_variable(variables, &count, observer);
+    /* The zeros leave room for the command's pid. */
+    if (observer && getpgrp() == getpid())
+        set_variable(variables, &count,
+                     arena_printf(arena, GROUP_VARIABLE "=%d 0000000000", getpid()));
     return command_preload(variables, program, arena);
 }

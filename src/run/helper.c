@@ -10,7 +10,6 @@
 #include "base/json_in.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "diagnosis_watch.h"
 #include "io/loop/loop.h"
 #include "io/process/cgroup.h"
 #include "last_words.h"
@@ -18,7 +17,6 @@
 #include "run/exports.h"
 #include "runs/storage/report.h"
 #include "stall_notice.h"
-#include "task/task.h"
 #include "watcher.h"
 
 #define LEAST_REPORT_TIME (3 * SECOND)
@@ -41,7 +39,6 @@ struct helper {
     struct attachment *attachment;
 
     struct watcher *watcher;
-    struct diagnosis_watch *watch;
     struct report *report;
     struct tracker *tracker; /* the watcher's, or NULL */
     struct stall_notice stall_notice;
@@ -98,13 +95,12 @@ static bool is_torchrun(char *const *words)
     return false;
 }
 
-static void print_warnings(const struct helper *helper, const struct attachment_state *state)
+static void print_warnings(const struct helper *helper, const Welcome *welcome, json_t *variables)
 {
-    for (size_t i = 0; i < json_array_size(state->warnings); i++)
-        if (json_in_text(json_array_get(state->warnings, i)))
-            print_error("warning: %s", json_in_text(json_array_get(state->warnings, i)));
-    const char *local_rank = json_in_text(json_in_get(state->variables, "LOCAL_RANK"));
-    const char *node = json_in_text(json_in_get(state->variables, "PET_NODE_RANK"));
+    for (size_t i = 0; welcome && i < welcome->n_warnings; i++)
+        print_error("warning: %s", welcome->warnings[i]);
+    const char *local_rank = json_in_text(json_in_get(variables, "LOCAL_RANK"));
+    const char *node = json_in_text(json_in_get(variables, "PET_NODE_RANK"));
     if (node && local_rank && !text_equal(local_rank, "0") && is_torchrun(helper->config->words))
         print_error("warning: local tasks 0 and %s each start a torchrun as node %s; start one "
                     "task on each node",
@@ -114,16 +110,18 @@ static void print_warnings(const struct helper *helper, const struct attachment_
 /* Says where this task stands, and gives the command what the sidecar knows. */
 static void take_first_answer(struct helper *helper, const struct attachment_state *state)
 {
-    const struct runner_config *config = helper->config;
+    const Welcome *welcome = state->welcome.message;
     if (state->cannot_wait)
         print_error("warning: %s, %s: %s",
-                    config->wait_timeout ? "starting at once" : "watching this task alone",
+                    helper->config->wait_timeout ? "starting at once" : "watching this task alone",
                     helper->whereabouts, state->cannot_wait);
     else
-        print_error("%s, %s", state->placement ? state->placement : "waiting", helper->whereabouts);
-    if (config->env_targets)
-        print_warnings(helper, state);
-    publish_variables(helper, state->variables);
+        print_error("%s, %s", welcome->placement, helper->whereabouts);
+    struct error ignored;
+    json_auto_t *variables =
+        welcome ? json_in_parse(welcome->variables, strlen(welcome->variables), &ignored) : NULL;
+    print_warnings(helper, welcome, variables);
+    publish_variables(helper, variables);
     helper->shared->is_attached = true;
 }
 
@@ -146,7 +144,8 @@ static void start_without_sidecar(void *context)
 static bool must_refuse(const struct helper *helper, const struct attachment_state *state)
 {
     const struct runner_config *config = helper->config;
-    return state->cannot_wait && strstr(state->cannot_wait, RANK_OUT_OF_RANGE) &&
+    const Welcome *welcome = state->welcome.message;
+    return welcome && welcome->is_out_of_range && state->cannot_wait &&
            (config->env_targets || config->wait_timeout) && !config->starts_on_timeout;
 }
 
@@ -166,7 +165,7 @@ static void follow_start(struct helper *helper, const struct attachment_state *s
     }
     snprintf(shared->waiting_for, sizeof shared->waiting_for, "%s",
              state->waiting_for ? state->waiting_for : "the sidecar has not answered");
-    if (!shared->is_attached && (state->was_attached || state->cannot_wait))
+    if (!shared->is_attached && (state->welcome.message || state->cannot_wait))
         take_first_answer(helper, state);
     else if (state->cannot_wait)
         print_error("warning: starting at once: %s", state->cannot_wait);
@@ -198,9 +197,7 @@ static void say_last_words(void *context)
     }
     helper->stage = LINGERING;
     AUTO_BUF struct buf words = {0};
-    last_words_write(&words, helper->shared, attachment_state(helper->attachment),
-                     diagnosis_watch_latest(helper->watch),
-                     attachment_evidence(helper->attachment));
+    last_words_write(&words, helper->shared, attachment_state(helper->attachment));
     snprintf(helper->shared->last_words, sizeof helper->shared->last_words, "%s", buf_text(&words));
     helper->shared->has_last_words = true;
     wake_runner(helper);
@@ -212,20 +209,21 @@ static void say_last_words(void *context)
         leave_loop(helper);
 }
 
-/* A rank that has failed waits for the verdict, since its log is where people will look for it. */
-static bool has_last_words(const struct helper *helper)
-{
-    const Diagnosis *diagnosis = diagnosis_watch_latest(helper->watch);
-    if (!diagnosis)
-        return diagnosis_watch_is_refused(helper->watch);
-    return !helper->shared->exit_code || diagnosis->state == DIAGNOSIS_STATE(STOPPED) ||
-           (diagnosis_is_bad(diagnosis) && diagnosis->is_final);
-}
-
 static const Diagnosis *latest_diagnosis(void *context)
 {
     const struct helper *helper = context;
-    return diagnosis_watch_latest(helper->watch);
+    return attachment_state(helper->attachment)->diagnosis.message;
+}
+
+/* A rank that has failed waits for the verdict, since its log is where people will look for it. */
+static bool has_last_words(struct helper *helper)
+{
+    const Diagnosis *diagnosis = latest_diagnosis(helper);
+    if (!diagnosis)
+        return !helper->shared->exit_code ||
+               attachment_member(attachment_state(helper->attachment)) < 0;
+    return !helper->shared->exit_code || diagnosis->state == DIAGNOSIS_STATE(STOPPED) ||
+           (diagnosis_is_bad(diagnosis) && diagnosis->is_final);
 }
 
 static void stop_command(void *context)
@@ -241,7 +239,7 @@ static void stop_command(void *context)
 static void review_failure(void *context)
 {
     struct helper *helper = context;
-    const Diagnosis *diagnosis = diagnosis_watch_latest(helper->watch);
+    const Diagnosis *diagnosis = latest_diagnosis(helper);
     const struct tracker *tracker = helper->tracker;
     bool has_failed = diagnosis && diagnosis_is_bad(diagnosis) && diagnosis->is_final &&
                       !helper->shared->outside_signal && helper->config->stops_on_failure;
@@ -253,11 +251,10 @@ static void review_failure(void *context)
         stop_command(helper);
 }
 
-static void on_diagnosis(void *context)
+static void follow_diagnosis(struct helper *helper)
 {
-    struct helper *helper = context;
-    const Diagnosis *diagnosis = diagnosis_watch_latest(helper->watch);
-    long member = attachment_state(helper->attachment)->member;
+    const Diagnosis *diagnosis = latest_diagnosis(helper);
+    long member = attachment_member(attachment_state(helper->attachment));
     if (member >= 0)
         report_offer(helper->report, diagnosis, (size_t)member);
     if (helper->stage == AWAITING_VERDICT && has_last_words(helper))
@@ -275,22 +272,14 @@ static void on_attachment_change(void *context)
     const struct attachment_state *state = attachment_state(helper->attachment);
     if (helper->stage == FOLLOWING)
         follow_start(helper, state);
-    if (helper->stage != REPORTING || !state->is_reported)
-        return;
-    if (!state->exit_reply) {
-        say_last_words(helper);
-        return;
+    if (helper->stage == REPORTING && state->is_reported) {
+        helper->stage = AWAITING_VERDICT;
+        if (!state->is_outcome_taken)
+            say_last_words(helper);
+        else if (!helper->shared->is_hurried)
+            timer_start(&helper->deadline, LONGEST_VERDICT);
     }
-    helper->stage = AWAITING_VERDICT;
-    if (!helper->shared->is_hurried)
-        timer_start(&helper->deadline, LONGEST_VERDICT);
-    diagnosis_watch_restart(helper->watch);
-}
-
-static void on_evidence(void *context, const Evidence *evidence, bool is_urgent)
-{
-    const struct helper *helper = context;
-    attachment_send_evidence(helper->attachment, evidence, is_urgent);
+    follow_diagnosis(helper);
 }
 
 static void report(void *context)
@@ -307,8 +296,9 @@ static void report(void *context)
     AUTO_BUF struct buf detail = {0};
     buf_puts(&detail, shared->why_not_started);
     watcher_add_tail(helper->watcher, &detail);
-    attachment_report(helper->attachment, (struct exit_status){shared->exit_code, shared->signal},
-                      shared->exit_code && detail.size ? buf_text(&detail) : NULL);
+    attachment_set_outcome(helper->attachment,
+                           (struct exit_status){shared->exit_code, shared->signal},
+                           shared->exit_code && detail.size ? buf_text(&detail) : NULL);
     uint64_t linger = helper->config->linger;
     timer_start_by(&helper->deadline, linger > LEAST_REPORT_TIME ? linger : LEAST_REPORT_TIME);
     on_attachment_change(helper);
@@ -337,7 +327,6 @@ static void on_runner_event(evutil_socket_t fd, UNUSED short what, void *context
         attachment_note_start(helper->attachment);
         if (helper->config->has_observer)
             helper->tracker = watcher_observe(helper->watcher, helper->config->stall_after);
-        diagnosis_watch_restart(helper->watch);
     }
     if (shared->has_ended && helper->stage == FOLLOWING)
         note_end(helper);
@@ -381,13 +370,18 @@ static void serve_runner(struct helper *helper)
         command.line = command.line * 31 + text_hash(*word, strlen(*word));
     command.skips_barrier = !config->wait_timeout;
     command.has_started = shared->command_pid || shared->may_start || !config->wait_timeout;
-    helper->attachment = attachment_new(&helper->remote, command, shared->runner_pid,
-                                        config->env_targets, on_attachment_change, helper);
+    helper->attachment = attachment_new(&(struct attachment_parts){
+        .remote = &helper->remote,
+        .embedded = helper->sidecar ? config->embedded.membership(helper->sidecar) : NULL,
+        .command = command,
+        .pid = shared->runner_pid,
+        .env_targets = config->env_targets,
+        .on_change = on_attachment_change,
+        .context = helper});
     timer_init(&helper->deadline, helper->loop, say_last_words, helper);
     timer_init(&helper->failure_review, helper->loop, review_failure, helper);
     timer_init(&helper->report_delay, helper->loop, report, helper);
-    helper->watcher = watcher_new(helper->loop, shared, helper->attachment, on_evidence, helper);
-    helper->watch = diagnosis_watch_new(&helper->remote, on_diagnosis, helper);
+    helper->watcher = watcher_new(helper->loop, shared, helper->attachment);
     helper->report = report_new(helper->loop, helper->config->report);
     stall_notice_init(&helper->stall_notice, helper->loop, helper->config->stop_stalled_after,
                       latest_diagnosis, stop_command, helper);
@@ -407,7 +401,6 @@ static void serve_runner(struct helper *helper)
     timer_free(&helper->report_delay);
     stall_notice_free(&helper->stall_notice);
     report_free(helper->report);
-    diagnosis_watch_free(helper->watch);
     watcher_free(helper->watcher);
     attachment_free(helper->attachment);
 }
@@ -436,5 +429,8 @@ int helper_main(const struct runner_config *config, struct shared_channel channe
     event_base_free(helper.loop);
     free(helper.last_reminder);
     arena_free(&helper.arena);
-    return has_started ? EXIT_SUCCESS : error_exit_status(&err);
+    /* A secret that one node lacks is our own trouble, and no mistake in the flags. */
+    return has_started                                ? EXIT_SUCCESS
+           : text_equal(err.code, CODE_NO_TOKEN_FILE) ? EXIT_FAILURE
+                                                      : error_exit_status(&err);
 }

@@ -1,6 +1,5 @@
 #include "last_words.h"
 
-#include "base/json_in.h"
 #include "diagnosis/text.h"
 #include "diagnosis/verdict.h"
 #include "io/process/termination_log.h"
@@ -22,12 +21,14 @@ static void add_diagnosis(struct buf *out, const Diagnosis *diagnosis, long memb
 }
 
 /* With no roster there is still our own command's output to go by. */
-static const Diagnosis *diagnose_alone(const struct shared *shared, const Evidence *own,
-                                       struct arena *arena)
+static const Diagnosis *diagnose_alone(const struct shared *shared,
+                                       const struct attachment_state *state, struct arena *arena)
 {
+    const Outcome *outcome = state->outcome.message;
     Evidence *evidence = message_new(OUR_TYPE(evidence), arena);
-    if (own)
-        *evidence = *own;
+    if (state->evidence.message)
+        *evidence = *(const Evidence *)state->evidence.message;
+    SET_TEXT(evidence, last_output, outcome ? TEXT_OR_NULL(outcome, detail) : NULL);
     evidence->status = EVIDENCE_STATUS(ENDED);
     SET(evidence, exit_code, shared->exit_code);
     SET_IF(evidence, signal, shared->signal, shared->signal);
@@ -36,16 +37,16 @@ static const Diagnosis *diagnose_alone(const struct shared *shared, const Eviden
 }
 
 void last_words_write(struct buf *out, const struct shared *shared,
-                      const struct attachment_state *state, const Diagnosis *diagnosis,
-                      const Evidence *own)
+                      const struct attachment_state *state)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *chief_error = json_in_text(json_object_get(state->exit_reply, "chief_error"));
+    const Diagnosis *diagnosis = state->diagnosis.message;
+    const char *chief_error = state->chief_error;
     bool knows_job = diagnosis && diagnosis_is_bad(diagnosis);
     if (knows_job) {
-        add_diagnosis(out, diagnosis, state->member);
+        add_diagnosis(out, diagnosis, attachment_member(state));
     } else if (shared->exit_code && shared->command_pid) {
-        add_diagnosis(out, diagnose_alone(shared, own, &arena), state->member);
+        add_diagnosis(out, diagnose_alone(shared, state, &arena), attachment_member(state));
     } else if (shared->exit_code) {
         termination_log_write(shared->why_not_started);
     }
@@ -56,7 +57,7 @@ void last_words_write(struct buf *out, const struct shared *shared,
         buf_puts(out, "this rank's command was then stopped, as its flags ask\n");
     if (shared->exit_code && chief_error && !knows_job && !strstr(buf_text(out), chief_error))
         buf_printf(out, "another rank may have failed first: %s\n", chief_error);
-    if (state->was_attached && !state->exit_reply)
+    if (state->welcome.message && !state->is_outcome_taken)
         buf_printf(out, "could not report how the command ended: %s\n",
                    state->waiting_for ? state->waiting_for : "no answer");
 }

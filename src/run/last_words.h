@@ -11,5 +11,4 @@ bool is_chief_or_cause(const Diagnosis *diagnosis, long member);
 
 /* `diagnosis` is NULL if the sidecar gave none. Also writes Kubernetes's termination message. */
 void last_words_write(struct buf *out, const struct shared *shared,
-                      const struct attachment_state *state, const Diagnosis *diagnosis,
-                      const Evidence *own);
+                      const struct attachment_state *state);

@@ -25,18 +25,22 @@ static void send_news(void *context)
     log_reader_peek_at_steps(sender->reader);
     if (tracker->revision == sender->sent_revision)
         return;
-    PrintedProgress printed = ROLLCALL__V1__PRINTED_PROGRESS__INIT;
-    printed.command = attachment_state(sender->attachment)->command.id;
+    AUTO_ARENA struct arena arena = {0};
+    ProgressReport *report = progress_report_new(1, &arena);
+    report->is_printed = true;
     /* A time, unlike a count, is not repeated by a helper that takes this one's place. */
-    printed.stamp = clock_wall();
+    report->stamp = clock_wall();
+    report->step = tracker->certainty == STEPS_NONE ? -1 : tracker->step;
+    report->total_steps = tracker->total > 0 ? tracker->total : -1;
     if (tracker->loss_revision > sender->sent_revision)
-        sender->loss_stamp = printed.stamp;
-    printed.loss_stamp = sender->loss_stamp;
-    printed.loss = tracker->loss;
-    printed.step = tracker->certainty == STEPS_NONE ? -1 : tracker->step;
-    printed.total_steps = tracker->total;
+        sender->loss_stamp = report->stamp;
+    if (sender->loss_stamp) {
+        MetricReport *loss = progress_add_metric(report, "loss", &arena);
+        loss->value = tracker->loss;
+        loss->stamp = sender->loss_stamp;
+    }
     sender->sent_revision = tracker->revision;
-    attachment_send_printed(sender->attachment, &printed);
+    attachment_set_progress(sender->attachment, report);
     timer_start(&sender->delay, SEND_INTERVAL);
 }
 

@@ -9,6 +9,7 @@
 #include "evidence/logs/reader.h"
 #include "file_follower.h"
 #include "io/loop/timer.h"
+#include "io/process/tree.h"
 #include "step_sender.h"
 
 /* Output is read in batches, so a command that prints much does not wake us for each line. */
@@ -26,6 +27,7 @@ _Static_assert((int)STREAMS == (int)LOG_STREAMS, "each ring has a stream of the 
 struct watcher {
     struct event_base *loop;
     struct shared *shared;
+    struct attachment *attachment;
     struct proc_watch *procs;
     struct file_follower *files; /* may be NULL */
     struct log_reader *reader;
@@ -34,10 +36,7 @@ struct watcher {
     struct observer_listener *listener;
     struct tracker *tracker; /* NULL without the observer */
     struct timer read, resend, tick;
-    struct kept sent;
     bool is_urgent, has_finished;
-    void (*send)(void *context, const Evidence *evidence, bool is_urgent);
-    void *context;
 };
 
 void watcher_add_tail(const struct watcher *watcher, struct buf *out)
@@ -96,9 +95,7 @@ static void send_evidence(void *context)
 {
     struct watcher *watcher = context;
     AUTO_ARENA struct arena arena = {0};
-    AUTO_BUF struct buf tail = {0};
     Evidence *evidence = message_new(OUR_TYPE(evidence), &arena);
-    evidence->command = watcher->shared->command_id;
     evidence->stopped_ns = watcher->shared->stopped_ns;
     evidence->findings = log_reader_findings(watcher->reader, &arena, &evidence->n_findings);
     describe_signal(watcher, evidence);
@@ -110,14 +107,11 @@ static void send_evidence(void *context)
     }
     if (file_follower_is_shared(watcher->files))
         drop_findings_of_others(evidence);
-    if (watcher->has_finished && watcher->shared->exit_code)
-        watcher_add_tail(watcher, &tail);
-    SET_TEXT(evidence, last_output, tail.size ? buf_text(&tail) : NULL);
     evidence_trim(evidence);
-    if (!messages_equal(evidence, watcher->sent.message)) {
-        kept_set(&watcher->sent, evidence);
-        watcher->send(watcher->context, evidence, watcher->is_urgent);
-    }
+    const Evidence *sent = attachment_state(watcher->attachment)->evidence.message;
+    evidence->sent_ns = sent ? sent->sent_ns : 0;
+    if (!messages_equal(evidence, sent))
+        attachment_set_evidence(watcher->attachment, evidence, watcher->is_urgent);
     watcher->is_urgent = false;
 }
 
@@ -173,11 +167,6 @@ static struct observer_orders on_observation(void *context, pid_t pid,
     return tracker_take(watcher->tracker, pid, observation, clock_steady());
 }
 
-static bool is_alive(pid_t pid)
-{
-    return kill(pid, 0) == 0;
-}
-
 static void tick(void *context)
 {
     struct watcher *watcher = context;
@@ -186,7 +175,7 @@ static void tick(void *context)
                                  .wall_time = clock_wall(),
                                  .output_bytes =
                                      rings[STREAM_STDOUT].written + rings[STREAM_STDERR].written,
-                                 .is_alive = is_alive};
+                                 .is_alive = process_is_alive};
     enum tracker_change change = tracker_tick(watcher->tracker, &world);
     if (change != TRACKER_SAME)
         on_change(watcher, change == TRACKER_URGENT);
@@ -203,16 +192,11 @@ struct tracker *watcher_observe(struct watcher *watcher, uint64_t stall_after)
 }
 
 struct watcher *watcher_new(struct event_base *loop, struct shared *shared,
-                            struct attachment *attachment,
-                            void (*send)(void *context, const Evidence *, bool is_urgent),
-                            void *context)
+                            struct attachment *attachment)
 {
     struct watcher *watcher = xmalloc(sizeof *watcher);
-    *watcher = (struct watcher){.loop = loop,
-                                .shared = shared,
-                                .reader = log_reader_new(),
-                                .send = send,
-                                .context = context};
+    *watcher = (struct watcher){
+        .loop = loop, .shared = shared, .reader = log_reader_new(), .attachment = attachment};
     watcher->steps = step_sender_new(loop, watcher->reader, attachment);
     timer_init(&watcher->read, loop, read_output, watcher);
     timer_init(&watcher->resend, loop, send_evidence, watcher);
@@ -231,7 +215,6 @@ void watcher_free(struct watcher *watcher)
     tracker_free(watcher->tracker);
     step_sender_free(watcher->steps);
     log_reader_free(watcher->reader);
-    kept_set(&watcher->sent, NULL);
     free(watcher);
 }
 

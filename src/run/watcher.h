@@ -8,12 +8,8 @@
 struct attachment;
 struct watcher;
 
-/* `send` is given each new state of the evidence, and told whether the chief should hear at once.
- */
 struct watcher *watcher_new(struct event_base *loop, struct shared *shared,
-                            struct attachment *attachment,
-                            void (*send)(void *context, const Evidence *, bool is_urgent),
-                            void *context);
+                            struct attachment *attachment);
 void watcher_free(struct watcher *watcher);
 
 /* Starts to take the reports of observers. Returns what keeps them, which the watcher owns. */

@@ -105,11 +105,9 @@ static Metric *find_or_add_metric(Progress *progress, const char *name, struct a
 }
 
 static bool record_metrics(struct store *store, const struct run *run, Progress *progress,
-                           const struct progress_report *report, struct arena *arena,
-                           struct error *err)
+                           const ProgressReport *report, struct arena *arena, struct error *err)
 {
-    Metric **metrics =
-        arena_array(arena, progress->n_metrics + report->metric_count, sizeof *metrics);
+    Metric **metrics = arena_array(arena, progress->n_metrics + report->n_metrics, sizeof *metrics);
     for (size_t i = 0; i < progress->n_metrics; i++)
         metrics[i] = progress->metrics[i];
     progress->metrics = metrics;
@@ -117,17 +115,18 @@ static bool record_metrics(struct store *store, const struct run *run, Progress 
     /* One notable sample keeps all of its report's. Series that grow in step share their pages in
      * the state directory, where each would otherwise rewrite a page for a single point. */
     bool keeps_pending = false;
-    for (size_t i = 0; i < report->metric_count && !keeps_pending; i++) {
-        const struct metric_report *reported = &report->metrics[i];
+    for (size_t i = 0; i < report->n_metrics && !keeps_pending; i++) {
+        const MetricReport *reported = report->metrics[i];
         const Metric *metric = find_or_add_metric(progress, reported->name, arena);
-        keeps_pending = !reported->text && is_pending_sample_notable(run, metric, reported->value);
+        keeps_pending =
+            !HAS(reported, text) && is_pending_sample_notable(run, metric, reported->value);
     }
 
-    for (size_t i = 0; i < report->metric_count; i++) {
-        const struct metric_report *reported = &report->metrics[i];
+    for (size_t i = 0; i < report->n_metrics; i++) {
+        const MetricReport *reported = report->metrics[i];
         Metric *metric = find_or_add_metric(progress, reported->name, arena);
-        SET_TEXT(metric, text, reported->text);
-        if (reported->text)
+        SET_TEXT(metric, text, TEXT_OR_NULL(reported, text));
+        if (HAS(reported, text))
             continue;
         MetricSeries more = {
             .time_ns = (uint64_t[2]){0}, .step = (int64_t[2]){0}, .value = (double[2]){0}};
@@ -146,14 +145,14 @@ static bool record_metrics(struct store *store, const struct run *run, Progress 
     return true;
 }
 
-bool progress_apply(struct store *store, const struct run *run,
-                    const struct progress_report *report, uint64_t now, struct error *err)
+bool progress_apply(struct store *store, const struct run *run, const ProgressReport *report,
+                    struct job_pace pace, uint64_t now, struct error *err)
 {
     if (!run_check_live(run, err))
         return false;
-    int64_t step = report->has_lowest_step ? report->lowest_step : report->step;
+    int64_t step = pace.lowest_step >= 0 ? pace.lowest_step : report->step;
     bool gives_steps = step >= 0 || report->total_steps >= 0;
-    if (!gives_steps && report->percent < 0 && report->seconds_left < 0 && !report->metric_count)
+    if (!gives_steps && report->percent < 0 && report->seconds_left < 0 && !report->n_metrics)
         return true;
 
     AUTO_ARENA struct arena arena = {0};
@@ -166,7 +165,7 @@ bool progress_apply(struct store *store, const struct run *run,
     progress->updated_ns = now;
     if (step >= 0) {
         record_step(progress, (uint64_t)step, now, &arena);
-        SET_IF(progress, slowest_rank, report->slowest_rank >= 0, (uint64_t)report->slowest_rank);
+        SET_IF(progress, slowest_rank, pace.slowest_rank >= 0, (uint64_t)pace.slowest_rank);
     }
     if (report->total_steps >= 0)
         SET(progress, total_steps, (uint64_t)report->total_steps);

@@ -1,8 +1,8 @@
-#include <math.h>
-
 #include "base/json_in.h"
 #include "base/limits.h"
 #include "runs/progress.h"
+
+#define MOST_SECONDS_LEFT 1e15
 
 static bool read_count(json_t *object, const char *key, int64_t *count, struct error *err)
 {
@@ -19,36 +19,53 @@ static bool read_amount(json_t *object, const char *key, double max, const char 
            json_in_mismatch(key, expected, value, err);
 }
 
-static bool make_metrics(struct progress_report *report, size_t count, struct arena *arena,
-                         struct error *err)
+static bool check_metric_count(size_t count, struct error *err)
 {
-    if (count > MAX_METRICS)
-        return fail(err, ERR_TOO_LARGE, "metrics: a run may have %d at most", MAX_METRICS);
-    report->metrics = arena_array(arena, count, sizeof *report->metrics);
-    return true;
+    return count <= MAX_METRICS ||
+           fail(err, ERR_TOO_LARGE, "metrics: a run may have %d at most", MAX_METRICS);
 }
 
-static bool add_metric(struct progress_report *report, const char *name, const json_t *value,
-                       bool allows_text, struct error *err)
+static bool check_name(const char *name, struct error *err)
 {
-    if (!name || !*name || strlen(name) > MAX_ID_BYTES)
-        return fail(err, ERR_MALFORMED, "metrics: each needs a name of 1 to %d bytes",
-                    MAX_ID_BYTES);
+    return (name && *name && strlen(name) <= MAX_ID_BYTES) ||
+           fail(err, ERR_MALFORMED, "metrics: each needs a name of 1 to %d bytes", MAX_ID_BYTES);
+}
+
+ProgressReport *progress_report_new(size_t metrics, struct arena *arena)
+{
+    ProgressReport *report = message_new(OUR_TYPE(progress_report), arena);
+    report->step = report->total_steps = -1;
+    report->percent = report->seconds_left = -1;
+    report->metrics = arena_array(arena, metrics, sizeof *report->metrics);
+    return report;
+}
+
+MetricReport *progress_add_metric(ProgressReport *report, const char *name, struct arena *arena)
+{
+    MetricReport *metric = message_new(OUR_TYPE(progress_report__metric), arena);
+    metric->name = (char *)name;
+    return report->metrics[report->n_metrics++] = metric;
+}
+
+static bool read_metric(ProgressReport *report, const char *name, const json_t *value,
+                        bool allows_text, struct arena *arena, struct error *err)
+{
+    if (!check_name(name, err))
+        return false;
     if (!value || json_is_null(value))
         return true;
-    struct metric_report *metric = &report->metrics[report->metric_count++];
-    metric->name = name;
+    MetricReport *metric = progress_add_metric(report, name, arena);
     metric->value = json_is_true(value);
     if (json_is_boolean(value) || json_in_double(value, &metric->value))
         return true;
-    metric->text = allows_text ? json_in_text(value) : NULL;
-    if (metric->text && strlen(metric->text) <= MAX_ID_BYTES)
+    SET_TEXT(metric, text, allows_text ? json_in_text(value) : NULL);
+    if (HAS(metric, text) && strlen(metric->text) <= MAX_ID_BYTES)
         return true;
     json_in_mismatch(name, allows_text ? "a number or a short string" : "a number", value, err);
     return fail_within(err, "metrics.");
 }
 
-static bool read_own_body(json_t *body, struct arena *arena, struct progress_report *report,
+static bool read_own_body(json_t *body, struct arena *arena, ProgressReport *report,
                           struct error *err)
 {
     json_t *metrics = json_in_get(body, "metrics");
@@ -56,18 +73,18 @@ static bool read_own_body(json_t *body, struct arena *arena, struct progress_rep
         return json_in_mismatch("metrics", "an object of numbers", metrics, err);
     if (!read_count(body, "step", &report->step, err) ||
         !read_count(body, "total_steps", &report->total_steps, err) ||
-        !make_metrics(report, json_object_size(metrics), arena, err))
+        !check_metric_count(json_object_size(metrics), err))
         return false;
     const char *name;
     json_t *value;
     json_object_foreach (metrics, name, value)
-        if (!add_metric(report, name, value, false, err))
+        if (!read_metric(report, name, value, false, arena, err))
             return false;
     return true;
 }
 
 /* lastUpdatedTime is taken and not used: rates and stalls are judged by one clock, ours. */
-static bool read_trainer_status(json_t *status, struct arena *arena, struct progress_report *report,
+static bool read_trainer_status(json_t *status, struct arena *arena, ProgressReport *report,
                                 struct error *err)
 {
     json_t *metrics = json_in_get(status, "metrics");
@@ -75,25 +92,22 @@ static bool read_trainer_status(json_t *status, struct arena *arena, struct prog
         return json_in_mismatch("metrics", "a list of {name, value}", metrics, err);
     if (!read_amount(status, "progressPercentage", 100, "a number from 0 to 100", &report->percent,
                      err) ||
-        !read_amount(status, "estimatedRemainingSeconds", 1e15, "a number of seconds",
+        !read_amount(status, "estimatedRemainingSeconds", MOST_SECONDS_LEFT, "a number of seconds",
                      &report->seconds_left, err) ||
-        !make_metrics(report, json_array_size(metrics), arena, err))
+        !check_metric_count(json_array_size(metrics), err))
         return false;
     size_t index;
     json_t *metric;
     json_array_foreach (metrics, index, metric)
-        if (!add_metric(report, json_in_text(json_object_get(metric, "name")),
-                        json_object_get(metric, "value"), true, err))
+        if (!read_metric(report, json_in_text(json_object_get(metric, "name")),
+                         json_object_get(metric, "value"), true, arena, err))
             return false;
     return true;
 }
 
-bool progress_read(json_t *body, struct arena *arena, struct progress_report *report,
-                   struct error *err)
+static bool read_body(json_t *body, struct arena *arena, ProgressReport *report, struct error *err)
 {
     static const char *const keys[] = {"step", "total_steps", "metrics", "trainerStatus", NULL};
-    *report = (struct progress_report){
-        .step = -1, .total_steps = -1, .slowest_rank = -1, .percent = -1, .seconds_left = -1};
     json_t *status = json_in_get(body, "trainerStatus");
     if (!status)
         return json_in_known_keys(body, keys, err) && read_own_body(body, arena, report, err);
@@ -107,33 +121,51 @@ bool progress_read(json_t *body, struct arena *arena, struct progress_report *re
     return read_trainer_status(status, arena, report, err) || fail_within(err, "trainerStatus.");
 }
 
-static void keep_only(json_t *object, const char *const *keys)
+ProgressReport *progress_read(json_t *body, struct arena *arena, struct error *err)
 {
-    const char *key;
-    json_t *value;
-    void *next;
-    json_object_foreach_safe (object, next, key, value) {
-        const char *const *known = keys;
-        while (*known && strcmp(*known, key) != 0)
-            known++;
-        if (!*known)
-            json_object_del(object, key);
-    }
+    ProgressReport *report = progress_report_new(MAX_METRICS, arena);
+    return read_body(body, arena, report, err) ? report : NULL;
 }
 
-void progress_drop_ignored(json_t *body)
+bool progress_check(const ProgressReport *report, struct error *err)
 {
-    static const char *const body_keys[] = {"trainerStatus", NULL};
-    static const char *const status_keys[] = {"progressPercentage", "estimatedRemainingSeconds",
-                                              "metrics", NULL};
-    static const char *const metric_keys[] = {"name", "value", NULL};
-    json_t *status = json_in_get(body, "trainerStatus");
-    if (!status)
-        return;
-    keep_only(body, body_keys);
-    keep_only(status, status_keys);
-    size_t index;
-    json_t *metric;
-    json_array_foreach (json_object_get(status, "metrics"), index, metric)
-        keep_only(metric, metric_keys);
+    for (size_t i = 0; i < report->n_metrics; i++) {
+        const MetricReport *metric = report->metrics[i];
+        if (!check_name(metric->name, err))
+            return false;
+        if (HAS(metric, text) && strlen(metric->text) > MAX_ID_BYTES)
+            return fail(err, ERR_MALFORMED, "metrics: a text may have %d bytes", MAX_ID_BYTES);
+    }
+    if (!(report->percent <= 100 && report->seconds_left <= MOST_SECONDS_LEFT))
+        return fail(err, ERR_MALFORMED, "percent or seconds_left is out of range");
+    return check_metric_count(report->n_metrics, err);
+}
+
+ProgressReport *progress_merge(const ProgressReport *earlier, const ProgressReport *later,
+                               uint64_t since, struct arena *arena)
+{
+    earlier = earlier ? earlier : progress_report_new(0, arena);
+    ProgressReport *merged = arena_alloc(arena, sizeof *merged);
+    *merged = *later;
+    merged->step = later->step >= 0 ? later->step : earlier->step;
+    merged->total_steps = later->total_steps >= 0 ? later->total_steps : earlier->total_steps;
+    /* A new step outdates an outlook that was given before it. */
+    if (later->percent < 0 && later->step < 0)
+        merged->percent = earlier->percent;
+    if (later->seconds_left < 0 && later->step < 0)
+        merged->seconds_left = earlier->seconds_left;
+    merged->metrics = arena_array(arena, earlier->n_metrics + later->n_metrics, sizeof(void *));
+    for (merged->n_metrics = 0; merged->n_metrics < earlier->n_metrics; merged->n_metrics++)
+        merged->metrics[merged->n_metrics] = earlier->metrics[merged->n_metrics];
+    for (size_t i = 0; i < later->n_metrics; i++) {
+        size_t at = 0;
+        while (at < merged->n_metrics &&
+               strcmp(merged->metrics[at]->name, later->metrics[i]->name) != 0)
+            at++;
+        if (since && later->metrics[i]->stamp <= since)
+            continue;
+        merged->metrics[at] = later->metrics[i];
+        merged->n_metrics += at == merged->n_metrics;
+    }
+    return merged;
 }

@@ -15,7 +15,7 @@ UNLISTED_FLAGS = set("""--build-arg --data-binary --env-file --fail-with-body --
     --from-literal --head --help --kill-on-bad-exit --nodes --now --ntasks-per-node --output
     --prefix --pty --python --runs --tag-output --tail --temp-dir --wait""".split())
 VARIABLES_WITHOUT_FLAGS = {"ROLLCALL_EXPORTED", "ROLLCALL_FOO_BAR", "ROLLCALL_OBSERVED_BY",
-                           "ROLLCALL_PORT"}
+                           "ROLLCALL_GROUP", "ROLLCALL_PORT"}
 
 
 def test_the_readme_tour_prints_what_it_shows(sidecar, tmp_path):

@@ -141,12 +141,12 @@ def test_a_member_of_another_release_is_refused_and_not_waited_for(new_job):
 
 def test_a_chief_of_another_release_holds_no_command(new_job):
     job = new_job(2)
-    body = b'{"protocol": 2, "chief": 1, "revision": 1, "counts": {"present": 1}}'
+    body = b'{"status": 400, "detail": "invalid JSON"}'
     with socket.create_server(("127.0.0.1", job.port)) as listener:
         run = job.run(1, "true")
         connection, _ = listener.accept()
         with connection:
             connection.recv(65536)
-            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body) + body)
+            connection.sendall(b"HTTP/1.1 400 No\r\nContent-Length: %d\r\n\r\n" % len(body) + body)
             assert status_of(run) == 0
     assert "different releases" in run.log

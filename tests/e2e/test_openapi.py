@@ -77,7 +77,7 @@ def visit_a_job(job, checked):
     get_all(chief, "/v1/roster", "/v1/diagnosis")
     chief.post("/v1/roster/check-in", {"job": "bert", "expected": 3, "rank": 2, "instance": 2,
                                        "protocol": PROTOCOL, "state": "present",
-                                       "command": {"id": 1, "is_wait": True}})
+                                       "report": {"command": {"id": 1, "is_wait": True}}})
     get_all(chief, "/v1/wait?for=roster")
     for client in (chief, member):
         client.post("/v1/task/progress", {"step": 1, "metrics": {"loss": 2}})
@@ -94,12 +94,11 @@ def visit_a_job(job, checked):
 
 
 def visit_as_rollcall_run(client):
-    command = {"pid": os.getpid(), "env": {}, "command": {"id": 1}}
+    command = {"pid": os.getpid(), "env": "{}", "report": {"command": {"id": 1}}}
     # A command is attached for as long as its connection is open.
     with closing(client.send("POST", "/v1/task/attach", command).connection) as attached:
         assert attached.getresponse().status == 200
-        client.post("/v1/task/printed", {"command": 1, "step": 1})
-        client.post("/v1/task/evidence?urgent=1", {"command": 1})
+        client.post("/v1/task/report", {"command": {"id": 1}, "sequence": 1})
         client.post("/v1/task/attach", command)
 
 

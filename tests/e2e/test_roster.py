@@ -314,8 +314,8 @@ def test_a_crowd_of_failures_is_read_whole_though_some_hang_up(new_job):
     chief.process.send_signal(signal.SIGSTOP)
     calls = [chief.send("POST", "/v1/roster/check-in", {
         "job": "bert", "host": f"bert-{rank}", "expected": job.size, "rank": rank, "instance": rank,
-        "protocol": PROTOCOL, "state": "failed", "exit_code": 1,
-        "detail": "a line of output\n" * 200})
+        "protocol": PROTOCOL, "state": "failed",
+        "report": {"outcome": {"exit_code": 1, "detail": "a line of output\n" * 200}}})
         for rank in range(1, job.size)]
     for call in calls[1::2]:
         call.connection.close()

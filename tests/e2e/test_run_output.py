@@ -51,6 +51,7 @@ DESCRIPTORS = "ls /proc/$$/fd >&7; true"
     (DESCRIPTORS, "7>list <&-"), (DESCRIPTORS, "7>list >&-"), (DESCRIPTORS, "7>list 2>&-"),
     (DESCRIPTORS, "7>list <&- >&- 2>&-"),
     ("echo lost 2>/dev/null", "1</dev/null"),
+    ("for i in $(seq 500); do echo a; echo b >&3; done", "3>&1"),
     ("exec >&- 2>&-; sleep 0.1; exit 4", ""),
     ("umask; ulimit -a; grep -E 'Sig(Blk|Ign)' /proc/self/status", ""),
     ("(sleep 0.3; echo late; echo later >&2) & echo early", ""),
@@ -68,9 +69,9 @@ def test_one_file_keeps_its_order_though_only_stderr_was_asked_for(tmp_path):
 @pytest.mark.parametrize("capture, pipes", [("auto", "1 2"), ("all", "1 2"), ("stderr", "2"),
                                             ("none", "")])
 def test_which_streams_are_copied(tmp_path, capture, pipes):
-    script = "for n in 1 2; do [ /proc/$$/fd/$n -ef /dev/fd/$((n + 7)) ] || echo $n >&7; done"
-    files = outcome([BINARY, "run", "--capture", capture, "--"], script,
-                    "7>pipes 8>&1 9>&2", tmp_path / "run")[3]
+    script = "for n in 1 2; do [ /proc/$$/fd/$n -ef /proc/$OUTER/fd/$n ] || echo $n >&7; done"
+    wrapper = ["bash", "-c", 'OUTER=$$ "$@"; exit', "-", BINARY, "run", "--capture", capture, "--"]
+    files = outcome(wrapper, script, "7>pipes", tmp_path / "run")[3]
     assert files["pipes"].decode().split() == pipes.split()
 
 

@@ -152,3 +152,11 @@ def test_a_sidecar_that_is_killed_comes_back_and_blames_nobody(new_job, tmp_path
     job.touch("go")
     assert [status_of(run) for run in runs] == [0, 0]
     assert last_run(tmp_path / "last") == ("FINISHED", "")
+
+
+@pytest.mark.parametrize("wrapper", [[], [BINARY, "run", "--"]], ids=["alone", "under run"])
+def test_a_script_that_leads_its_group_can_end_it(wrapper):
+    script = "trap 'kill -- -$$' EXIT; sleep 600 & echo done"
+    done = subprocess.run([*wrapper, "bash", "-c", script], env=BASE_ENV, start_new_session=True,
+                          stdout=subprocess.PIPE, timeout=PATIENCE)
+    assert done.stdout == b"done\n"

@@ -34,3 +34,9 @@ def test_a_helper_that_is_stuck_does_not_hold_the_command(tmp_path):
 def test_a_wrong_flag_is_an_error():
     result = run_at_once("--listen", "no address")
     assert (result.returncode, result.stdout) == (2, "") and "--listen" in result.stderr
+
+
+def test_a_token_file_that_is_missing_costs_a_line(tmp_path):
+    result = run_at_once("--token-file", tmp_path / "missing")
+    assert (result.returncode, result.stdout) == (7, "ran\n")
+    assert len(result.stderr.splitlines()) == 1 and "missing" in result.stderr

@@ -146,15 +146,12 @@ void require_faithful_exports(struct store *store)
 
 static bool report_and_finish(struct store *store, void *run, struct error *err)
 {
-    struct progress_report report = {.step = 7,
-                                     .total_steps = -1,
-                                     .slowest_rank = -1,
-                                     .percent = -1,
-                                     .seconds_left = -1,
-                                     .metrics = &(struct metric_report){"loss", 0.5, NULL},
-                                     .metric_count = 1};
+    AUTO_ARENA struct arena arena = {0};
+    ProgressReport *report = progress_report_new(1, &arena);
+    report->step = 7;
+    progress_add_metric(report, "loss", &arena)->value = 0.5;
     struct status_change finish = {.status = RUN_STATUS(FINISHED)};
-    bool worked = progress_apply(store, run, &report, NOW + SECOND, err) &&
+    bool worked = progress_apply(store, run, report, NO_PACE, NOW + SECOND, err) &&
                   run_change_status(store, run, &finish, NOW + MINUTE, err);
     REQUIRE(worked || err->kind == ERR_NO_ROOM || err->kind == ERR_TOO_LARGE);
     return worked;

@@ -70,9 +70,8 @@ static bool post_progress(struct store *store, void *context, struct error *err)
 {
     struct request *request = context;
     struct run *run = store_get(store, "r", err);
-    struct progress_report report;
-    return run && progress_read(request->body, &request->arena, &report, err) &&
-           progress_apply(store, run, &report, request->now, err);
+    const ProgressReport *report = run ? progress_read(request->body, &request->arena, err) : NULL;
+    return report && progress_apply(store, run, report, NO_PACE, request->now, err);
 }
 
 /* We take more than jansson does, and read what it takes as it would. */

@@ -1,4 +1,5 @@
 /* POST /v1/push. An input is several pushes, each after two bytes that give its length. */
+#include "codec/wire.h"
 #include "collector/merge.h"
 #include "collector/tally.h"
 #include "fuzz.h"

@@ -3,6 +3,7 @@
  * saved roster is restored first. An empty line lets time pass, and a digit drops that rank.
  */
 #include "base/json_in.h"
+#include "diagnosis/text.h"
 #include "fuzz.h"
 #include "roster/chief.h"
 #include "roster/member.h"
@@ -33,8 +34,8 @@ static void require_readable(const ProtobufCMessage *message, struct arena *aren
 {
     AUTO_BUF struct buf text = {0};
     struct error err;
-    protocol_write(&text, message);
-    REQUIRE(protocol_parse(message->descriptor, buf_text(&text), arena, &err));
+    own_json_write(&text, message);
+    REQUIRE(own_json_parse(message->descriptor, buf_text(&text), arena, &err));
 }
 
 static void step(struct job *job, struct chief_event event, struct arena *arena)
@@ -42,6 +43,9 @@ static void step(struct job *job, struct chief_event event, struct arena *arena)
     struct error err;
     chief_step(&job->chief, &event, job->now);
     require_true_tallies(&job->chief);
+    AUTO_BUF struct buf verdict = {0};
+    diagnosis_to_text(&verdict, chief_diagnosis(&job->chief));
+    roster_to_json(&verdict, &job->chief.roster, &(struct roster_view){.has_every_row = true});
     require_readable(&chief_save(&job->chief, arena)->base, arena);
     REQUIRE(job_run_update(&job->store, &job->chief, job->recorded_attempt,
                            event.type == CHIEF_STOP, job->now, &err));
@@ -52,8 +56,9 @@ static void step(struct job *job, struct chief_event event, struct arena *arena)
 static void try_as_check_in(struct job *job, json_t *json, struct arena *arena)
 {
     struct error err;
-    const CheckIn *check_in = check_in_read(json, arena, &err);
-    if (!check_in || !chief_admits(&job->chief, check_in, "10.0.0.1", &err)) {
+    CheckIn *check_in = own_json_read(OUR_TYPE(check_in), json, arena, &err);
+    if (!check_in || !check_in_bound(check_in, arena, &err) ||
+        !chief_admits(&job->chief, check_in, "10.0.0.1", &err)) {
         require_reason(&err);
         return;
     }
@@ -65,14 +70,17 @@ static void try_as_check_in(struct job *job, json_t *json, struct arena *arena)
 static void try_as_reply(struct job *job, json_t *json, struct arena *arena)
 {
     struct error err;
-    const CheckInReply *reply = protocol_read(OUR_TYPE(check_in_reply), json, arena, &err);
+    const CheckInReply *reply = own_json_read(OUR_TYPE(check_in_reply), json, arena, &err);
     if (!replica_can_take(reply))
         return;
     member_step(&job->member, &(struct member_event){.type = MEMBER_REPLY, .reply = reply},
                 job->now);
     require_readable(&member_check_in(&job->member, CHANNEL_IMMEDIATE, job->now, arena)->base,
                      arena);
-    AUTO_BUF struct buf roster = {0};
+    struct kept own = {0};
+    AUTO_BUF struct buf verdict = {0}, roster = {0};
+    diagnosis_to_text(&verdict, member_diagnosis(&job->member, &own));
+    kept_set(&own, NULL);
     roster_to_json(&roster, &job->member.replica.roster,
                    &(struct roster_view){.has_every_row = true});
     require_json(roster.data, roster.size);
@@ -84,7 +92,7 @@ static void take_line(struct job *job, const char *line, size_t size, bool is_fi
     struct error err;
     json_auto_t *json = json_in_parse(line, size, &err);
     const SavedRoster *saved =
-        is_first && json ? protocol_read(OUR_TYPE(saved_roster), json, &arena, &err) : NULL;
+        is_first && json ? own_json_read(OUR_TYPE(saved_roster), json, &arena, &err) : NULL;
     if (saved && saved->n_members)
         chief_restore(&job->chief, saved, job->now);
     if (!size) {

@@ -295,8 +295,8 @@ void rollcall_announce(struct world *world, struct pod *pod)
         return;
     }
     AUTO_ARENA struct arena arena = {0};
-    CheckIn *check_in =
-        check_in_new(&pod->placement, &pod->workload, pod->process, world->now, &arena);
+    CheckIn *check_in = check_in_new(&pod->placement, &pod->workload, (struct workload_mark){0},
+                                     pod->process, world->now, &arena);
     check_in->sequence = ++world->own_sequence;
     step_chief(world, (struct chief_event){
                           .type = CHIEF_CHECK_IN, .check_in = check_in, .ip = "127.0.0.1"});

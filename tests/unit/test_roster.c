@@ -8,6 +8,7 @@
 #define LOST_AFTER (15 * SECOND)
 
 static struct error err;
+static struct arena lasting;
 
 static CheckIn present(const struct chief *chief, size_t rank)
 {
@@ -18,6 +19,7 @@ static CheckIn present(const struct chief *chief, size_t rank)
     check_in.rank = (uint32_t)rank;
     check_in.instance = check_in.pod_fingerprint = rank + 1;
     check_in.state = (unsigned)MEMBER_PRESENT;
+    check_in.report = message_new(OUR_TYPE(report), &lasting);
     return check_in;
 }
 
@@ -25,8 +27,9 @@ static CheckIn failed(const struct chief *chief, size_t rank, uint64_t ago)
 {
     CheckIn check_in = present(chief, rank);
     check_in.state = (unsigned)MEMBER_FAILED;
-    SET(&check_in, exit_code, 1);
-    SET(&check_in, ended_ago_ns, ago);
+    check_in.report->outcome = message_new(OUR_TYPE(outcome), &lasting);
+    SET(check_in.report->outcome, exit_code, 1);
+    check_in.report->outcome->time_ns = ago;
     return check_in;
 }
 
@@ -40,6 +43,8 @@ static void run_until(struct chief *chief, uint64_t second)
 static bool send_at(struct chief *chief, CheckIn check_in, uint64_t second)
 {
     run_until(chief, second);
+    SET(&check_in, rank, check_in.rank);
+    assert_true(check_in_bound(&check_in, &lasting, &err));
     if (!chief_admits(chief, &check_in, "10.0.0.1", &err))
         return false;
     chief_step(
@@ -330,10 +335,11 @@ static bool sends_output(size_t members, size_t rank, Rollcall__V1__Kind kind)
     Evidence *evidence = message_new(OUR_TYPE(evidence), &arena);
     evidence->findings = &finding;
     evidence->n_findings = 1;
+    workload.evidence_revision = 1;
     kept_set(&workload.evidence, evidence);
 
     const Finding *sent =
-        member_check_in(&member, CHANNEL_LONG_POLL, SECOND, &arena)->evidence->findings[0];
+        member_check_in(&member, CHANNEL_LONG_POLL, SECOND, &arena)->report->evidence->findings[0];
     assert_string_equal(sent->line, "the error");
     bool has_output = HAS(sent, output);
     member_free(&member);

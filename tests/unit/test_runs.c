@@ -37,15 +37,12 @@ static bool change(struct store *store, const char *id, int status, uint64_t now
 
 static void report_loss(struct store *store, int64_t step, double value, uint64_t now)
 {
-    struct metric_report loss = {"loss", value, NULL};
-    struct progress_report body = {.step = step,
-                                   .total_steps = 100000,
-                                   .slowest_rank = -1,
-                                   .percent = -1,
-                                   .seconds_left = -1,
-                                   .metrics = &loss,
-                                   .metric_count = 1};
-    bool succeeded = progress_apply(store, store_find(store, "r"), &body, now, &err);
+    AUTO_ARENA struct arena arena = {0};
+    ProgressReport *body = progress_report_new(1, &arena);
+    body->step = step;
+    body->total_steps = 100000;
+    progress_add_metric(body, "loss", &arena)->value = value;
+    bool succeeded = progress_apply(store, store_find(store, "r"), body, NO_PACE, now, &err);
     assert_true(succeeded ? store_commit(store, QUOTA_ORDINARY, &err) : store_rollback(store));
 }
 

@@ -14,6 +14,8 @@ struct sidecar *sidecar_start(struct event_base *loop, const struct config *conf
 /* Takes leave of the roster, which may take a chief up to --linger, and then calls `done`. */
 void sidecar_stop(struct sidecar *sidecar, void (*done)(void *), void *context);
 
+struct membership *sidecar_membership(const struct sidecar *sidecar);
+
 /* Where it listens. */
 const struct endpoint *sidecar_address(const struct sidecar *sidecar);
 

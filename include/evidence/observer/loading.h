@@ -12,6 +12,10 @@
 
 /* Its value is NAME:PATH, the observer's name and the path of its library. */
 #define OBSERVER_VARIABLE "ROLLCALL_OBSERVED_BY"
+/* The pids of `run` and of its command, where `run` leads a process group. */
+#define GROUP_VARIABLE "ROLLCALL_GROUP"
+
+#define EXPORTED __attribute__((visibility("default")))
 
 struct observer_address {
     char name[64];

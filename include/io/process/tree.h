@@ -21,6 +21,9 @@ struct process_status {
 /* False if it is gone, or a zombie. */
 bool process_read_status(pid_t pid, struct process_status *status);
 
+/* The same, even where /proc is not to be had. It does not block. */
+bool process_is_alive(pid_t pid);
+
 /*
  * The descendants of `root` that started no earlier than `since`, parents first, without the
  * processes of rollcall's own. The caller frees them.

@@ -9,14 +9,22 @@
 #include "io/net/dns.h"
 #include "io/net/token.h"
 #include "roster/placement.h"
-#include "roster/roster.h"
+#include "roster/protocol.h"
 #include "runs/storage/state_dir.h"
 #include "task/identity/identity.h"
+
+/* How long an answer waits for the chief, or a chief's for its members, before making do. */
+#define CHIEF_PATIENCE (2 * SECOND)
+#define CHIEF_HAS_NOT_ANSWERED "the chief (rank 0) has not answered"
+/* How often a command that waits is told for whom. */
+#define WAITING_UPDATE_INTERVAL SECOND
 
 struct membership_config {
     const char *chief; /* the flag, or NULL */
     uint64_t lost_after, linger;
     bool is_embedded; /* served from within `rollcall run` */
+    /* A task that needs none of the others must not keep its place in the scheduler for them. */
+    bool lingers_only_for_its_world;
 };
 
 /* Each of these must outlive the membership, except that the server stops before it is freed. */
@@ -126,15 +134,8 @@ bool membership_take_environment(struct membership *membership, const char *text
 bool membership_end_work(struct membership *membership, struct exit_status status,
                          const char *detail, struct error *err);
 
-/* `body` is an Evidence. */
-bool membership_take_evidence(struct membership *membership, json_t *body, bool is_urgent,
-                              struct error *err);
-
 /* `body` is a progress body. */
 bool membership_report_progress(struct membership *membership, json_t *body, struct error *err);
-
-/* `body` is a PrintedProgress from `rollcall run`. */
-bool membership_take_printed(struct membership *membership, json_t *body, struct error *err);
 
 /* Posted progress is about to be written straight to the job's run, in the same commit. */
 bool membership_note_direct_progress(struct membership *membership, struct error *err);
@@ -146,6 +147,21 @@ int64_t membership_step(const struct membership *membership);
 
 /* Whether the workload's last change has been heard, or there is no point in waiting for that. */
 bool membership_is_settled(const struct membership *membership);
+
+/* `rollcall run` */
+
+/* `on_change` may be NULL. It is called whenever membership_reply() may give something new. */
+Welcome *membership_attach(struct membership *membership, const Attach *greeting,
+                           void (*on_change)(void *), void *context, struct arena *arena,
+                           struct error *err);
+void membership_detach(struct membership *membership);
+
+/* It may change the report. */
+bool membership_take_report(struct membership *membership, Report *report, struct error *err);
+
+/* It lasts until the next call. Who is awaited takes long to say, and so is added apart. */
+ReportReply *membership_reply(struct membership *membership, struct arena *arena);
+void membership_add_waiting_for(const struct membership *membership, ReportReply *reply);
 
 /* The two protocols that we serve */
 

@@ -24,4 +24,4 @@ bool job_run_abandon(struct store *store, const char *id, const char *why, uint6
 
 /* Applies `report`. Its metrics keep its step, and the run takes the slowest member's. */
 bool job_run_report_progress(struct store *store, const struct roster *roster,
-                             struct progress_report report, uint64_t now, struct error *err);
+                             const ProgressReport *report, uint64_t now, struct error *err);

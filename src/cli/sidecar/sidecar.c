@@ -251,6 +251,11 @@ void sidecar_stop(struct sidecar *sidecar, void (*done)(void *), void *context)
     membership_stop(sidecar->parts.membership, done, context);
 }
 
+struct membership *sidecar_membership(const struct sidecar *sidecar)
+{
+    return sidecar->parts.membership;
+}
+
 const struct endpoint *sidecar_address(const struct sidecar *sidecar)
 {
     return &sidecar->listen;

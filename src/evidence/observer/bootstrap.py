@@ -36,6 +36,7 @@ class RollcallTrigger:
     """A finder that finds nothing. A program without a framework never gets a thread."""
 
     def __init__(self) -> None:
+        self.__name__ = type(self).__name__
         self.unseen = {"torch", "jax"}
         self.modules: dict = {}
         self.observer: "Optional[Observer]" = None

@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/json_out.h"
 #include "base/limits.h"
+#include "codec/codec.h"
 #include "evidence/observer/library.h"
-#include "roster/protocol.h"
 
 enum { MAX_REPORT_BYTES = 64 * KIB, MAX_CONNECTIONS = 64, SECONDS_TO_REPORT = 5 };
 
@@ -45,7 +45,7 @@ static void on_report(evutil_socket_t fd, UNUSED short what, void *context)
     ssize_t size = recv(fd, text, MAX_REPORT_BYTES, MSG_DONTWAIT);
     text[size > 0 ? size : 0] = '\0';
     struct error ignored;
-    const Observation *observation = protocol_parse(OUR_TYPE(observation), text, &arena, &ignored);
+    const Observation *observation = own_json_parse(OUR_TYPE(observation), text, &arena, &ignored);
     if (observation) {
         struct observer_orders orders = connection->listener->handler(connection->listener->context,
                                                                       connection->pid, observation);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/capability.h>
+#include <linux/securebits.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -63,6 +64,8 @@ static bool exec_drops_capabilities(void)
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
     syscall(SYS_capget, &header, held);
+    if (held[0].permitted && prctl(PR_GET_SECUREBITS) & SECBIT_NOROOT)
+        return true;
     for (unsigned long i = 0; i < 32UL * _LINUX_CAPABILITY_U32S_3; i++)
         if (held[i / 32].permitted >> i % 32 & 1 && prctl(PR_CAPBSET_READ, i) == 0)
             return true;

@@ -47,6 +47,7 @@ bool token_init(struct token *token, const char *flag, const char *value, const 
     if (read_file(token, err))
         return true;
     err->kind = ERR_MALFORMED;
+    err->code = CODE_NO_TOKEN_FILE;
     return fail_within(err, "%s-file: ", flag);
 }
 

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -78,6 +79,15 @@ void child_become(char *const *words, char *const *variables)
     _exit(status);
 }
 
+/* Other descriptors that lead to the same pipe go the same way, which keeps their order. */
+static void redirect(int fd, int to, const struct inheritance *inheritance)
+{
+    for (size_t i = 0; i < inheritance->descriptor_count; i++)
+        if (are_one_output(fd, inheritance->descriptors[i]) && !isatty(fd))
+            dup2(to, inheritance->descriptors[i]);
+    dup2(to, fd);
+}
+
 pid_t child_start(char *const *words, char *const *variables, const struct inheritance *inheritance,
                   const int outputs[2], struct error *err)
 {
@@ -89,7 +99,7 @@ pid_t child_start(char *const *words, char *const *variables, const struct inher
 
     for (int i = 0; i < 2; i++)
         if (outputs[i] >= 0)
-            dup2(outputs[i], STDOUT_FILENO + i);
+            redirect(STDOUT_FILENO + i, outputs[i], inheritance);
     sigaction(SIGCHLD, &inheritance->on_child, NULL);
     sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
     child_become(words, variables);

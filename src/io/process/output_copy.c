@@ -17,10 +17,7 @@ enum { FINISH_MILLISECONDS = 1000, MOST_STARTS = 10 };
 
 bool are_streams_joined(void)
 {
-    struct stat out, err;
-    return is_open_for_writing(STDOUT_FILENO) && is_open_for_writing(STDERR_FILENO) &&
-           fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
-           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+    return are_one_output(STDOUT_FILENO, STDERR_FILENO);
 }
 
 bool capture_takes(enum capture capture, int stream)

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -49,6 +50,12 @@ static bool is_proc_ours(void)
 {
     char self[16] = "";
     return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
+bool process_is_alive(pid_t pid)
+{
+    struct process_status status;
+    return kill(pid, 0) == 0 && (process_read_status(pid, &status) || !is_proc_ours());
 }
 
 static struct process_status *list_all(uint64_t since, size_t *count)

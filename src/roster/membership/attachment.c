@@ -1,142 +1,185 @@
-/*
- * The sidecar's end of POST /v1/task/attach.
- *
- * The first request on a connection attaches a `rollcall run`. Each one after it tells the state of
- * the command, and is held until the chief has something new to say to it. So a connection is open
- * for as long as the command lives, and its closing without a report means that both were killed.
- */
+/* The sidecar's end of its tie to `rollcall run`: it takes each Report, and makes the replies. */
 #include <stddef.h>
 
-#include "base/json_in.h"
 #include "base/json_out.h"
-#include "internal.h"
+#include "base/text.h"
+#include "chief_client.h"
+#include "roster/membership/wire.h"
 #include "task/launch_env.h"
 
-/* How often a command that waits is told for whom. */
-#define WAITING_UPDATE_INTERVAL SECOND
+bool membership_take_report(struct membership *membership, Report *report, struct error *err)
+{
+    struct workload *workload = &membership->workload;
+    if (!report->command || !report->command->id || report->command->id != membership->run.command)
+        return fail(err, ERR_CONFLICT, "command: no such command is attached to this sidecar");
+    if (report->progress && !progress_check(report->progress, err))
+        return false;
+    if (report->sequence <= membership->run.sequence)
+        return true;
+    membership->run.sequence = report->sequence;
+    uint64_t now = membership_now(membership);
+    bool is_urgent = workload_take_command(workload, report->command) || report->is_urgent;
+    if (report->evidence && report->evidence_revision != membership->run.evidence_revision)
+        workload_take_evidence(workload, report->evidence, now);
+    membership->run.evidence_revision = report->evidence_revision;
+    if (report->progress)
+        workload_take_progress(workload, report->progress, now);
+    const Outcome *outcome = report->outcome;
+    if (outcome && workload_would_end(workload, EXIT_STATUS_OF(outcome)))
+        return membership_end_work(membership, EXIT_STATUS_OF(outcome), outcome->detail, err);
+    /* Otherwise it goes with a member's next check-in. */
+    if (is_urgent || membership->server)
+        membership_announce(membership);
+    hold_queue_review(&membership->attachments);
+    return true;
+}
 
+static Welcome *welcome_of(struct membership *membership, const Attach *greeting,
+                           const struct error *env_problem, struct arena *arena)
+{
+    struct error why_none, ignored;
+    bool has_roster = membership_roster(membership, &why_none);
+    if (has_roster && placement_is_remote(&membership->placement) &&
+        !token_current(membership->parts.token))
+        has_roster = fail(&why_none, ERR_NOT_FOUND, NO_TOKEN_FOR_CHIEF);
+    const struct error *problem = env_problem ? env_problem : has_roster ? NULL : &why_none;
+    replace_text(&membership->run.cannot_wait, problem ? problem->detail : NULL);
+
+    Welcome *welcome = message_new(OUR_TYPE(welcome), arena);
+    welcome->is_out_of_range = problem && text_equal(problem->code, CODE_RANK_OUT_OF_RANGE);
+    SET_IF(welcome, member, has_roster, (uint32_t)membership->placement.rank);
+    welcome->placement =
+        arena_printf(arena, "member %zu of %zu in the job \"%s\"", membership->placement.rank,
+                     membership->placement.expected, membership_run_id(membership));
+    const struct task *task = identity_task(membership->parts.identity, &ignored);
+    if (!task || !HAS(greeting, env_targets) || env_problem)
+        return welcome;
+    json_auto_t *variables = launch_env_known(task, greeting->env_targets);
+    AUTO_BUF struct buf text = {0};
+    json_out_value(&text, variables);
+    welcome->variables = arena_strdup(arena, buf_text(&text));
+    welcome->warnings = (char **)task->warnings;
+    welcome->n_warnings = task->warning_count;
+    return welcome;
+}
+
+Welcome *membership_attach(struct membership *membership, const Attach *greeting,
+                           void (*on_change)(void *), void *context, struct arena *arena,
+                           struct error *err)
+{
+    struct workload *workload = &membership->workload;
+    const Command *command = greeting->report ? greeting->report->command : NULL;
+    if (!command || !command->id || greeting->pid <= 0) {
+        error_set(err, ERR_MALFORMED, "expected a pid and a report with a command's id");
+        return NULL;
+    }
+    bool is_same_command = command->id == workload->command.id;
+    if (membership->run.is_attached && workload->state == MEMBER_PRESENT && !is_same_command) {
+        error_set(err, ERR_CONFLICT, "another rollcall run is attached to this sidecar");
+        return NULL;
+    }
+    membership_detach(membership);
+    membership->run = (struct attached_run){
+        .is_attached = true, .command = command->id, .on_change = on_change, .context = context};
+    /* The work starts even with an environment that we cannot read. */
+    struct error problem;
+    bool is_understood = (is_same_command && state_has_ended(workload->state) &&
+                          workload->outcome.exit_status.exit_code != NO_CODE) ||
+                         membership_adopt_environment(membership, greeting->env,
+                                                      strlen(greeting->env), false, &problem);
+    workload->pid = greeting->pid;
+    workload_take_command(workload, command);
+    membership_refresh(membership);
+    return membership_take_report(membership, greeting->report, err)
+               ? welcome_of(membership, greeting, is_understood ? NULL : &problem, arena)
+               : NULL;
+}
+
+void membership_detach(struct membership *membership)
+{
+    replace_text(&membership->run.cannot_wait, NULL);
+    membership->run = (struct attached_run){0};
+}
+
+ReportReply *membership_reply(struct membership *membership, struct arena *arena)
+{
+    struct workload *workload = &membership->workload;
+    const struct member *member =
+        membership->client ? chief_client_member(membership->client) : NULL;
+    struct error ignored;
+    ReportReply *reply = message_new(OUR_TYPE(report_reply), arena);
+    reply->sequence = membership->run.sequence;
+    reply->grant = &workload->grant;
+    reply->is_heard = state_has_ended(workload->state) && membership_is_settled(membership);
+    SET_TEXT(reply, chief_error, member ? member->error : NULL);
+    SET_TEXT(reply, cannot_wait,
+             member && member->has_foreign_chief ? member->error : membership->run.cannot_wait);
+    /* Until the chief knows of the command, its verdict is on the one before. */
+    if (!workload_is_waiting(workload) &&
+        (!member || member->error || member->delivered.command == workload->command.id))
+        reply->diagnosis = (Diagnosis *)membership_diagnosis(membership, &ignored);
+    AUTO_BUF struct buf bytes = {0};
+    message_pack(&bytes, reply);
+    reply->version = text_hash(bytes.data, bytes.size) | 1;
+    return reply;
+}
+
+void membership_add_waiting_for(const struct membership *membership, ReportReply *reply)
+{
+    if (workload_is_waiting(&membership->workload) && !membership->workload.grant.is_released)
+        SET_TEXT(reply, waiting_for, membership_waiting_for(membership));
+}
+
+/* A connection is open for as long as the command lives, so its closing means both were killed. */
 static void on_run_gone(struct connection_owner *attachment, UNUSED bool hung_up)
 {
     struct membership *membership =
         (struct membership *)((char *)attachment - offsetof(struct membership, attachment));
     struct error ignored;
+    membership->run.is_attached = false;
     if (membership->workload.state == MEMBER_PRESENT)
         membership_end_work(membership, (struct exit_status){NO_CODE, 0}, VANISHED_DETAIL,
                             &ignored);
     membership_on_change(membership);
 }
 
-static bool has_new_grant(struct http_request *request)
+struct held_tie {
+    struct membership *membership;
+    uint64_t known_version;
+};
+
+static bool has_news(struct http_request *request)
 {
-    const struct workload *workload = &((const struct membership *)request->state)->workload;
-    const Command *command = &workload->command;
-    const Grant *grant = &workload->grant;
-    if (!command->id || command->is_wait || workload->state != MEMBER_PRESENT)
-        return false;
-    if (command->has_started)
-        return grant->is_released && grant->ticket != command->ticket;
-    return grant->is_released || grant->ticket != command->ticket;
-}
-
-static void put_grant(struct buf *out, const struct membership *membership)
-{
-    json_out_key(out, "grant");
-    protocol_write(out, &membership->workload.grant);
-    if (workload_is_waiting(&membership->workload) && !membership->workload.grant.is_released)
-        json_put_text(out, "waiting_for", membership_waiting_for(membership));
-}
-
-static bool reply_to_attach(struct membership *membership, struct http_request *request,
-                            const char *env_targets, const char *env_problem)
-{
-    struct error err, ignored;
-    const char *no_roster = membership_roster(membership, &err) ? NULL : err.detail;
-    if (!no_roster && placement_is_remote(&membership->placement) &&
-        !token_current(membership->parts.token))
-        no_roster = NO_TOKEN_FOR_CHIEF;
-    const struct task *task = identity_task(membership->parts.identity, &ignored);
-    json_auto_t *variables =
-        task && env_targets && !env_problem ? launch_env_known(task, env_targets) : NULL;
-
-    struct buf out = {0};
-    json_out_open(&out, '{');
-    json_put_text(&out, "cannot_wait", env_problem ? env_problem : no_roster);
-    AUTO_FREE char *placement =
-        xasprintf("member %zu of %zu in the job \"%s\"", membership->placement.rank,
-                  membership->placement.expected, membership_run_id(membership));
-    json_put_int_if(&out, "member", !no_roster, (int64_t)membership->placement.rank);
-    json_put_text(&out, "placement", no_roster ? NULL : placement);
-    json_out_key(&out, "variables");
-    json_out_value(&out, variables);
-    json_put_open(&out, "warnings", '[');
-    for (size_t i = 0; variables && i < task->warning_count; i++)
-        json_out_text(&out, task->warnings[i]);
-    buf_putc(&out, ']');
-    put_grant(&out, membership);
-    buf_putc(&out, '}');
-    return http_reply(request, 200, TYPE_JSON, &out);
-}
-
-static bool attach(struct membership *membership, struct http_request *request, json_t *body,
-                   const Command *command, struct error *err)
-{
-    struct workload *workload = &membership->workload;
-    bool is_same_command = command->id == workload->command.id;
-    if (membership->attachment.connection && workload->state == MEMBER_PRESENT && !is_same_command)
-        return fail(err, ERR_CONFLICT, "another rollcall run is attached to this sidecar");
-    uint64_t pid;
-    if (!json_in_uint(json_in_get(body, "pid"), INT32_MAX, &pid) || !pid)
-        return json_in_mismatch("pid", "a process id", json_in_get(body, "pid"), err);
-    AUTO_BUF struct buf env = {0};
-    json_out_value(&env, json_in_get(body, "env"));
-
-    membership->attachment.on_close = on_run_gone;
-    http_own_connection(request, &membership->attachment);
-    /* The work starts even with an environment that we cannot read. */
-    bool is_understood =
-        (is_same_command && state_has_ended(workload->state) &&
-         workload->outcome.exit_status.exit_code != NO_CODE) ||
-        membership_adopt_environment(membership, buf_text(&env), env.size, false, err);
-    workload->pid = (int)pid;
-    workload_take_command(workload, command);
-    membership_refresh(membership);
-    return reply_to_attach(membership, request, json_in_text(json_in_get(body, "env_targets")),
-                           is_understood ? NULL : err->detail);
-}
-
-static Command *read_command(json_t *body, struct arena *arena, struct error *err)
-{
-    Command *command = protocol_read(OUR_TYPE(command), json_in_get(body, "command"), arena, err);
-    if (!command)
-        fail_within(err, "command: ");
-    else if (!command->id)
-        fail(err, ERR_MALFORMED, "command.id: expected a number above 0");
-    return command && command->id ? command : NULL;
+    const struct held_tie *held = request->state;
+    AUTO_ARENA struct arena arena = {0};
+    return membership_reply(held->membership, &arena)->version != held->known_version;
 }
 
 bool membership_serve_attach(struct membership *membership, struct http_request *request,
                              struct error *err)
 {
-    request->state = membership;
-    if (!request->was_held) {
-        json_auto_t *body = http_json_body(request, err);
-        const Command *command = body ? read_command(body, &request->arena, err) : NULL;
-        if (!command)
+    AUTO_ARENA struct arena arena = {0};
+    const Attach *greeting = protocol_read_body(OUR_TYPE(attach), request, &arena, err);
+    if (!greeting)
+        return false;
+    Welcome *welcome = NULL;
+    if (membership->attachment.connection != request->connection && !request->was_held) {
+        if (!(welcome = membership_attach(membership, greeting, NULL, NULL, &arena, err)))
             return false;
-        if (membership->attachment.connection != request->connection)
-            return attach(membership, request, body, command, err);
-        if (workload_take_command(&membership->workload, command))
-            membership_announce(membership);
-        if (!has_new_grant(request))
+        membership->attachment.on_close = on_run_gone;
+        http_own_connection(request, &membership->attachment);
+    } else if (!request->was_held) {
+        struct held_tie *held = request->state = arena_alloc(&request->arena, sizeof *held);
+        *held = (struct held_tie){membership, greeting->known_version};
+        bool is_waiting = workload_is_waiting(&membership->workload);
+        if (!has_news(request))
             return http_hold(request, &membership->attachments,
-                             workload_is_waiting(&membership->workload) ? WAITING_UPDATE_INTERVAL
-                                                                        : 0,
-                             has_new_grant, err);
+                             is_waiting ? WAITING_UPDATE_INTERVAL : 0, has_news, err);
     }
+    ReportReply *reply = membership_reply(membership, &arena);
+    reply->welcome = welcome;
+    membership_add_waiting_for(membership, reply);
     struct buf out = {0};
-    json_out_open(&out, '{');
-    json_put_text(&out, "cannot_wait", membership_why_no_barrier(membership));
-    put_grant(&out, membership);
-    buf_putc(&out, '}');
-    return http_reply(request, 200, TYPE_JSON, &out);
+    message_pack(&out, reply);
+    return http_reply(request, 200, TYPE_PROTOBUF, &out);
 }

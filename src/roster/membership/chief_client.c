@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "base/json_out.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "io/net/client.h"
+#include "roster/membership/wire.h"
 #include "run_replica.h"
 
 #define RUN_WATCH_TIME MINUTE
@@ -13,7 +13,6 @@
 struct channel_io {
     struct chief_client *owner;
     struct client *http;
-    json_t *progress;       /* on its way */
     enum run_detail detail; /* what it asked for */
 };
 
@@ -46,20 +45,10 @@ static void send_check_in(struct chief_client *client, enum channel channel, uin
     run_replica_ask(&client->run, check_in, io->detail);
 
     AUTO_BUF struct buf body = {0};
-    protocol_write(&body, check_in);
-    /* This one takes the place of any that is still on its way. */
-    if (io->progress)
-        progress_queue_put_back(&membership->progress, io->progress);
-    json_decref(io->progress);
-    /* A progress body is the caller's own JSON, and no message of ours. */
-    if ((io->progress = progress_queue_take(&membership->progress))) {
-        body.size--;
-        json_out_key(&body, "progress");
-        json_out_value(&body, io->progress);
-        buf_putc(&body, '}');
-    }
+    message_pack(&body, check_in);
     struct client_request request = {.path = "/v1/roster/check-in",
-                                     .body = buf_text(&body),
+                                     .body = body.data,
+                                     .protobuf_size = body.size,
                                      .token = token_current(membership->parts.token),
                                      .timeout = client->member.channels[channel].timeout};
     client_send(io->http, &request, on_answer, io);
@@ -94,20 +83,23 @@ static void on_tick(void *context)
 static void describe_trouble(struct member_event *event, const struct endpoint *at,
                              const struct client_answer *answer, struct arena *arena)
 {
+    /* A chief of an earlier release takes our protobuf for broken JSON. */
+    bool is_foreign =
+        answer->status == ERR_MALFORMED || text_equal(answer->code, CODE_OTHER_PROTOCOL);
+    const char *reason = is_foreign ? OTHER_PROTOCOL : answer->reason;
     bool is_refusal = answer->status && answer->status < 500;
     AUTO_BUF struct buf error = {0};
     buf_puts(&error, is_refusal ? "refused by the chief (rank 0) at "
                                 : "cannot reach the chief (rank 0) at ");
     buf_add_endpoint(&error, at->host, at->port);
-    buf_printf(&error, ": %s%s", answer->reason ? answer->reason : "its answer is no roster",
+    buf_printf(&error, ": %s%s", reason ? reason : "its answer is no roster",
                answer->has_no_record ? NO_RECORD_HINT : "");
     event->type = is_refusal            ? MEMBER_REFUSAL
                   : answer->was_dropped ? MEMBER_HANG_UP
                                         : MEMBER_NO_REPLY;
     event->error = arena_strdup(arena, buf_text(&error));
     event->is_passing = text_equal(answer->code, CODE_RANK_HELD);
-    event->is_for_protocol =
-        answer->status == ERR_CONFLICT && text_after(answer->reason, "protocol:");
+    event->is_for_protocol = is_foreign;
 }
 
 static void on_answer(void *context, const struct client_answer *answer)
@@ -116,25 +108,15 @@ static void on_answer(void *context, const struct client_answer *answer)
     struct chief_client *client = io->owner;
     struct membership *membership = client->membership;
     AUTO_ARENA struct arena arena = {0};
-    struct error ignored;
     struct member_event event = {.type = MEMBER_REPLY,
-                                 .channel = (enum channel)(io - client->channels)};
-    if (answer->status == 200)
-        event.reply = protocol_parse(OUR_TYPE(check_in_reply), answer->body, &arena, &ignored);
-
-    json_auto_t *progress = io->progress;
-    io->progress = NULL;
-    /* A chief of an earlier release refuses nobody for that. */
-    const struct client_answer refusal = {.status = ERR_CONFLICT, .reason = OTHER_PROTOCOL};
-    if (event.reply && event.reply->protocol && event.reply->protocol != PROTOCOL_VERSION)
-        answer = &refusal;
-    if (answer != &refusal && replica_can_take(event.reply)) {
+                                 .channel = (enum channel)(io - client->channels),
+                                 .reply =
+                                     protocol_unpack(OUR_TYPE(check_in_reply), answer, &arena)};
+    if (replica_can_take(event.reply)) {
         run_replica_take(&client->run, event.reply, io->detail);
         client->has_whole_run |= io->detail == RUN_WHOLE;
     } else {
         describe_trouble(&event, &membership->placement.chief, answer, &arena);
-        if (progress)
-            progress_queue_put_back(&membership->progress, progress);
     }
     if (event.channel == CHANNEL_IMMEDIATE)
         client_disconnect(io->http);
@@ -162,10 +144,8 @@ struct chief_client *chief_client_open(struct membership *membership)
 
 void chief_client_close(struct chief_client *client)
 {
-    for (enum channel channel = 0; channel < CHANNELS; channel++) {
+    for (enum channel channel = 0; channel < CHANNELS; channel++)
         client_free(client->channels[channel].http);
-        json_decref(client->channels[channel].progress);
-    }
     timer_free(&client->tick);
     run_replica_free(&client->run);
     member_free(&client->member);

@@ -2,9 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/json_in.h"
-#include "base/json_out.h"
 #include "base/log.h"
+#include "roster/membership/wire.h"
 #include "run_recorder.h"
 #include "run_replica.h"
 #include "runs/job/job_run.h"
@@ -15,20 +14,14 @@ struct member_connection {
     struct chief_server *server;
 };
 
-/* A large part of a reply that every member is sent alike, and so is written only once. */
-struct shared_json {
-    struct buf text;
-    uint64_t revision;
-};
-
 struct chief_server {
     struct membership *membership;
     struct chief chief;
     struct run_recorder recorder;
     struct member_connection *connections; /* by rank */
     struct timer tick, late_review;
-    uint64_t tick_at, own_sequence, own_evidence_revision;
-    struct shared_json first_failure, diagnosis;
+    uint64_t tick_at, own_sequence;
+    struct workload_mark own_mark;
     uint64_t logged_attempt;
     bool has_logged_finish, has_logged_verdict;
 };
@@ -104,35 +97,23 @@ static void on_connection_closed(struct connection_owner *owner, bool hung_up)
                                       .hung_up = hung_up});
 }
 
-static void apply(struct chief_server *server, const CheckIn *check_in, const char *ip,
-                  json_t *progress)
-{
-    if (progress)
-        run_recorder_take_progress(&server->recorder, check_in->rank, progress);
-    step(server,
-         (struct chief_event){
-             .type = CHIEF_CHECK_IN, .check_in = check_in, .ip = ip, .brings_progress = progress});
-}
-
 bool chief_server_check_self_in(struct chief_server *server, struct error *err)
 {
     struct membership *membership = server->membership;
     AUTO_ARENA struct arena arena = {0};
-    CheckIn *check_in = check_in_new(&membership->placement, &membership->workload,
-                                     server->chief.instance, membership_now(membership), &arena);
+    CheckIn *check_in =
+        check_in_new(&membership->placement, &membership->workload, server->own_mark,
+                     server->chief.instance, membership_now(membership), &arena);
     check_in->sequence = ++server->own_sequence;
-    if (server->own_evidence_revision != membership->workload.evidence_revision)
-        check_in->evidence =
-            workload_evidence(&membership->workload, membership_now(membership), &arena);
-    server->own_evidence_revision = membership->workload.evidence_revision;
-    json_auto_t *progress = progress_queue_take(&membership->progress);
-    apply(server, check_in, "127.0.0.1", progress);
+    server->own_mark = workload_mark_of(&membership->workload);
+    step(server,
+         (struct chief_event){.type = CHIEF_CHECK_IN, .check_in = check_in, .ip = "127.0.0.1"});
     return run_recorder_flush(&server->recorder, err);
 }
 
 bool chief_server_note_direct_progress(struct chief_server *server, struct error *err)
 {
-    printed_note_post(&server->chief, membership_now(server->membership));
+    steps_note_post(&server->chief, membership_now(server->membership));
     return run_recorder_drop_printed_total(&server->recorder, err);
 }
 
@@ -161,8 +142,6 @@ void chief_server_close(struct chief_server *server)
     timer_free(&server->late_review);
     run_recorder_free(&server->recorder);
     chief_free(&server->chief);
-    buf_free(&server->first_failure.text);
-    buf_free(&server->diagnosis.text);
     free(server->connections);
     free(server);
 }
@@ -228,21 +207,19 @@ static void keep(struct chief_server *server, struct http_request *request, cons
 static bool receive(struct chief_server *server, struct http_request *request, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    json_auto_t *body = http_json_body(request, err);
-    const CheckIn *check_in = body ? check_in_read(body, &arena, err) : NULL;
-    if (!check_in)
+    CheckIn *check_in = protocol_read_body(OUR_TYPE(check_in), request, &arena, err);
+    if (!check_in || !check_in_bound(check_in, &arena, err))
         return false;
-    json_t *progress = json_in_get(body, "progress");
     if (!check_in->rank)
         return fail(err, ERR_CONFLICT, "rank: 0 is the chief itself");
-    if (progress && !json_is_object(progress))
-        return json_in_mismatch("progress", "an object", progress, err);
     if (!chief_admits(&server->chief, check_in, http_peer_address(request), err)) {
         step(server, (struct chief_event){.type = CHIEF_REFUSAL, .check_in = check_in});
         return false;
     }
     learn_own_address(server, request);
-    apply(server, check_in, http_peer_address(request), progress);
+    step(server, (struct chief_event){.type = CHIEF_CHECK_IN,
+                                      .check_in = check_in,
+                                      .ip = http_peer_address(request)});
 
     struct member_connection *connection = &server->connections[check_in->rank];
     connection->server = server;
@@ -261,35 +238,6 @@ static void receive_late(struct http_request *request, void *context)
     struct error ignored;
     if (membership->server)
         receive(membership->server, request, &ignored);
-}
-
-static void add_shared(struct buf *out, const char *key, const void *message,
-                       struct shared_json *shared, uint64_t revision)
-{
-    if (!message)
-        return;
-    if (!shared->text.size || shared->revision != revision) {
-        shared->text.size = 0;
-        shared->revision = revision;
-        protocol_write(&shared->text, message);
-    }
-    json_out_key(out, key);
-    json_out_raw(out, shared->text.data, shared->text.size);
-}
-
-static void write_reply(struct chief_server *server, const CheckInReply *reply, struct buf *out)
-{
-    /* A member that watches the rows gets a fuller diagnosis than the others. */
-    const Diagnosis *brief = HAS(reply, rows_since) ? NULL : reply->diagnosis;
-    CheckInReply rest = *reply;
-    rest.first_failure = NULL;
-    rest.diagnosis = brief ? NULL : reply->diagnosis;
-    protocol_write(out, &rest);
-    out->size--;
-    add_shared(out, "first_failure", reply->first_failure, &server->first_failure,
-               reply->broadcast_revision);
-    add_shared(out, "diagnosis", brief, &server->diagnosis, reply->diagnosis_revision);
-    buf_putc(out, '}');
 }
 
 bool chief_server_serve(struct chief_server *server, struct http_request *request,
@@ -314,6 +262,6 @@ bool chief_server_serve(struct chief_server *server, struct http_request *reques
     reply->run = run_replica_changes(server->membership->parts.store, job_run(server), check_in,
                                      check_in->chief == server->chief.instance, &arena);
     struct buf out = {0};
-    write_reply(server, reply, &out);
-    return http_reply(request, 200, TYPE_JSON, &out);
+    message_pack(&out, reply);
+    return http_reply(request, 200, TYPE_PROTOBUF, &out);
 }

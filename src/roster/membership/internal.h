@@ -1,19 +1,27 @@
 /* What the files of the membership component share. */
 #pragma once
 
-#include "progress_queue.h"
 #include "roster/member.h"
 #include "roster/membership/membership.h"
 
 #define NO_TOKEN_FOR_CHIEF                                                                         \
     "there is no roster: check-ins between hosts need ROLLCALL_TOKEN or --token-file"
 
+/* The `rollcall run` that attached last. */
+struct attached_run {
+    bool is_attached;
+    uint64_t command, sequence, evidence_revision;
+    char *cannot_wait;
+    void (*on_change)(void *context); /* NULL unless we are embedded in it */
+    void *context;
+};
+
 struct membership {
     struct membership_parts parts;
     uint64_t clock_offset;
     struct workload workload;
-    struct progress_queue progress;
-    struct connection_owner attachment; /* of `rollcall run` */
+    struct attached_run run;
+    struct connection_owner attachment; /* its connection, unless we are embedded in it */
 
     struct placement placement;
     struct chief_server *server; /* at most one of these two */
@@ -34,9 +42,6 @@ struct membership {
 };
 
 /* The wall clock as it was at the start, carried on by the steady one. */
-/* NULL unless the chief is of another release. */
-const char *membership_why_no_barrier(const struct membership *membership);
-
 uint64_t membership_now(const struct membership *membership);
 
 /* Never 0, and exact in any JSON parser. */

@@ -11,8 +11,6 @@
 #include "runs/job/job_run.h"
 #include "saved_state.h"
 
-/* How long an answer waits for the chief, or a chief's for its members, before making do. */
-#define CHIEF_PATIENCE (2 * SECOND)
 #define GOODBYE_TIME (500 * MILLISECOND)
 
 uint64_t membership_now(const struct membership *membership)
@@ -195,15 +193,26 @@ static bool may_stop(const struct membership *membership)
 void membership_on_acknowledgement(struct membership *membership)
 {
     hold_queue_review(&membership->local_holds);
+    hold_queue_review(&membership->attachments);
+    if (membership->run.on_change)
+        membership->run.on_change(membership->run.context);
     if (membership->stop_deadline.due && may_stop(membership))
         timer_start(&membership->stop_deadline, 0);
 }
 
 void membership_on_change(struct membership *membership)
 {
-    hold_queue_review(&membership->attachments);
     membership->parts.on_change(membership->parts.context);
     membership_on_acknowledgement(membership);
+}
+
+static bool has_shared_world(const struct membership *membership)
+{
+    const Evidence *evidence = membership->workload.evidence.message;
+    for (size_t i = 0; evidence && !evidence->is_own_world && i < evidence->n_processes; i++)
+        if (evidence->processes[i]->has_joined || evidence->processes[i]->world_size)
+            return true;
+    return false;
 }
 
 void membership_stop(struct membership *membership, void (*done)(void *), void *context)
@@ -220,11 +229,9 @@ void membership_stop(struct membership *membership, void (*done)(void *), void *
     if (membership->parts.config->is_embedded && membership->workload.state == MEMBER_FAILED &&
         patience > CHIEF_PATIENCE)
         patience = CHIEF_PATIENCE;
-    /* A task that needs none of the others must not keep its place in the scheduler for them. */
-    const Evidence *evidence = membership->workload.evidence.message;
-    if (evidence && evidence->is_own_world && membership->workload.command.skips_barrier &&
-        membership->parts.config->is_embedded && patience > GOODBYE_TIME)
-        patience = GOODBYE_TIME;
+    if (membership->parts.config->lingers_only_for_its_world && !has_shared_world(membership) &&
+        patience > CHIEF_PATIENCE)
+        patience = CHIEF_PATIENCE;
     if (present)
         log_info("staying up to --linger for the %zu members that are still present", present);
     timer_start(&membership->stop_deadline, may_stop(membership) ? 0 : patience);
@@ -245,7 +252,7 @@ void membership_free(struct membership *membership)
     hold_queue_free(&membership->attachments);
     timer_free(&membership->stop_deadline);
     timer_free(&membership->orphan_check);
-    progress_queue_free(&membership->progress);
+    membership_detach(membership);
     workload_free(&membership->workload);
     kept_set(&membership->own_verdict, NULL);
     free(membership);

@@ -49,7 +49,7 @@ bool membership_end_work(struct membership *membership, struct exit_status statu
     if (!workload_would_end(workload, status))
         return true;
     /* A refused `run` would be taken to have vanished, which is worse than a lost record. */
-    if (!membership->attachment.connection && status.exit_code != NO_CODE &&
+    if (!membership->run.is_attached && status.exit_code != NO_CODE &&
         !state_dir_check_works(membership->parts.state_dir, err))
         return false;
     workload_end(workload, &(struct outcome){status, (char *)detail, membership_now(membership)});
@@ -59,59 +59,39 @@ bool membership_end_work(struct membership *membership, struct exit_status statu
     return true;
 }
 
-bool membership_take_evidence(struct membership *membership, json_t *body, bool is_urgent,
-                              struct error *err)
+/* As far as this member and its copy of the run can tell. */
+static bool check_metric_names(const struct membership *membership, const ProgressReport *report,
+                               struct arena *arena, struct error *err)
 {
-    AUTO_ARENA struct arena arena = {0};
-    Evidence *evidence = protocol_read(OUR_TYPE(evidence), body, &arena, err);
-    if (!evidence)
-        return false;
-    if (!workload_take_evidence(&membership->workload, evidence, membership_now(membership)))
-        return fail(err, ERR_CONFLICT, "command: no such command is attached to this sidecar");
-    /* Otherwise it goes with a member's next check-in. */
-    if (is_urgent || membership->server)
-        membership_announce(membership);
-    return true;
+    const ProgressReport *known = membership->workload.progress.message;
+    const ProgressReport *all = progress_merge(known, report, 0, arena);
+    if (known && all->n_metrics == known->n_metrics)
+        return true;
+    const struct store *replica = membership_replica_store(membership);
+    const struct run *run =
+        store_find(replica ? replica : membership->parts.store, membership_run_id(membership));
+    const struct part *part = run ? run_part(run, PART_PROGRESS) : NULL;
+    const Progress *stored = part ? part_unpack(part, arena) : NULL;
+    ProgressReport *names = progress_report_new(stored ? stored->n_metrics : 0, arena);
+    for (size_t i = 0; stored && i < stored->n_metrics; i++)
+        progress_add_metric(names, stored->metrics[i]->name, arena);
+    return progress_check(progress_merge(names, all, 0, arena), err);
 }
 
 bool membership_report_progress(struct membership *membership, json_t *body, struct error *err)
 {
     membership_wake(membership);
-    const struct store *replica = membership_replica_store(membership);
-    const struct run *run =
-        store_find(replica ? replica : membership->parts.store, membership_run_id(membership));
-    struct progress_report report;
-    if (!membership_roster(membership, err) ||
-        !progress_queue_add(&membership->progress, body, run, &report, err))
+    AUTO_ARENA struct arena arena = {0};
+    ProgressReport *report =
+        membership_roster(membership, err) ? progress_read(body, &arena, err) : NULL;
+    if (!report || !check_metric_names(membership, report, &arena, err))
         return false;
     if (!json_object_size(body))
         return true;
-    struct workload *workload = &membership->workload;
-    if (report.step >= 0 || !workload->progress_at)
-        workload->step = report.step;
-    workload->progress_at = membership_now(membership);
-    /* A member's report can wait for its next check-in. A chief may have no live run to put it in.
-     */
+    workload_take_progress(&membership->workload, report, membership_now(membership));
+    /* A member's can wait for its next check-in. A chief may have no live run to put it in. */
     return !membership->server || chief_server_check_self_in(membership->server, err) ||
            err->kind == ERR_NOT_FOUND || err->kind == ERR_CONFLICT;
-}
-
-bool membership_take_printed(struct membership *membership, json_t *body, struct error *err)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct workload *workload = &membership->workload;
-    const PrintedProgress *printed = protocol_read(OUR_TYPE(printed_progress), body, &arena, err);
-    if (!printed)
-        return false;
-    if (!printed->command || printed->command != workload->command.id)
-        return fail(err, ERR_CONFLICT, "command: no such command is attached to this sidecar");
-    if (!workload->printed_at || printed->stamp != workload->printed.stamp)
-        workload->printed_at = membership_now(membership);
-    workload->printed = *printed;
-    /* Otherwise it goes with a member's next check-in. */
-    if (membership->server)
-        membership_announce(membership);
-    return true;
 }
 
 bool membership_note_direct_progress(struct membership *membership, struct error *err)
@@ -126,5 +106,6 @@ enum member_state membership_state(const struct membership *membership)
 
 int64_t membership_step(const struct membership *membership)
 {
-    return membership->workload.progress_at ? membership->workload.step : -1;
+    const ProgressReport *progress = membership->workload.progress.message;
+    return progress ? progress->step : -1;
 }

@@ -21,7 +21,7 @@ bool run_recorder_keeps_run(const struct run_recorder *recorder)
     return !recorder->is_concluded && (chief->roster.expected > 1 || chief->holders[0].pid);
 }
 
-static bool store_progress(struct run_recorder *recorder, struct progress_report report,
+static bool store_progress(struct run_recorder *recorder, const ProgressReport *report,
                            struct error *err)
 {
     struct store *store = recorder->membership->parts.store;
@@ -48,47 +48,20 @@ bool run_recorder_drop_printed_total(struct run_recorder *recorder, struct error
     return store_put(store, progress, err) || store_rollback(store);
 }
 
-static bool record_printed(struct run_recorder *recorder, struct error *err)
-{
-    struct chief *chief = recorder->chief;
-    long slowest = roster_lowest_step_rank(&chief->roster);
-    int64_t total = slowest == NO_RANK ? 0 : chief->holders[slowest].printed.total_steps;
-    struct metric_report loss = {.name = "loss", .value = chief->printed.loss};
-    struct progress_report report = {.step = -1,
-                                     .total_steps = total > 0 ? total : -1,
-                                     .percent = -1,
-                                     .seconds_left = -1,
-                                     .metrics = &loss,
-                                     .metric_count = chief->printed.is_loss_unrecorded};
-    if (chief->printed.loss_rank)
-        report.step = chief->roster.members[chief->printed.loss_rank - 1].step;
-    chief->printed.is_unrecorded = chief->printed.is_loss_unrecorded = false;
-    if (total <= 0 && !run_recorder_drop_printed_total(recorder, err))
-        return false;
-    recorder->has_printed_total = total > 0;
-    return store_progress(recorder, report, err);
-}
-
 static bool record_progress(struct run_recorder *recorder, struct error *err)
 {
-    if (recorder->chief->printed.is_unrecorded && !record_printed(recorder, err))
-        return false;
-    if (!recorder->has_new_progress)
-        return true;
-    recorder->has_new_progress = false;
-    json_auto_t *body = recorder->lead_progress ? recorder->lead_progress : must(json_object());
-    recorder->lead_progress = NULL;
-
     AUTO_ARENA struct arena arena = {0};
-    struct progress_report report;
-    if (!progress_read(body, &arena, &report, err) ||
-        !run_recorder_drop_printed_total(recorder, err))
+    ProgressReport *report = steps_take_news(recorder->chief, &arena);
+    if (!report)
+        return true;
+    bool has_printed_total = report->is_printed && report->total_steps >= 0;
+    if (!has_printed_total && !run_recorder_drop_printed_total(recorder, err))
         return false;
+    recorder->has_printed_total = has_printed_total;
     if (store_progress(recorder, report, err))
         return true;
-    /* Members cannot see each other's metrics, which together may be too many. Steps still count.
-     */
-    report.metric_count = 0;
+    /* Members cannot see each other's metrics, which together may be too many. Steps count. */
+    report->n_metrics = 0;
     return err->kind == ERR_TOO_LARGE && store_progress(recorder, report, err);
 }
 
@@ -198,8 +171,7 @@ void run_recorder_init(struct run_recorder *recorder, struct membership *members
         .membership = membership,
         .chief = chief,
         .recorded_attempt = chief->begun_attempt,
-        .attempt_receipt = {.on_settled = on_attempt_settled, .context = recorder},
-        .lead_rank = chief->roster.expected - 1};
+        .attempt_receipt = {.on_settled = on_attempt_settled, .context = recorder}};
     membership->recording = (struct receipt){.on_settled = on_settled, .context = recorder};
     timer_init(&recorder->delay, membership->parts.loop, on_delay, recorder);
 }
@@ -209,17 +181,6 @@ void run_recorder_free(struct run_recorder *recorder)
     receipt_cancel(&recorder->membership->recording);
     receipt_cancel(&recorder->attempt_receipt);
     timer_free(&recorder->delay);
-    json_decref(recorder->lead_progress);
-}
-
-void run_recorder_take_progress(struct run_recorder *recorder, size_t rank, json_t *body)
-{
-    recorder->has_new_progress = true;
-    if (rank <= recorder->lead_rank ||
-        recorder->chief->roster.members[recorder->lead_rank].state != MEMBER_PRESENT) {
-        recorder->lead_rank = rank;
-        progress_bodies_merge(&recorder->lead_progress, body);
-    }
 }
 
 void run_recorder_act(struct run_recorder *recorder, const struct chief_actions *actions)
@@ -227,7 +188,7 @@ void run_recorder_act(struct run_recorder *recorder, const struct chief_actions 
     recorder->is_stale |= actions->record_soon;
     if (actions->record_now)
         record_run(recorder, false);
-    bool has_progress = recorder->has_new_progress || recorder->chief->printed.is_unrecorded;
+    bool has_progress = recorder->chief->steps.has_news;
     if (run_recorder_keeps_run(recorder) && (recorder->is_stale || has_progress))
         timer_start_by(&recorder->delay, update_delay(recorder));
 }

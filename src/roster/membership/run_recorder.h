@@ -13,11 +13,6 @@ struct run_recorder {
     struct receipt attempt_receipt;
     uint64_t earlier_attempt;
     bool is_stale, has_warned, is_concluded;
-
-    /* The run's metrics are those of the lowest rank that reports any progress. */
-    size_t lead_rank;
-    json_t *lead_progress;
-    bool has_new_progress;
     bool has_printed_total; /* the total in the run is one that was printed */
 };
 
@@ -27,9 +22,6 @@ void run_recorder_free(struct run_recorder *recorder);
 
 /* A lone sidecar is no job until work is attached to it. */
 bool run_recorder_keeps_run(const struct run_recorder *recorder);
-
-/* Call before the check-in that brought it is applied, since that may end the run. */
-void run_recorder_take_progress(struct run_recorder *recorder, size_t rank, json_t *body);
 
 /* A total outlasts its report, and a printed one may not fit later steps. Leaves the change open.
  */

@@ -18,7 +18,7 @@ static void *load(const struct membership *membership, const char *key, const Me
 {
     const char *text = state_dir_metadata(membership->parts.state_dir, key);
     struct error ignored;
-    return text ? protocol_parse(type, text, arena, &ignored) : NULL;
+    return text ? own_json_parse(type, text, arena, &ignored) : NULL;
 }
 
 /* A `run` is new work by nature, so its own sidecar takes nothing up, and leaves nothing to be. */
@@ -190,7 +190,7 @@ void saved_state_set_outcome(struct membership *membership)
     SET_TEXT(&outcome, detail, ended->outcome.detail);
     SET_TEXT(&outcome, job, own_job(membership));
     AUTO_BUF struct buf text = {0};
-    protocol_write(&text, &outcome);
+    own_json_write(&text, &outcome);
     state_dir_keep(membership->parts.state_dir, OUTCOME_KEY, buf_text(&text));
 }
 
@@ -200,6 +200,6 @@ void saved_state_set_roster(struct membership *membership, const struct chief *c
         return;
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUF struct buf text = {0};
-    protocol_write(&text, chief_save(chief, &arena));
+    own_json_write(&text, chief_save(chief, &arena));
     store_set_metadata(membership->parts.store, ROSTER_KEY, buf_text(&text));
 }

@@ -143,9 +143,3 @@ struct execution membership_execution(struct membership *membership)
         execution.unrecorded_verdict = verdict;
     return execution;
 }
-
-const char *membership_why_no_barrier(const struct membership *membership)
-{
-    const struct member *member = member_of(membership);
-    return member && member->has_foreign_chief ? member->error : NULL;
-}

@@ -310,12 +310,10 @@ bool job_run_abandon(struct store *store, const char *id, const char *why, uint6
 }
 
 bool job_run_report_progress(struct store *store, const struct roster *roster,
-                             struct progress_report report, uint64_t now, struct error *err)
+                             const ProgressReport *report, uint64_t now, struct error *err)
 {
     const struct run *run = store_get(store, job_run_id(roster->job), err);
     long last = roster_lowest_step_rank(roster);
-    report.has_lowest_step = last != NO_RANK;
-    report.lowest_step = report.has_lowest_step ? roster->members[last].step : 0;
-    report.slowest_rank = roster->straggler;
-    return run && progress_apply(store, run, &report, now, err);
+    struct job_pace pace = {last == NO_RANK ? -1 : roster->members[last].step, roster->straggler};
+    return run && progress_apply(store, run, report, pace, now, err);
 }

@@ -153,9 +153,11 @@ static void recognise_coordinator(struct detection *d)
 
 static void check_rank(struct detection *d, const struct fact *rank, const struct fact *count)
 {
-    if (rank->source && count->source && rank->number >= count->number)
-        reject(d, rank->source, "rank %ld " RANK_OUT_OF_RANGE ": %s gives a count of %ld",
-               rank->number, count->source, count->number);
+    if (d->failed || !rank->source || !count->source || rank->number < count->number)
+        return;
+    reject(d, rank->source, "rank %ld is out of range: %s gives a count of %ld", rank->number,
+           count->source, count->number);
+    d->err->code = CODE_RANK_OUT_OF_RANGE;
 }
 
 static void check_facts(struct detection *d)

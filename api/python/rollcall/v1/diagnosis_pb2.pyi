@@ -260,7 +260,8 @@ class Note(_message.Message):
     def __init__(self, kind: _Optional[_Union[Note.Kind, str]] = ..., text: _Optional[str] = ..., members: _Optional[str] = ...) -> None: ...
 
 class Observation(_message.Message):
-    __slots__ = ["gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "moves", "parent", "rank", "sample", "activity", "ticks", "uses_gpu", "versions", "waiting_ticks", "world_size"]
+    __slots__ = ["activity", "gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "moves", "parent", "rank", "sample", "ticks", "uses_gpu", "versions", "waiting_ticks", "world_size"]
+    ACTIVITY_FIELD_NUMBER: _ClassVar[int]
     GPU_IDS_FIELD_NUMBER: _ClassVar[int]
     HAS_JOINED_FIELD_NUMBER: _ClassVar[int]
     HAS_TRAINED_FIELD_NUMBER: _ClassVar[int]
@@ -271,12 +272,12 @@ class Observation(_message.Message):
     PARENT_FIELD_NUMBER: _ClassVar[int]
     RANK_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
-    STIRS_FIELD_NUMBER: _ClassVar[int]
     TICKS_FIELD_NUMBER: _ClassVar[int]
     USES_GPU_FIELD_NUMBER: _ClassVar[int]
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
     WAITING_TICKS_FIELD_NUMBER: _ClassVar[int]
     WORLD_SIZE_FIELD_NUMBER: _ClassVar[int]
+    activity: int
     gpu_ids: _containers.RepeatedScalarFieldContainer[int]
     has_joined: bool
     has_trained: bool
@@ -287,7 +288,6 @@ class Observation(_message.Message):
     parent: int
     rank: int
     sample: Sample
-    activity: int
     ticks: int
     uses_gpu: bool
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
@@ -336,11 +336,11 @@ class Process(_message.Message):
     def __init__(self, pid: _Optional[int] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., is_suspended: bool = ..., gone_ns: _Optional[int] = ..., is_observed: bool = ..., is_only_observed: bool = ..., has_joined: bool = ..., gpu_ids: _Optional[_Iterable[int]] = ..., still_since_ns: _Optional[int] = ..., is_idle: bool = ..., is_mute: bool = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., waiting_percent: _Optional[int] = ..., least_waiting_percent: _Optional[int] = ..., world_size: _Optional[int] = ..., uses_gpu: bool = ..., hides_waits: bool = ...) -> None: ...
 
 class Sample(_message.Message):
-    __slots__ = ["exception", "groups", "is_elsewhere", "is_compiling", "is_gpu_stuck", "is_waiting", "may_be_waiting", "stack", "uses_p2p"]
+    __slots__ = ["exception", "groups", "is_compiling", "is_elsewhere", "is_gpu_stuck", "is_waiting", "may_be_waiting", "stack", "uses_p2p"]
     EXCEPTION_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
-    IS_APART_FIELD_NUMBER: _ClassVar[int]
     IS_COMPILING_FIELD_NUMBER: _ClassVar[int]
+    IS_ELSEWHERE_FIELD_NUMBER: _ClassVar[int]
     IS_GPU_STUCK_FIELD_NUMBER: _ClassVar[int]
     IS_WAITING_FIELD_NUMBER: _ClassVar[int]
     MAY_BE_WAITING_FIELD_NUMBER: _ClassVar[int]
@@ -348,8 +348,8 @@ class Sample(_message.Message):
     USES_P2P_FIELD_NUMBER: _ClassVar[int]
     exception: str
     groups: _containers.RepeatedCompositeFieldContainer[GroupCount]
-    is_elsewhere: bool
     is_compiling: bool
+    is_elsewhere: bool
     is_gpu_stuck: bool
     is_waiting: bool
     may_be_waiting: bool

@@ -13,8 +13,6 @@
 
 #include "evidence/observer/loading.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-
 static struct real_functions {
     __typeof__(execve) *execve, *execvpe;
     __typeof__(posix_spawn) *posix_spawn, *posix_spawnp;
