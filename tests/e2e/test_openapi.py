@@ -170,8 +170,8 @@ def test_a_field_that_is_always_there_is_required():
         "namespace", "labels",
         # Of an imported record in a snapshot.
         "schema_version", "ray_train_version", "train_run_panels", "train_worker_panels",
-        # Of an answer to `rollcall run`.
-        "waiting_for", "member", "placement", "cannot_wait", "warnings", "variables"}
+        # Of a problem.
+        "code"}
 
 
 def test_the_check_refuses_a_missing_a_mistyped_and_an_unknown_field(new_job):
