@@ -2,8 +2,9 @@
 
 JAX_PACKAGES := python=3.11 jax=0.10.2 jaxlib=0.10.2=cpu*
 LIGHTNING_PACKAGES = $(TORCH_PACKAGES) lightning=2.6.6
+FAULTS_BINARY := rollcall
 
-.PHONY: jax-programs lightning-programs faults faults-gpu
+.PHONY: jax-programs lightning-programs faults faults-gpu record-faults
 
 jax-programs:
 	@.make/need-conda $(TOOLS)/jax $(foreach package,$(JAX_PACKAGES),'$(package)')
@@ -14,7 +15,8 @@ lightning-programs:
 faults: torch-programs jax-programs lightning-programs ## Score the diagnosis on real faults (needs micromamba; try ARGS=-h)
 	@.make/need $(BUILD_PACKAGES) python3
 	@$(SUBMAKE) all
-	PYTHONPATH=tests ROLLCALL_BINARY=$(BUILD)/rollcall TORCH_BIN=$(abspath $(TOOLS))/torch/bin \
+	PYTHONPATH=tests ROLLCALL_BINARY=$(BUILD)/$(FAULTS_BINARY) \
+		TORCH_BIN=$(abspath $(TOOLS))/torch/bin \
 		JAX_BIN=$(abspath $(TOOLS))/jax/bin LIGHTNING_BIN=$(abspath $(TOOLS))/lightning/bin \
 		$(PYTHON) -B -m faults --out $(BUILD)/faults $(ARGS)
 
@@ -23,6 +25,12 @@ faults-gpu: ## Score the diagnosis under NCCL on one GPU, with the python3 on PA
 	@[ -x $(BUILD)/static/rollcall ] || $(MAKE) --no-print-directory static
 	PYTHONPATH=tests ROLLCALL_BINARY=$(BUILD)/static/rollcall \
 		python3 -B -m faults.gpu --out $(BUILD)/faults-gpu $(ARGS)
+
+record-faults: ## Record the evidence of one round of faults, which the unit tests replay
+	@$(SUBMAKE) $(BUILD)/rollcall-recording
+	rm -rf $(BUILD)/faults
+	$(MAKE) faults FAULTS_BINARY=rollcall-recording ARGS="--runs 1 --keep"
+	$(PYTHON) tests/faults/keep_evidence.py $(BUILD)/faults >tests/vectors/evidence.jsonl
 
 $(BUILD)/rollcall-recording: $(MAIN_OBJECT) $(BUILD)/tests/faults/record.o $(BUILD)/librollcall.a
 	$(LINK) -Wl,--wrap=diagnose -o $@ $^ $(LIBS)

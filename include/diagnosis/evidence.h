@@ -1,7 +1,7 @@
 /* Keeping evidence that came from another process. */
 #pragma once
 
-#include "diagnosis/messages.h"
+#include "diagnosis/kinds.h"
 
 enum { MAX_FINDINGS = 256, MAX_PROCESSES_LISTED = 256, MAX_FINDINGS_WITH_OUTPUT = 8 };
 
@@ -16,3 +16,7 @@ void evidence_take_time(Evidence *evidence, uint64_t now);
 
 /* Whether it has errors, and each one is a lost peer, a timeout or a stop from outside. */
 bool evidence_is_only_a_victims(const Evidence *evidence);
+
+/* Whether its processes are a launcher's ranks. Otherwise its one process ends as the member does.
+ */
+bool evidence_has_launched_ranks(const Evidence *evidence);

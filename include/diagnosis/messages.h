@@ -36,13 +36,3 @@ static inline long diagnosis_straggler(const Diagnosis *diagnosis)
                     HAS(diagnosis->cause, member);
     return is_named ? (long)diagnosis->cause->member : -1;
 }
-
-static inline bool kind_is_external(Kind kind)
-{
-    return kind >= KIND(STOPPED_BY_LAUNCHER);
-}
-
-static inline bool kind_is_victims(Kind kind)
-{
-    return kind >= KIND(PEER_LOST) && !kind_is_external(kind);
-}

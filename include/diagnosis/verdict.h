@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "diagnosis/messages.h"
+#include "diagnosis/kinds.h"
 
 struct inquiry {
     const char *job; /* may be NULL */
@@ -25,3 +25,19 @@ Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena);
 
 /* Whether the member is in any of its groups. */
 bool diagnosis_involves(const Diagnosis *diagnosis, long member);
+
+/* Whether its cause is counted against a machine. */
+bool diagnosis_may_blame_machine(const Diagnosis *diagnosis);
+
+/* Of two verdicts on one attempt, that of the higher authority wins. */
+enum authority {
+    AUTHORITY_NONE, /* it tells of no failure or stop */
+    AUTHORITY_NO_CAUSE,
+    AUTHORITY_ON_ANOTHER, /* a member's, which sees little, and knows most about itself */
+    AUTHORITY_ON_ITSELF,
+    AUTHORITY_OF_CHIEF,
+    AUTHORITY_FINAL,
+};
+
+/* Takes NULL too. */
+enum authority diagnosis_authority(const Diagnosis *diagnosis);

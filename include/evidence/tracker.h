@@ -36,8 +36,7 @@ bool tracker_is_own_world(const struct tracker *tracker);
 /* The job has failed, so every process's stack is wanted, however short its pause. */
 void tracker_note_failure(struct tracker *tracker, bool has_failed);
 
-/* A stall has ended by itself, so this job has long pauses, and the next must be longer to count.
- */
+/* A stall has ended by itself, so this job has long pauses, and the next must be longer. */
 void tracker_note_recovery(struct tracker *tracker);
 
 /* Adds to the processes that the evidence has. Borrows from the tracker. */

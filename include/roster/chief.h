@@ -16,7 +16,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "roster/fate.h"
+#include "diagnosis/settling.h"
+#include "roster/kept_report.h"
 #include "roster/placement.h"
 #include "roster/steps.h"
 
@@ -66,7 +67,7 @@ struct rank_holder {
     bool stops_on_failure, skips_barrier;
     unsigned traits;
 
-    struct fate fate;
+    struct kept_report report;
     bool keeps_output; /* it is one of the few whose evidence is kept whole */
     bool is_survivor;  /* its command has been running since an earlier attempt */
 
@@ -91,18 +92,22 @@ struct gaps {
     uint64_t longest;
 };
 
-/* The attempt's diagnosis, and when to make it again. */
-struct casefile {
-    struct kept diagnosis;
-    struct kept previous;  /* of the last attempt that is over */
-    struct kept inherited; /* an earlier chief's final verdict, made with more evidence */
-    struct kept stall;     /* the verdict on a stall that goes on, or has only just ended */
-    uint64_t stall_ended_at;
-    uint64_t revision, judged_revision;
-    uint64_t due, last_evidence_at, failed_at;
+/* When to make the attempt's verdict again from the members' reports. */
+struct judging {
+    uint64_t revision, judged_revision, due;
     size_t members_with_output[2];
-    bool is_stale, is_settled, has_waiting_command;
+    bool is_stale, has_waiting_command;
     bool is_closed; /* the attempt is over, and the next has not begun */
+};
+
+/* A ticket names one opening of the barrier. Each is 0 if there is none. */
+struct tickets {
+    uint64_t offered, opened, inherited;
+};
+
+struct cached_text {
+    struct buf text;
+    uint64_t revision, made_at;
 };
 
 struct chief {
@@ -122,19 +127,18 @@ struct chief {
     uint64_t attempt_began_at;
     struct job_steps steps;
     size_t tally[TRAITS];
-    uint64_t offered_ticket, opened_ticket, inherited_ticket;
+    struct tickets tickets;
     uint64_t unfinished_line; /* of an earlier chief's command that nobody heard finish, or 0 */
 
     struct failure certain_failure; /* the earliest failure that is more than presumed */
     struct buf last_failure;        /* the first failure of the attempt before, in words */
     struct gaps gaps;
-    struct casefile casefile;
+    struct judging judging;
+    struct verdicts verdicts;
 
     uint64_t broadcast_revision; /* goes up with each change that every member must hear at once */
     uint64_t state_revision;     /* the roster's revision when a member's state last changed */
-    struct buf missing_text, barrier_text;
-    uint64_t missing_text_revision, barrier_text_revision;
-    uint64_t missing_text_at, barrier_text_at;
+    struct cached_text missing, obstacles;
 };
 
 struct chief_event {

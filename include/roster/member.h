@@ -42,7 +42,7 @@ struct member {
     uint64_t watch_until;
 
     uint64_t heard_at, silence_at;
-    enum member_state chief_fate; /* what we conclude at `silence_at` */
+    enum member_state presumed_chief_state; /* what we conclude at `silence_at` */
     bool was_out_of_touch, was_refused, has_foreign_chief;
     bool is_cut_off; /* the trouble has lasted for --lost-after, or is one that does not pass */
     struct workload_mark delivered;

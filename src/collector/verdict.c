@@ -1,21 +1,10 @@
 /* A verdict that the chief's own run lacks: a member's, or one that the chief's disk refused. */
 #include <inttypes.h>
 
+#include "diagnosis/verdict.h"
 #include "merging.h"
 #include "runs/history.h"
 #include "runs/lifecycle.h"
-
-/* Each member sees only a little, and knows most about itself. */
-static int authority_of(const Diagnosis *diagnosis)
-{
-    if (!diagnosis || !diagnosis_is_bad(diagnosis))
-        return 0;
-    if (!diagnosis->cause)
-        return 1;
-    if (!diagnosis->reporter)
-        return diagnosis->is_final ? 5 : 4;
-    return HAS(diagnosis->cause, member) && diagnosis->cause->member == diagnosis->reporter ? 3 : 2;
-}
 
 static bool end_attempt(struct merging *merging, const Diagnosis *verdict, bool has_failed)
 {
@@ -60,7 +49,7 @@ bool verdict_merge(struct merging *merging)
 {
     const Snapshot *snapshot = merging->snapshot;
     Diagnosis *verdict = snapshot->n_diagnoses == 1 ? snapshot->diagnoses[0] : NULL;
-    if (!authority_of(verdict))
+    if (!diagnosis_authority(verdict))
         return fail(merging->err, ERR_MALFORMED,
                     "diagnoses: expected one that has failed or stopped, in a verdict");
     if (!ensure_run(merging))
@@ -75,8 +64,8 @@ bool verdict_merge(struct merging *merging)
     const struct run *run = merged_run(merging);
     const struct part *known = run_find_part(run, PART_DIAGNOSIS, verdict->attempt_id);
     bool is_late = known && known != run_latest_diagnosis(run);
-    if (is_late ||
-        authority_of(verdict) <= authority_of(known ? part_unpack(known, merging->arena) : NULL))
+    if (is_late || diagnosis_authority(verdict) <=
+                       diagnosis_authority(known ? part_unpack(known, merging->arena) : NULL))
         return true;
     if (verdict->state == DIAGNOSIS_STATE(FAILED))
         merging->failure = verdict;

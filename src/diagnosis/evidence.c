@@ -54,7 +54,7 @@ static void trim_finding(Finding *finding)
     cut_text(finding->output, MAX_OUTPUT_BYTES);
     cut_text(finding->host, MAX_ID_BYTES);
     trim_stack(finding->stack, &finding->n_stack);
-    if (!finding->kind)
+    if (!kind_facts(finding->kind)->role)
         finding->kind = KIND(UNKNOWN);
 }
 
@@ -75,7 +75,7 @@ void evidence_trim(Evidence *evidence)
         for (size_t i = 0; i < evidence->n_findings; i++) {
             Finding *finding = evidence->findings[i];
             trim_finding(finding);
-            if ((finding->kind >= KIND(PEER_LOST) || finding->was_survived) == victims &&
+            if ((!kind_is_own(finding->kind) || finding->was_survived) == victims &&
                 with_output++ >= MAX_FINDINGS_WITH_OUTPUT)
                 drop_output(finding);
         }
@@ -93,10 +93,18 @@ bool evidence_is_only_a_victims(const Evidence *evidence)
 {
     for (size_t i = 0; i < evidence->n_findings; i++) {
         const Finding *finding = evidence->findings[i];
-        if (finding->kind < KIND(PEER_LOST) || finding->was_survived)
+        if (kind_is_own(finding->kind) || finding->was_survived)
             return false;
     }
     return evidence->n_findings;
+}
+
+bool evidence_has_launched_ranks(const Evidence *evidence)
+{
+    if (evidence->n_processes != 1)
+        return evidence->n_processes;
+    const Process *only = evidence->processes[0];
+    return !only->is_only_observed && (HAS(only, rank) || HAS(only, local_rank));
 }
 
 void evidence_drop_output(Evidence *evidence)

@@ -13,24 +13,6 @@ static bool has_words(const struct subject *subject)
     return subject->finding && HAS(subject->finding, output);
 }
 
-struct selection select_subjects(struct subjects subjects, subject_test *test,
-                                 const struct subject *like, struct arena *arena)
-{
-    struct selection chosen = {0};
-    for (size_t i = 0; i < subjects.count; i++)
-        chosen.count += !subjects.items[i].is_grouped && test(&subjects.items[i], like);
-    chosen.items = arena_array(arena, chosen.count, sizeof *chosen.items);
-    for (size_t i = 0, taken = 0; taken < chosen.count; i++) {
-        struct subject *subject = &subjects.items[i];
-        if (subject->is_grouped || !test(subject, like))
-            continue;
-        chosen.items[taken++] = subject;
-        if (!chosen.first || subject_precedes(subject, chosen.first, 0))
-            chosen.first = subject;
-    }
-    return chosen;
-}
-
 static int compare_numbers(const void *a, const void *b)
 {
     return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
@@ -64,41 +46,40 @@ static const char *host_of(const struct subject *subject)
     return subject->finding ? TEXT_OR_NULL(subject->finding, host) : NULL;
 }
 
-static void name_places(Group *group, struct selection selection, struct arena *arena)
+static void name_places(Group *group, struct subjects subjects)
 {
-    AUTO_FREE long *ranks = xcalloc(selection.count, sizeof *ranks);
-    AUTO_FREE long *members = xcalloc(selection.count, sizeof *members);
-    const char *host = host_of(selection.first),
-               *node = TEXT_OR_NULL(selection.first->member, node);
-    for (size_t i = 0; i < selection.count; i++) {
-        const struct subject *subject = selection.items[i];
+    AUTO_FREE long *ranks = xcalloc(subjects.count, sizeof *ranks);
+    AUTO_FREE long *members = xcalloc(subjects.count, sizeof *members);
+    const char *host = host_of(subjects.first), *node = TEXT_OR_NULL(subjects.first->member, node);
+    for (size_t i = 0; i < subjects.count; i++) {
+        const struct subject *subject = subjects.items[i];
         ranks[i] = subject->rank;
         members[i] = HAS(subject->member, member) ? (long)subject->member->member : NOT_KNOWN;
         host = text_equal(host, host_of(subject)) ? host : NULL;
         node = text_equal(node, TEXT_OR_NULL(subject->member, node)) ? node : NULL;
     }
     long rank, member;
-    SET_TEXT(group, ranks, ranges_of(ranks, selection.count, &rank, arena));
-    SET_TEXT(group, members, ranges_of(members, selection.count, &member, arena));
+    SET_TEXT(group, ranks, ranges_of(ranks, subjects.count, &rank, subjects.arena));
+    SET_TEXT(group, members, ranges_of(members, subjects.count, &member, subjects.arena));
     SET_IF(group, rank, rank != NOT_KNOWN, rank == NOT_KNOWN ? 0 : (uint32_t)rank);
     SET_IF(group, member, member != NOT_KNOWN, member == NOT_KNOWN ? 0 : (uint32_t)member);
     SET_TEXT(group, host, host);
     SET_TEXT(group, node, node);
-    if (selection.count > 1)
+    if (subjects.count > 1)
         return;
-    if (selection.first->local_rank != NOT_KNOWN)
-        SET(group, local_rank, (uint32_t)selection.first->local_rank);
-    if (selection.first->pid != NOT_KNOWN)
-        SET(group, pid, (uint32_t)selection.first->pid);
+    if (subjects.first->local_rank != NOT_KNOWN)
+        SET(group, local_rank, (uint32_t)subjects.first->local_rank);
+    if (subjects.first->pid != NOT_KNOWN)
+        SET(group, pid, (uint32_t)subjects.first->pid);
 }
 
-static void quote(Group *group, struct selection selection)
+static void quote(Group *group, struct subjects subjects)
 {
-    const struct subject *speaker = selection.first;
+    const struct subject *speaker = subjects.first;
     /* Only the first few to be heard keep their output. */
-    for (size_t i = 0; i < selection.count && speaker->finding && !has_words(speaker); i++)
-        speaker = has_words(selection.items[i]) ? selection.items[i] : speaker;
-    SET_TEXT(group, line, selection.first->line);
+    for (size_t i = 0; i < subjects.count && speaker->finding && !has_words(speaker); i++)
+        speaker = has_words(subjects.items[i]) ? subjects.items[i] : speaker;
+    SET_TEXT(group, line, subjects.first->line);
     if (has_words(speaker))
         SET_TEXT(group, output, speaker->finding->output);
     else if (speaker->standing == STANDING_FATAL)
@@ -113,25 +94,29 @@ static void quote(Group *group, struct selection selection)
     }
 }
 
-Group *group_of(struct selection selection, Kind kind, struct arena *arena)
+Group *group_of(struct subjects subjects, Kind kind)
 {
-    const struct subject *first = selection.first;
-    Group *group = message_new(OUR_TYPE(group), arena);
+    const struct subject *first = subjects.first;
+    Group *group = message_new(OUR_TYPE(group), subjects.arena);
     group->kind = kind;
-    group->role = kind_is_external(kind)  ? ROLE(EXTERNAL)
-                  : kind_is_victims(kind) ? ROLE(VICTIM)
-                                          : ROLE(CAUSE);
-    group->count = (uint32_t)selection.count;
+    group->role = kind_facts(kind)->role;
+    group->count = (uint32_t)subjects.count;
     SET_IF(group, time_ns, first->time_ns, first->time_ns);
     if (first->exit_code != NOT_KNOWN)
         SET(group, exit_code, (int32_t)first->exit_code);
     if (first->signal > 0)
         SET(group, signal, (int32_t)first->signal);
-    name_places(group, selection, arena);
-    quote(group, selection);
-    for (size_t i = 0; i < selection.count; i++)
-        selection.items[i]->is_grouped = true;
+    name_places(group, subjects);
+    quote(group, subjects);
     return group;
+}
+
+void group_name_no_rank(Group *group)
+{
+    SET_IF(group, rank, false, 0);
+    SET_IF(group, local_rank, false, 0);
+    SET_IF(group, pid, false, 0);
+    SET_TEXT(group, ranks, NULL);
 }
 
 bool ranges_have(const char *ranges, long number)
@@ -144,14 +129,6 @@ bool ranges_have(const char *ranges, long number)
         at = end + (*end == ',');
     }
     return false;
-}
-
-bool diagnosis_involves(const Diagnosis *diagnosis, long member)
-{
-    for (size_t i = 0; i < diagnosis->n_others; i++)
-        if (ranges_have(TEXT_OR_NULL(diagnosis->others[i], members), member))
-            return true;
-    return diagnosis->cause && ranges_have(TEXT_OR_NULL(diagnosis->cause, members), member);
 }
 
 static const char *past_number(const char *text)
@@ -175,8 +152,21 @@ bool lines_are_alike(const char *a, const char *b)
     return *a == *b;
 }
 
-void group_add_evidence(Group *group, struct arena *arena, const char *format, ...)
+struct candidate candidate_of(struct subjects who, Kind kind, const char *evidence)
 {
+    if (!who.count)
+        return (struct candidate){0};
+    struct candidate candidate = {group_of(who, kind), who,
+                                  TEXT_OR_NULL(who.first->member, remark)};
+    if (evidence)
+        candidate_add_evidence(candidate, "%s", evidence);
+    return candidate;
+}
+
+void candidate_add_evidence(struct candidate candidate, const char *format, ...)
+{
+    Group *group = candidate.group;
+    struct arena *arena = candidate.who.arena;
     va_list args;
     va_start(args, format);
     AUTO_FREE char *sentence = xvasprintf(format, args);

@@ -1,30 +1,27 @@
-/* Subjects to which the same thing happened become one group, so 16,000 ranks read as three lines.
- */
+/* Subjects that fared alike become one group, so 16,000 ranks read as three lines. */
 #pragma once
 
-#include "subjects.h"
+#include "selection.h"
 
-/* The subjects that a group stands for. `first` is the one whose words and time it shows. */
-struct selection {
-    struct subject **items;
-    size_t count;
-    const struct subject *first;
+/* What a rule offers as the cause. A rule that does not fit leaves it zeroed. */
+struct candidate {
+    Group *group;
+    struct subjects who;
+    const char *remark; /* for the summary, where the group has no line */
 };
 
-typedef bool subject_test(const struct subject *subject, const struct subject *like);
+/* The set must not be empty. */
+Group *group_of(struct subjects subjects, Kind kind);
 
-/* Those not yet in a group that pass the test. `like` is passed on to it. */
-struct selection select_subjects(struct subjects subjects, subject_test *test,
-                                 const struct subject *like, struct arena *arena);
+/* No candidate, if the set is empty. `evidence` may be NULL. */
+struct candidate candidate_of(struct subjects who, Kind kind, const char *evidence);
+void candidate_add_evidence(struct candidate candidate, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Marks the subjects as grouped. The selection must not be empty. */
-Group *group_of(struct selection selection, Kind kind, struct arena *arena);
+/* Takes the numbers of ranks and processes out of a group. */
+void group_name_no_rank(Group *group);
 
 /* `ranges` is as a group has them, or NULL. */
 bool ranges_have(const char *ranges, long number);
 
 /* Whether two errors are the same but for their numbers. Either may be NULL. */
 bool lines_are_alike(const char *a, const char *b);
-
-void group_add_evidence(Group *group, struct arena *arena, const char *format, ...)
-    PRINTF_LIKE(3, 4);

@@ -9,7 +9,6 @@ struct checkup {
     const struct inquiry *inquiry;
     struct subjects subjects;
     Diagnosis *diagnosis;
-    struct arena *arena;
 };
 
 static size_t count_members(const struct inquiry *inquiry, unsigned statuses)
@@ -20,19 +19,19 @@ static size_t count_members(const struct inquiry *inquiry, unsigned statuses)
     return count;
 }
 
-static bool is_absent(const struct subject *subject, UNUSED const struct subject *like)
+static bool is_absent(const struct subject *subject)
 {
     return subject->member->status == EVIDENCE_STATUS(NOT_READY);
 }
 
-static bool is_victim(const struct subject *subject, UNUSED const struct subject *like)
+static bool is_victim(const struct subject *subject)
 {
     return subject->standing == STANDING_VICTIM;
 }
 
-static bool stands_still(const struct subject *subject, UNUSED const struct subject *like)
+static bool stands_still(const struct subject *subject)
 {
-    return subject_is_watched(subject, NULL) && subject->process->still_since_ns;
+    return subject_is_watched(subject) && subject->process->still_since_ns;
 }
 
 /* Waiters that time out have stopped waiting, but that is no recovery. */
@@ -40,19 +39,18 @@ static bool is_stall_timing_out(struct checkup *c)
 {
     const Diagnosis *latest = c->inquiry->latest;
     return latest && latest->state == DIAGNOSIS_STATE(STALLED) &&
-           select_subjects(c->subjects, is_victim, NULL, c->arena).count &&
-           select_subjects(c->subjects, stands_still, NULL, c->arena).count;
+           subjects_count(c->subjects, is_victim) && subjects_count(c->subjects, stands_still);
 }
 
 static bool find_trouble(struct checkup *c, struct buf *summary)
 {
     struct subjects world = {0};
     while (subjects_next_world(c->subjects, &world))
-        if (find_stall(world, c->diagnosis, summary, c->arena))
+        if (find_stall(world, c->diagnosis, summary))
             return true;
     world = (struct subjects){0};
     while (subjects_next_world(c->subjects, &world))
-        if (find_straggler(world, c->inquiry->latest, c->diagnosis, summary, c->arena))
+        if (find_straggler(world, c->inquiry->latest, c->diagnosis, summary))
             return true;
     return false;
 }
@@ -67,10 +65,10 @@ static void describe_running(struct checkup *c, struct buf *summary)
     if (!find_trouble(c, summary)) {
         c->diagnosis->state = DIAGNOSIS_STATE(RUNNING);
         buf_puts(summary, "The job is running.");
-        struct selection absent = select_subjects(c->subjects, is_absent, NULL, c->arena);
+        struct subjects absent = subjects_where(c->subjects, is_absent);
         if (absent.count) {
             buf_putc(summary, ' ');
-            wording_add_who(summary, group_of(absent, KIND(NEVER_CAME), c->arena));
+            wording_add_who(summary, group_of(absent, KIND(NEVER_CAME)));
             buf_puts(summary, " did not check in so far.");
         }
     }
@@ -79,7 +77,7 @@ static void describe_running(struct checkup *c, struct buf *summary)
 }
 
 void describe_health(const struct inquiry *inquiry, struct subjects subjects, Diagnosis *diagnosis,
-                     struct buf *summary, struct arena *arena)
+                     struct buf *summary)
 {
     size_t logs = count_members(inquiry, 1U << EVIDENCE_STATUS(LOGGED));
     size_t ended = count_members(inquiry, 1U << EVIDENCE_STATUS(ENDED));
@@ -90,7 +88,7 @@ void describe_health(const struct inquiry *inquiry, struct subjects subjects, Di
         diagnosis->state = DIAGNOSIS_STATE(STARTING);
         buf_printf(summary, "Waiting for the roster: %s.", inquiry->waiting_for);
     } else if (!diagnosis->is_final) {
-        describe_running(&(struct checkup){inquiry, subjects, diagnosis, arena}, summary);
+        describe_running(&(struct checkup){inquiry, subjects, diagnosis}, summary);
     } else if (departed) {
         diagnosis->state = DIAGNOSIS_STATE(STOPPED);
         buf_puts(summary, "The job was stopped, with no outcome reported.");

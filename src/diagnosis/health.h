@@ -5,4 +5,4 @@
 #include "subjects.h"
 
 void describe_health(const struct inquiry *inquiry, struct subjects subjects, Diagnosis *diagnosis,
-                     struct buf *summary, struct arena *arena);
+                     struct buf *summary);

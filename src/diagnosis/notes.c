@@ -4,19 +4,16 @@
 
 enum { MOST_NOTES = 8 };
 
-void note_add(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, struct selection about,
-              const char *words, struct arena *arena)
+void note_add(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, struct subjects about,
+              const char *words)
 {
+    struct arena *arena = about.arena;
     if (!about.count || diagnosis->n_notes == MOST_NOTES)
         return;
-    Group *group = group_of(about, KIND(HANG), arena);
-    for (size_t i = 0; i < about.count; i++)
-        about.items[i]->is_grouped = false;
+    Group *group = group_of(about, KIND(HANG));
     /* Every world has a rank 0. */
-    if (kind == NOTE(SEPARATE_WORLDS)) {
-        SET_IF(group, rank, false, 0);
-        SET_TEXT(group, ranks, NULL);
-    }
+    if (kind == NOTE(SEPARATE_WORLDS))
+        group_name_no_rank(group);
     AUTO_BUF struct buf who = {0};
     wording_add_who(&who, group);
 
@@ -29,51 +26,47 @@ void note_add(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, struct select
     diagnosis->notes[diagnosis->n_notes++] = note;
 }
 
-static bool has_no_counts(const struct subject *subject, UNUSED const struct subject *unused)
+static bool has_no_counts(const struct subject *subject)
 {
     return subject->member->has_no_counts;
 }
 
-static bool hides_waits(const struct subject *subject, UNUSED const struct subject *unused)
+static bool hides_waits(const struct subject *subject)
 {
     return subject->process && subject->process->hides_waits;
 }
 
-static bool is_in_own_world(const struct subject *subject, UNUSED const struct subject *unused)
+static bool is_in_own_world(const struct subject *subject)
 {
     return subject->member->is_own_world;
 }
 
-static bool is_alone(const struct subject *subject, UNUSED const struct subject *unused)
+static bool is_alone(const struct subject *subject)
 {
     return HAS(subject->member, why_alone);
 }
 
 void notes_add_lasting(Diagnosis *diagnosis, const struct inquiry *inquiry,
-                       struct subjects subjects, struct arena *arena)
+                       struct subjects subjects)
 {
-    struct selection alone = select_subjects(subjects, is_alone, NULL, arena);
+    struct subjects alone = subjects_where(subjects, is_alone);
     if (alone.count)
         note_add(diagnosis, NOTE(BLIND), alone,
-                 arena_printf(arena, "watched alone, with no word of the other ranks: %s",
-                              alone.first->member->why_alone),
-                 arena);
-    note_add(diagnosis, NOTE(BLIND), select_subjects(subjects, has_no_counts, NULL, arena),
+                 arena_printf(alone.arena, "watched alone, with no word of the other ranks: %s",
+                              alone.first->member->why_alone));
+    note_add(diagnosis, NOTE(BLIND), subjects_where(subjects, has_no_counts),
              "no counts of collectives have come, so a hang there cannot be seen. They need a "
-             "Python that imports torch or jax, as this user and outside any further container",
-             arena);
-    note_add(diagnosis, NOTE(BLIND), select_subjects(subjects, hides_waits, NULL, arena),
+             "Python that imports torch or jax, as this user and outside any further container");
+    note_add(diagnosis, NOTE(BLIND), subjects_where(subjects, hides_waits),
              "PyTorch does not say which collectives on the GPU have finished, so counts cannot "
              "name a hang. That needs the nccl backend of PyTorch 2.5 or later on CUDA, with its "
-             "flight recorder on and without TORCH_NCCL_BLOCKING_WAIT",
-             arena);
-    struct selection apart = select_subjects(subjects, is_in_own_world, NULL, arena);
+             "flight recorder on and without TORCH_NCCL_BLOCKING_WAIT");
+    struct subjects apart = subjects_where(subjects, is_in_own_world);
     if (!inquiry->has_barrier && apart.count &&
         apart.items[0]->member != apart.items[apart.count - 1]->member)
         note_add(diagnosis, NOTE(SEPARATE_WORLDS), apart,
                  "each trains by itself, in a world of its own. If they are meant to train "
-                 "together, give `rollcall run` the flag --env, such as --env torchrun",
-                 arena);
+                 "together, give `rollcall run` the flag --env, such as --env torchrun");
 }
 
 void notes_add_to_summary(struct buf *summary, const Diagnosis *diagnosis)

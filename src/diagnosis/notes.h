@@ -4,13 +4,13 @@
 #include "base/buf.h"
 #include "groups.h"
 
-/* Does nothing for an empty selection, or past a few notes. The subjects stay ungrouped. */
-void note_add(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, struct selection about,
-              const char *words, struct arena *arena);
+/* Does nothing for an empty set, or past a few notes. */
+void note_add(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, struct subjects about,
+              const char *words);
 
 /* Those on how the job is set up, which hold whatever its state. */
 void notes_add_lasting(Diagnosis *diagnosis, const struct inquiry *inquiry,
-                       struct subjects subjects, struct arena *arena);
+                       struct subjects subjects);
 
 /* Each as a sentence, after a space. */
 void notes_add_to_summary(struct buf *summary, const Diagnosis *diagnosis);

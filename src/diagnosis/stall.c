@@ -1,178 +1,130 @@
 /* Whether a world has stalled. stall_rules.c says who is the cause. */
 #include "stall.h"
 
-#include <stdlib.h>
-
-#include "base/text.h"
 #include "notes.h"
 #include "stall_rules.h"
 #include "wording.h"
 
-static int compare_positions(const void *left, const void *right)
+static bool do_counts_differ(const struct stall_facts *facts)
 {
-    const GroupCount *a = ((const struct position *)left)->count,
-                     *b = ((const struct position *)right)->count;
-    int order = strcmp(a->name, b->name);
-    if (!order)
-        order = (a->count < b->count) - (a->count > b->count);
-    return order ? order : strcmp(a->operation, b->operation);
-}
-
-static void list_positions(struct stall *s)
-{
-    size_t most = 0;
-    for (size_t i = 0; i < s->watched.count; i++)
-        most +=
-            subject_sample(s->watched.items[i]) ? subject_sample(s->watched.items[i])->n_groups : 0;
-    s->positions = arena_array(s->arena, most, sizeof *s->positions);
-    for (size_t i = 0; i < s->watched.count; i++) {
-        const Sample *sample = subject_sample(s->watched.items[i]);
-        for (size_t j = 0; sample && j < sample->n_groups; j++)
-            s->positions[s->position_count++] =
-                (struct position){sample->groups[j], s->watched.items[i]};
-    }
-    if (most)
-        qsort(s->positions, most, sizeof *s->positions, compare_positions);
-}
-
-static bool do_counts_differ(const struct stall *s)
-{
-    for (size_t i = 1; i < s->position_count; i++) {
-        const GroupCount *a = s->positions[i - 1].count, *b = s->positions[i].count;
-        if (text_equal(a->name, b->name) && a->count != b->count)
+    for (const struct process_group *group = facts->groups; group; group = group->next)
+        if (group->lowest != group->highest)
             return true;
-    }
     return false;
 }
 
-static bool has_waiter(const struct stall *s)
+static bool has_waiter(const struct stall_facts *facts)
 {
-    for (size_t i = 0; i < s->watched.count; i++) {
-        const struct subject *subject = s->watched.items[i];
+    for (size_t i = 0; i < facts->watched.count; i++) {
+        const struct subject *subject = facts->watched.items[i];
         /* A stack that keeps changing passes through such frames without waiting there. */
-        bool stays = subject->process->is_idle || (s->watched.count > 1 && !s->hides_waits);
-        if (subject_waits_in_a_group(subject, NULL) ||
-            (subject_is_waiting(subject, NULL) && subject->process->has_joined && stays))
+        bool stays = subject->process->is_idle || (facts->watched.count > 1 && !facts->hides_waits);
+        if (subject_waits_in_a_group(subject) ||
+            (subject_is_waiting(subject) && subject_has_joined(subject) && stays))
             return true;
     }
     return false;
 }
 
-static bool are_all_idle(const struct stall *s)
+static bool is_idle(const struct subject *subject)
 {
-    for (size_t i = 0; i < s->watched.count; i++) {
-        const Process *process = s->watched.items[i]->process;
-        if (!process->is_idle || !process->has_joined || process->is_mute)
-            return false;
-    }
-    return !s->unwatched.count;
+    return subject->process->is_idle && subject_has_joined(subject) && !subject->process->is_mute;
 }
 
-static bool is_compiling(const struct subject *subject, UNUSED const struct subject *unused)
+static bool is_compiling(const struct subject *subject)
 {
-    return subject_sample(subject) && subject_sample(subject)->is_compiling &&
-           !subject_is_waiting(subject, NULL);
+    return subject_shows_no_wait(subject) && subject_sample(subject)->is_compiling;
 }
 
-static void note_idleness(struct stall *s)
+static void note_idleness(Diagnosis *diagnosis, struct subjects idle)
 {
-    const Sample *sample = subject_sample(s->watched.first);
+    const Sample *sample = subject_sample(idle.first);
     const char *place = sample && sample->n_stack ? sample->stack[sample->n_stack - 1] : NULL;
-    note_add(s->diagnosis, NOTE(IDLE), s->watched,
-             arena_printf(s->arena, "standing still, with none seen to wait for a peer%s%s",
-                          place ? "; the first is at " : "", place ? place : ""),
-             s->arena);
+    note_add(diagnosis, NOTE(IDLE), idle,
+             arena_printf(idle.arena, "standing still, with none seen to wait for a peer%s%s",
+                          place ? "; the first is at " : "", place ? place : ""));
 }
 
 /* Where ranks stand still for a reason that is no stall, it leaves a note. */
-static bool has_stalled(struct stall *s)
+static bool has_stalled(const struct stall_facts *facts, Diagnosis *diagnosis)
 {
-    for (size_t i = 0; i < s->watched.count; i++) {
-        const Process *process = s->watched.items[i]->process;
-        if (!process->still_since_ns)
-            return false;
-        s->uses_gpu |= process->uses_gpu;
-        s->hides_waits |= process->hides_waits;
-    }
-    if (!s->watched.count)
-        return false;
-    struct selection compiling = select_subjects(s->subjects, is_compiling, NULL, s->arena);
+    struct subjects compiling = subjects_where(facts->watched, is_compiling);
     if (compiling.count) {
-        if (has_waiter(s))
-            note_add(s->diagnosis, NOTE(WORKING_ALONE), compiling,
-                     "still compiling, while others wait", s->arena);
+        if (has_waiter(facts))
+            note_add(diagnosis, NOTE(WORKING_ALONE), compiling,
+                     "still compiling, while others wait");
         return false;
     }
-    list_positions(s);
-    if (has_waiter(s) || stall_odd_one_out(s).count)
+    if (has_waiter(facts) || stall_odd_one_out(facts).count)
         return true;
-    if (!are_all_idle(s))
+    if (facts->unwatched.count || subjects_count(facts->watched, is_idle) < facts->watched.count)
         return false;
     /* Where waits may leave no record, a rank that is ahead of its group is taken to wait. */
-    if (do_counts_differ(s) && (!s->uses_gpu || s->hides_waits))
+    if (do_counts_differ(facts) && (!facts->uses_gpu || facts->hides_waits))
         return true;
-    note_idleness(s);
+    note_idleness(diagnosis, facts->watched);
     return false;
 }
 
-static void add_waiters(struct stall *s)
+static void add_waiters(Diagnosis *diagnosis, struct subjects waiters)
 {
-    Diagnosis *diagnosis = s->diagnosis;
-    struct selection waiters = select_subjects(s->subjects, subject_is_watched, NULL, s->arena);
     if (!waiters.count)
         return;
-    Group *group = group_of(waiters, KIND(WAITING), s->arena);
+    Group *group = group_of(waiters, KIND(WAITING));
     SET(group, time_ns, waiters.first->process->still_since_ns);
-    diagnosis->others = arena_alloc(s->arena, sizeof *diagnosis->others);
+    diagnosis->others = arena_alloc(waiters.arena, sizeof *diagnosis->others);
     diagnosis->others[diagnosis->n_others++] = group;
 }
 
-static void add_suspects(struct stall *s, struct buf *summary, struct selection suspects,
-                         const char *words)
+static void add_suspects(struct buf *summary, struct subjects suspects, const char *words)
 {
     if (!suspects.count)
         return;
     buf_putc(summary, ' ');
-    wording_add_who(summary, group_of(suspects, KIND(HANG), s->arena));
+    wording_add_who(summary, group_of(suspects, KIND(HANG)));
     buf_printf(summary, " %s, so the cause may be there.", words);
 }
 
-static bool shows_no_wait(const struct subject *subject, UNUSED const struct subject *unused)
-{
-    return subject_sample(subject) && !subject_is_waiting(subject, NULL);
-}
-
-static void summarize_undecided(struct stall *s, struct buf *summary)
+/* Returns the watched ranks on which it casts no doubt. */
+static struct subjects summarize_undecided(const struct stall_facts *facts, const char *mismatch,
+                                           struct buf *summary)
 {
     buf_puts(summary, "The job has stalled, and the evidence singles out no rank.");
-    if (s->remark)
-        buf_printf(summary, " Its ranks called different collectives: %s.", s->remark);
-    add_suspects(s, summary, s->unwatched, "gave no counts");
-    add_suspects(s, summary, select_subjects(s->subjects, subject_is_mute, NULL, s->arena),
-                 "stopped reporting");
-    struct selection others = select_subjects(s->subjects, shows_no_wait, NULL, s->arena);
-    if (s->uses_gpu && !s->hides_waits && others.count < s->watched.count)
-        add_suspects(s, summary, others, "showed no wait for a peer");
+    if (mismatch)
+        buf_printf(summary, " Its ranks called different collectives: %s.", mismatch);
+    struct subjects mute = subjects_where(facts->watched, subject_is_mute);
+    struct subjects others = subjects_where(facts->watched, subject_shows_no_wait);
+    if (!facts->uses_gpu || facts->hides_waits || others.count == facts->watched.count)
+        others.count = 0;
+    add_suspects(summary, facts->unwatched, "gave no counts");
+    add_suspects(summary, mute, "stopped reporting");
+    add_suspects(summary, others, "showed no wait for a peer");
+    return subjects_without(subjects_without(facts->watched, mute), others);
 }
 
-bool find_stall(struct subjects world, Diagnosis *diagnosis, struct buf *summary,
-                struct arena *arena)
+bool find_stall(struct subjects world, Diagnosis *diagnosis, struct buf *summary)
 {
-    struct stall s = {.subjects = world,
-                      .watched = select_subjects(world, subject_is_watched, NULL, arena),
-                      .unwatched = select_subjects(world, subject_is_unwatched, NULL, arena),
-                      .diagnosis = diagnosis,
-                      .arena = arena};
-    if (!has_stalled(&s))
-        return false;
-    diagnosis->state = DIAGNOSIS_STATE(STALLED);
-    stall_find_cause(&s);
-    if (!diagnosis->cause)
-        summarize_undecided(&s, summary);
-    add_waiters(&s);
-    if (diagnosis->cause) {
-        wording_add_sentence(summary, diagnosis->cause, s.remark);
-        wording_add_victims(summary, diagnosis->others, diagnosis->n_others);
+    struct stall_facts facts = {world, subjects_where(world, subject_is_watched),
+                                .unwatched = subjects_where(world, subject_is_unwatched)};
+    for (size_t i = 0; i < facts.watched.count; i++) {
+        const Process *process = facts.watched.items[i]->process;
+        if (!process->still_since_ns)
+            return false;
+        facts.uses_gpu |= process->uses_gpu;
+        facts.hides_waits |= process->hides_waits;
     }
+    facts.groups = process_groups_of(facts.watched, subject_sample);
+    if (!facts.watched.count || !has_stalled(&facts, diagnosis))
+        return false;
+    struct candidate cause = stall_find_cause(&facts);
+    diagnosis->state = DIAGNOSIS_STATE(STALLED);
+    diagnosis->cause = cause.group;
+    if (!cause.group) {
+        add_waiters(diagnosis, summarize_undecided(&facts, cause.remark, summary));
+        return true;
+    }
+    add_waiters(diagnosis, subjects_without(facts.watched, cause.who));
+    wording_add_sentence(summary, cause.group, cause.remark);
+    wording_add_victims(summary, diagnosis->others, diagnosis->n_others);
     return true;
 }

@@ -8,265 +8,262 @@
 
 #include "base/text.h"
 
-static size_t end_of_group(const struct stall *s, size_t first)
-{
-    size_t end = first;
-    while (end < s->position_count &&
-           text_equal(s->positions[end].count->name, s->positions[first].count->name))
-        end++;
-    return end;
-}
+typedef struct candidate rule(const struct stall_facts *facts);
 
-static bool is_marked(const struct subject *subject, UNUSED const struct subject *unused)
-{
-    return subject->mark;
-}
+static const struct candidate NOBODY = {0};
 
-static struct selection take_marked(struct stall *s)
+/* A rank that has an error and stands still is stuck after that error, as in a `finally`. */
+static struct candidate blame(struct subjects who, Kind kind, const char *evidence)
 {
-    struct selection marked = select_subjects(s->subjects, is_marked, NULL, s->arena);
-    for (size_t i = 0; i < marked.count; i++)
-        marked.items[i]->mark = NULL;
-    return marked;
-}
-
-static Group *blame(struct stall *s, struct selection selection, Kind kind)
-{
-    const struct subject *first = selection.first;
-    const Sample *sample = subject_sample(first);
-    /* A `finally` may hang, or call a collective of its own. */
+    if (!who.count)
+        return NOBODY;
+    const Sample *sample = subject_sample(who.first);
     bool may_follow_error = kind == KIND(HANG) || kind == KIND(MISMATCH);
-    bool has_error = may_follow_error && first->standing == STANDING_ERRING;
-    Group *group = group_of(selection, has_error ? first->kind : kind, s->arena);
+    bool has_error = may_follow_error && who.first->standing == STANDING_ERRING;
+    struct candidate cause = candidate_of(who, has_error ? who.first->kind : kind, NULL);
     if (may_follow_error && !has_error && sample && HAS(sample, exception)) {
-        group->kind = KIND(EXCEPTION);
-        SET_TEXT(group, line, sample->exception);
+        cause.group->kind = KIND(EXCEPTION);
+        SET_TEXT(cause.group, line, sample->exception);
         has_error = true;
     }
     if (has_error)
-        group_add_evidence(group, s->arena, "It has neither exited nor gone on since this error.");
+        candidate_add_evidence(cause, "It has neither exited nor gone on since this error.");
     if (sample && sample->n_stack) {
-        group->stack = sample->stack;
-        group->n_stack = sample->n_stack;
-        s->remark = arena_printf(s->arena, "it is at %s", sample->stack[sample->n_stack - 1]);
+        cause.group->stack = sample->stack;
+        cause.group->n_stack = sample->n_stack;
+        cause.remark = arena_printf(who.arena, "it is at %s", sample->stack[sample->n_stack - 1]);
     }
-    if (first->process && first->process->still_since_ns)
-        SET(group, time_ns, first->process->still_since_ns);
-    return s->diagnosis->cause = group;
+    if (who.first->process && who.first->process->still_since_ns)
+        SET(cause.group, time_ns, who.first->process->still_since_ns);
+    candidate_add_evidence(cause, "%s", evidence);
+    return cause;
 }
 
-static size_t count_of(struct stall *s, subject_test *test)
+/* What holds of every rank singles out none. */
+static struct candidate blame_some(const struct stall_facts *facts, subject_test *test, Kind kind,
+                                   const char *evidence)
 {
-    return select_subjects(s->subjects, test, NULL, s->arena).count;
+    struct subjects some = subjects_where(facts->world, test);
+    return some.count < facts->watched.count + facts->unwatched.count ? blame(some, kind, evidence)
+                                                                      : NOBODY;
 }
 
 /*
  * A rank can wait for a GPU in ways that leave no record: in a graph, or in a library's own kernel.
  * So one that shows no wait must be the only such rank, or be seen to do something else.
  */
-static bool is_free_to_go_on(const struct stall *s, const struct subject *subject, size_t waiters)
+static bool is_free_to_go_on(const struct stall_facts *facts, const struct subject *subject,
+                             size_t waiters)
 {
     const Sample *sample = subject_sample(subject);
-    bool is_only_one = waiters + 1 == s->watched.count + s->unwatched.count;
-    return !subject_is_waiting(subject, NULL) && subject->standing != STANDING_VICTIM &&
-           (!s->uses_gpu || sample->is_elsewhere || (is_only_one && !sample->may_be_waiting));
+    bool is_only_one = waiters + 1 == facts->watched.count + facts->unwatched.count;
+    return !subject_is_waiting(subject) && subject->standing != STANDING_VICTIM &&
+           (!facts->uses_gpu || sample->is_elsewhere || (is_only_one && !sample->may_be_waiting));
 }
 
-static bool blame_behind(struct stall *s)
+/* A processor runs ahead of its GPU, so there only a rank that waits is held up by the others. */
+static uint64_t lead_in(const struct stall_facts *facts, const struct process_group *group)
 {
-    size_t waiters = count_of(s, subject_is_waiting);
-    bool is_any_behind = false, uses_p2p = false;
-    for (size_t first = 0, end; first < s->position_count && !s->hides_waits; first = end) {
-        end = end_of_group(s, first);
-        const GroupCount *lead = NULL;
-        for (struct position *at = s->positions + first; at < s->positions + end; at++) {
-            if (!lead && (!s->uses_gpu || subject_is_waiting(at->subject, NULL)))
-                lead = at->count;
-            if (!lead || at->count->count == lead->count ||
-                !is_free_to_go_on(s, at->subject, waiters))
+    uint64_t lead = facts->uses_gpu ? 0 : group->highest;
+    for (const struct position *at = group->first; at && lead < group->highest; at = at->next)
+        if (at->count->count > lead && subject_is_waiting(at->subject))
+            lead = at->count->count;
+    return lead;
+}
+
+static struct candidate is_behind(const struct stall_facts *facts)
+{
+    size_t waiters = subjects_count(facts->watched, subject_is_waiting);
+    bool *flags = subjects_new_flags(facts->watched), uses_p2p = false;
+    const struct position *first = NULL;
+    uint64_t first_lead = 0;
+    for (const struct process_group *group = facts->groups; group; group = group->next) {
+        uint64_t lead = lead_in(facts, group);
+        for (const struct position *at = group->first; at && lead > group->lowest; at = at->next) {
+            if (at->count->count >= lead || !is_free_to_go_on(facts, at->subject, waiters))
                 continue;
-            is_any_behind = true;
-            at->subject->mark = arena_printf(
-                s->arena,
-                "It has issued %" PRIu64 " collectives in process group %.*s, where others have "
-                "issued %" PRIu64 ", and it is waiting in none.",
-                at->count->count, (int)strcspn(lead->name, "/"), lead->name, lead->count);
+            flags[at->subject->number] = true;
             uses_p2p |= subject_sample(at->subject)->uses_p2p;
+            if (!first || at->subject->number < first->subject->number) {
+                first = at;
+                first_lead = lead;
+            }
         }
     }
-    struct selection behind = select_subjects(s->subjects, is_marked, NULL, s->arena);
-    const char *evidence = is_any_behind ? behind.first->mark : NULL;
-    take_marked(s);
+    struct subjects behind = subjects_flagged(facts->watched, flags);
     /* A wait for a send leaves no record, so of several that are behind, some may be innocent. */
-    if (!is_any_behind || (behind.count > 1 && uses_p2p))
-        return false;
-    group_add_evidence(blame(s, behind, KIND(HANG)), s->arena, "%s", evidence);
-    return true;
+    if (!first || facts->hides_waits || (behind.count > 1 && uses_p2p))
+        return NOBODY;
+    return blame(behind, KIND(HANG),
+                 arena_printf(behind.arena,
+                              "It has issued %" PRIu64 " collectives in process group %.*s, where "
+                              "others have issued %" PRIu64 ", and it is waiting in none.",
+                              first->count->count, GROUP_NAME(first->count), first_lead));
 }
 
-static bool is_suspended(const struct subject *subject, UNUSED const struct subject *unused)
+static bool is_stopped(const struct subject *subject)
 {
     return subject->process && subject->process->is_suspended && !subject->process->gone_ns;
 }
 
-static bool blame_those(struct stall *s, subject_test *test, Kind kind, const char *evidence)
+static struct candidate is_suspended(const struct stall_facts *facts)
 {
-    struct selection those = select_subjects(s->subjects, test, NULL, s->arena);
-    if (!those.count || those.count >= s->watched.count + s->unwatched.count)
-        return false;
-    group_add_evidence(blame(s, those, kind), s->arena, "%s", evidence);
-    return true;
+    return blame_some(facts, is_stopped, KIND(SUSPENDED), "Its process is in the stopped state.");
 }
 
 /* A waiter whose GPU's queue is full can hold the lock too. */
-static bool blame_mute(struct stall *s)
+static struct candidate holds_interpreter(const struct stall_facts *facts)
 {
-    return !s->uses_gpu &&
-           blame_those(s, subject_is_mute, KIND(HANG),
-                       "Its observer has stopped reporting, so it is in a call that holds Python's "
-                       "global interpreter lock, and its stack cannot be read.");
+    if (facts->uses_gpu)
+        return NOBODY;
+    return blame_some(facts, subject_is_mute, KIND(HANG),
+                      "Its observer has stopped reporting, so it is in a call that holds Python's "
+                      "global interpreter lock, and its stack cannot be read.");
 }
 
-static bool is_gpu_stuck(const struct subject *subject, UNUSED const struct subject *unused)
+static bool is_gpu_stuck(const struct subject *subject)
 {
     return subject_sample(subject) && subject_sample(subject)->is_gpu_stuck;
 }
 
-static bool blame_stuck_gpu(struct stall *s)
+static struct candidate has_stuck_gpu(const struct stall_facts *facts)
 {
-    return count_of(s, is_gpu_stuck) == 1 && !s->unwatched.count &&
-           count_of(s, subject_waits_in_a_group) == s->watched.count &&
-           blame_those(s, is_gpu_stuck, KIND(HANG),
-                       "Its GPU has not started the collective that it issued, while every other "
-                       "rank's is inside one. So it is stuck in an earlier kernel.");
+    if (subjects_count(facts->watched, is_gpu_stuck) != 1 || facts->unwatched.count ||
+        subjects_count(facts->watched, subject_waits_in_a_group) < facts->watched.count)
+        return NOBODY;
+    return blame_some(facts, is_gpu_stuck, KIND(HANG),
+                      "Its GPU has not started the collective that it issued, while every other "
+                      "rank's is inside one. So it is stuck in an earlier kernel.");
 }
 
-/* Where ranks differ and none are in the majority, only the remark is set. */
-static bool blame_mismatch_in(struct stall *s, size_t first, size_t end)
+/* Boyer and Moore's vote among the ranks at the highest count: it finds a majority if there is one.
+ */
+static const GroupCount *likeliest_operation(const struct process_group *group)
 {
-    const struct position *at = s->positions, *usual = NULL;
-    size_t most = 0, level = first;
-    while (level < end && at[level].count->count == at[first].count->count)
-        level++;
-    for (size_t from = first, to = first; from < level; from = to) {
-        while (to < level && text_equal(at[to].count->operation, at[from].count->operation))
-            to++;
-        usual = to - from > most ? &at[from] : usual;
-        most = to - from > most ? to - from : most;
+    const GroupCount *leader = NULL;
+    size_t margin = 0;
+    for (const struct position *at = group->first; at; at = at->next) {
+        if (at->count->count != group->highest)
+            continue;
+        leader = margin ? leader : at->count;
+        margin = text_equal(at->count->operation, leader->operation) ? margin + 1 : margin - 1;
     }
-    if (!usual || most == level - first || !*at[first].count->operation ||
-        !usual->count->is_waiting)
-        return false;
-    const char *odd = NULL;
-    for (size_t i = first; i < level; i++)
-        if (!text_equal(at[i].count->operation, usual->count->operation))
-            odd = at[i].subject->mark = at[i].count->operation;
-    struct selection differing = take_marked(s);
-    if (2 * most > level - first)
-        group_add_evidence(blame(s, differing, KIND(MISMATCH)), s->arena,
-                           "They differ in collective %" PRIu64 " of process group %.*s.",
-                           usual->count->count, (int)strcspn(usual->count->name, "/"),
-                           usual->count->name);
-    s->remark = arena_printf(s->arena, "%s against %s", odd, usual->count->operation);
-    return true;
+    return leader;
 }
 
-static bool blame_mismatch(struct stall *s)
+/* Where ranks differ and none are in the majority, there is only a remark. */
+static struct candidate differs_in(const struct stall_facts *facts,
+                                   const struct process_group *group)
 {
-    for (size_t first = 0; first < s->position_count; first = end_of_group(s, first))
-        if (blame_mismatch_in(s, first, end_of_group(s, first)))
-            return true;
-    return false;
+    const GroupCount *usual = likeliest_operation(group), *odd = NULL;
+    bool *flags = NULL;
+    size_t level = 0;
+    for (const struct position *at = group->first; at && usual->is_waiting; at = at->next) {
+        if (at->count->count != group->highest)
+            continue;
+        if (!*at->count->operation)
+            return NOBODY;
+        level++;
+        if (text_equal(at->count->operation, usual->operation))
+            continue;
+        flags = flags ? flags : subjects_new_flags(facts->watched);
+        flags[at->subject->number] = true;
+        odd = at->count;
+    }
+    if (!odd)
+        return NOBODY;
+    struct subjects differing = subjects_flagged(facts->watched, flags);
+    struct candidate cause = NOBODY;
+    if (2 * differing.count < level)
+        cause = blame(differing, KIND(MISMATCH),
+                      arena_printf(differing.arena,
+                                   "They differ in collective %" PRIu64 " of process group %.*s.",
+                                   usual->count, GROUP_NAME(usual)));
+    cause.remark = arena_printf(differing.arena, "%s against %s", odd->operation, usual->operation);
+    return cause;
 }
 
-static bool is_not_waiting(const struct subject *subject, UNUSED const struct subject *unused)
+static struct candidate called_another_collective(const struct stall_facts *facts)
 {
-    return subject_sample(subject) && !subject_is_waiting(subject, NULL);
+    struct candidate cause = NOBODY;
+    for (const struct process_group *at = facts->groups; at && !cause.remark; at = at->next)
+        cause = differs_in(facts, at);
+    return cause;
 }
 
 /* A rank that has issued the collective in which the others wait has done its part. */
-static bool waits_outside_groups(const struct subject *subject, UNUSED const struct subject *unused)
+static bool waits_outside_groups(const struct subject *subject)
 {
-    return subject_is_waiting(subject, NULL) && !subject_waits_in_a_group(subject, NULL);
+    return subject_is_waiting(subject) && !subject_waits_in_a_group(subject);
 }
 
-static bool blame_by_stack(struct stall *s)
+static struct candidate alone_does_not_wait(const struct stall_facts *facts)
 {
-    struct selection apart = select_subjects(s->subjects, is_not_waiting, NULL, s->arena);
-    bool is_any_in = false;
-    for (size_t i = 0; i < apart.count; i++)
-        is_any_in |= apart.items[i]->process->has_joined;
-    if (!apart.count || apart.count == s->watched.count || s->unwatched.count)
-        return false;
+    struct subjects others = subjects_where(facts->watched, subject_shows_no_wait);
+    bool is_any_in = subjects_count(others, subject_has_joined);
+    if (!others.count || others.count == facts->watched.count || facts->unwatched.count)
+        return NOBODY;
     /* As it is given no count of waiters, a rank with a GPU must be seen to do something else. */
-    if (is_any_in && (apart.count > 1 || !is_free_to_go_on(s, apart.first, 0) ||
-                      count_of(s, subject_is_mute) || !count_of(s, waits_outside_groups)))
-        return false;
-    group_add_evidence(blame(s, apart, KIND(HANG)), s->arena, "%s",
-                       is_any_in ? "Every other rank is waiting for a peer."
-                                 : "It is not in the process group, for which the others wait.");
-    return true;
+    if (is_any_in && (others.count > 1 || !is_free_to_go_on(facts, others.first, 0) ||
+                      subjects_count(facts->watched, subject_is_mute) ||
+                      !subjects_count(facts->watched, waits_outside_groups)))
+        return NOBODY;
+    return blame(others, KIND(HANG),
+                 is_any_in ? "Every other rank is waiting for a peer."
+                           : "It is not in the process group, for which the others wait.");
 }
 
-static bool stands_elsewhere(const struct subject *subject, const struct subject *like)
+static struct candidate is_missing(const struct stall_facts *facts)
 {
-    const Sample *a = subject_sample(subject), *b = subject_sample(like);
-    return subject_is_watched(subject, NULL) &&
-           !(a && b && subject->process->is_idle && a->n_stack && b->n_stack && !a->is_elsewhere &&
+    if (subjects_count(facts->watched, subject_is_waiting) < facts->watched.count)
+        return NOBODY;
+    if (facts->unwatched.count)
+        return blame(subjects_standing(facts->world, STANDING_SILENT, KIND(NEVER_CAME)),
+                     KIND(NEVER_CAME),
+                     "It has not checked in, and the others wait for their world to form.");
+    return blame(subjects_standing(facts->world, STANDING_SILENT, KIND(EXITED_EARLY)),
+                 KIND(EXITED_EARLY), "Every rank that is left is waiting for a peer.");
+}
+
+static bool stands_elsewhere(const struct subject *subject, const struct subject *other)
+{
+    const Sample *a = subject_sample(subject), *b = subject_sample(other);
+    return !(a && b && subject->process->is_idle && a->n_stack && b->n_stack && !a->is_elsewhere &&
              text_equal(a->stack[a->n_stack - 1], b->stack[b->n_stack - 1]));
 }
 
 /* A compiled JAX function leaves no frame, so its waiters are known only by standing together. */
-struct selection stall_odd_one_out(struct stall *s)
+struct subjects stall_odd_one_out(const struct stall_facts *facts)
 {
-    for (size_t i = 0; i < 2 && s->watched.count > 2 && !s->position_count; i++) {
-        struct selection odd =
-            select_subjects(s->subjects, stands_elsewhere, s->watched.items[i], s->arena);
-        if (odd.count == 1 && !s->unwatched.count && s->watched.items[i]->process->has_joined &&
-            is_not_waiting(odd.first, NULL) &&
+    for (size_t i = 0; i < 2 && facts->watched.count > 2 && !facts->groups; i++) {
+        const struct subject *waiter = facts->watched.items[i];
+        struct subjects odd = subjects_like(facts->watched, stands_elsewhere, waiter);
+        if (odd.count == 1 && !facts->unwatched.count && subject_has_joined(waiter) &&
+            subject_shows_no_wait(odd.first) &&
             (subject_sample(odd.first)->is_elsewhere || !odd.first->process->is_idle))
             return odd;
     }
-    return (struct selection){0};
+    return (struct subjects){0};
 }
 
-static bool has_finished(const struct subject *subject, UNUSED const struct subject *unused)
+static struct candidate stands_apart(const struct stall_facts *facts)
 {
-    return subject->standing == STANDING_SILENT && subject->kind == KIND(EXITED_EARLY);
+    return blame(stall_odd_one_out(facts), KIND(HANG),
+                 "Every other rank stands still at one and the same line.");
 }
 
-static bool blame_finished(struct stall *s)
+struct candidate stall_find_cause(const struct stall_facts *facts)
 {
-    struct selection gone = select_subjects(s->subjects, has_finished, NULL, s->arena);
-    if (gone.count)
-        group_add_evidence(blame(s, gone, KIND(EXITED_EARLY)), s->arena,
-                           "Every rank that is left is waiting for a peer.");
-    return gone.count;
-}
-
-static bool is_awaited(const struct subject *subject, UNUSED const struct subject *unused)
-{
-    return subject->standing == STANDING_SILENT && subject->kind == KIND(NEVER_CAME);
-}
-
-static bool blame_missing(struct stall *s)
-{
-    if (count_of(s, subject_is_waiting) < s->watched.count)
-        return false;
-    return blame_those(s, is_awaited, KIND(NEVER_CAME),
-                       "It has not checked in, and the others wait for their world to form.") ||
-           (!s->unwatched.count && blame_finished(s));
-}
-
-void stall_find_cause(struct stall *s)
-{
-    if (blame_behind(s) ||
-        blame_those(s, is_suspended, KIND(SUSPENDED), "Its process is in the stopped state.") ||
-        blame_mute(s) || blame_stuck_gpu(s) || blame_mismatch(s) || blame_by_stack(s) ||
-        blame_missing(s))
-        return;
-    struct selection odd = stall_odd_one_out(s);
-    if (odd.count)
-        group_add_evidence(blame(s, odd, KIND(HANG)), s->arena,
-                           "Every other rank stands still at one and the same line.");
+    static rule *const rules[] = {is_behind,
+                                  is_suspended,
+                                  holds_interpreter,
+                                  has_stuck_gpu,
+                                  called_another_collective,
+                                  alone_does_not_wait,
+                                  is_missing,
+                                  stands_apart};
+    struct candidate cause = NOBODY;
+    for (size_t i = 0; i < COUNT_OF(rules) && !cause.group && !cause.remark; i++)
+        cause = rules[i](facts);
+    return cause;
 }

@@ -1,27 +1,19 @@
 /* The rules that put a name to a stall. docs/hangs.md gives them in prose. */
 #pragma once
 
+#include "counts.h"
+#include "groups.h"
 #include "watched.h"
 
-/* One rank's count in one group. */
-struct position {
-    const GroupCount *count;
-    struct subject *subject;
-};
-
-struct stall {
-    struct subjects subjects;
-    struct selection watched, unwatched;
-    struct position *positions; /* by group, then the highest count first, then by operation */
-    size_t position_count;
+/* What the rules go by. */
+struct stall_facts {
+    struct subjects world, watched, unwatched;
+    const struct process_group *groups;
     bool uses_gpu, hides_waits; /* some rank does */
-    Diagnosis *diagnosis;
-    struct arena *arena;
-    const char *remark;
 };
 
-/* Sets the diagnosis's cause, if any rule finds one, and perhaps the remark. */
-void stall_find_cause(struct stall *s);
+/* The candidate of the first rule that fits. It may have a remark though it has no group. */
+struct candidate stall_find_cause(const struct stall_facts *facts);
 
 /* The one rank that stands apart from all the others, where there are no counts; or none. */
-struct selection stall_odd_one_out(struct stall *s);
+struct subjects stall_odd_one_out(const struct stall_facts *facts);

@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "groups.h"
 #include "stall.h"
 #include "watched.h"
 #include "wording.h"
@@ -26,10 +27,10 @@ static int compare_waits(const void *left, const void *right)
 }
 
 bool find_straggler(struct subjects world, const Diagnosis *latest, Diagnosis *diagnosis,
-                    struct buf *summary, struct arena *arena)
+                    struct buf *summary)
 {
-    struct selection ranks = select_subjects(world, subject_is_watched, NULL, arena);
-    if (ranks.count < 2 || select_subjects(world, subject_is_unwatched, NULL, arena).count)
+    struct subjects ranks = subjects_where(world, subject_is_watched);
+    if (ranks.count < 2 || subjects_count(world, subject_is_unwatched))
         return false;
     for (size_t i = 0; i < ranks.count; i++)
         if (!HAS(ranks.items[i]->process, waiting_percent))
@@ -54,11 +55,12 @@ bool find_straggler(struct subjects world, const Diagnosis *latest, Diagnosis *d
         return false;
 
     diagnosis->state = DIAGNOSIS_STATE(SLOW);
-    diagnosis->cause =
-        group_of((struct selection){ranks.items, count, ranks.items[0]}, KIND(SLOW), arena);
-    group_add_evidence(diagnosis->cause, arena,
-                       "It has lately spent %u%% of its time in collectives, and the others %u%%.",
-                       wait_of(slow), wait_of(usual));
+    struct candidate cause = candidate_of(
+        (struct subjects){ranks.items, count, ranks.items[0], world.arena}, KIND(SLOW), NULL);
+    candidate_add_evidence(
+        cause, "It has lately spent %u%% of its time in collectives, and the others %u%%.",
+        wait_of(slow), wait_of(usual));
+    diagnosis->cause = cause.group;
     wording_add_sentence(summary, diagnosis->cause, NULL);
     return true;
 }

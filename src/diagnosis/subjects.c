@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "diagnosis/evidence.h"
 
 /* A signal to the whole group reaches the command a moment before `run` has noted it. */
 #define SIGNAL_LEAD (20 * MILLISECOND)
@@ -68,34 +68,12 @@ static void take_exit_of_member(struct subject *subject)
     subject->signal = signal_of(member->signal, subject->exit_code);
 }
 
-static bool is_about(const Finding *finding, long rank, long local_rank, long pid)
-{
-    if (HAS(finding, rank) && rank != NOT_KNOWN)
-        return finding->rank == rank;
-    if (HAS(finding, pid) && pid != NOT_KNOWN)
-        return finding->pid == pid;
-    return HAS(finding, local_rank) && finding->local_rank == local_rank;
-}
-
-static bool is_anonymous(const Finding *finding)
-{
-    return !HAS(finding, rank) && !HAS(finding, local_rank) && !HAS(finding, pid);
-}
-
 static const Process *process_of(const struct expansion *e, const Finding *finding)
 {
-    const Evidence *member = e->member;
-    for (size_t i = 0; i < member->n_processes; i++) {
-        const Process *process = member->processes[i];
-        if (is_about(finding, NUMBER_OR_NOT_KNOWN(process, rank),
-                     NUMBER_OR_NOT_KNOWN(process, local_rank), process->pid))
-            return process;
-    }
-    /* A local rank means that the one process we know of is only a launcher. */
-    bool is_only_one =
-        member->n_processes == 1 &&
-        (is_anonymous(finding) || (!e->has_ranked_processes && !HAS(finding, local_rank)));
-    return is_only_one ? member->processes[0] : NULL;
+    for (size_t i = 0; finding->process && i < e->member->n_processes; i++)
+        if (e->member->processes[i]->pid == finding->process)
+            return e->member->processes[i];
+    return NULL;
 }
 
 static void identify(const struct expansion *e, struct subject *subject, const Finding *finding,
@@ -174,8 +152,7 @@ static bool has_launchers_word(const Evidence *member)
 
 static void add_silent_process(struct expansion *e, const Process *process)
 {
-    /* A launcher lists all that failed or that it ended, so one that it leaves out had succeeded.
-     */
+    /* A launcher lists all that failed or that it ended, so any other had succeeded. */
     bool has_left = process->gone_ns && !is_after_interruption(e, process->gone_ns) &&
                     member_has_failed(e->member) && has_launchers_word(e->member) &&
                     !process->is_only_observed;
@@ -257,11 +234,15 @@ static void add_silent_member(struct expansion *e)
 
 static void attach_survived(struct expansion *e, const Finding *finding)
 {
-    for (size_t i = 0; i < e->count; i++) {
-        struct subject *subject = &e->items[i];
+    struct subject survivor = {.rank = NOT_KNOWN, .local_rank = NOT_KNOWN};
+    identify(e, &survivor, finding, process_of(e, finding));
+    for (struct subject *subject = e->items; subject < e->items + e->count; subject++) {
         bool is_only_one = !e->has_ranked_processes && subject->local_rank == NOT_KNOWN &&
-                           (is_anonymous(finding) || subject->rank == NOT_KNOWN);
-        if (is_only_one || is_about(finding, subject->rank, subject->local_rank, subject->pid))
+                           (survivor.rank == NOT_KNOWN || subject->rank == NOT_KNOWN);
+        bool is_same = survivor.rank != NOT_KNOWN ? survivor.rank == subject->rank
+                                                  : survivor.local_rank != NOT_KNOWN &&
+                                                        survivor.local_rank == subject->local_rank;
+        if (is_only_one || is_same)
             subject->survived = finding;
     }
 }
@@ -298,7 +279,7 @@ static void add_started_work(struct expansion *e)
 
     for (size_t i = 0; i < member->n_findings; i++) {
         const Finding *finding = member->findings[i];
-        if (finding->was_survived && finding->kind < KIND(PEER_LOST))
+        if (finding->was_survived && kind_is_own(finding->kind))
             attach_survived(e, finding);
     }
 }
@@ -318,14 +299,7 @@ static void expand(struct expansion *e)
     e->interrupted_ns = member->stopped_ns       ? member->stopped_ns
                         : member->outside_signal ? member->outside_signal_ns
                                                  : 0;
-    for (size_t i = 0; i < member->n_processes; i++)
-        e->has_ranked_processes |=
-            HAS(member->processes[i], rank) || HAS(member->processes[i], local_rank);
-    /* A command that is one process ends as that process does, whoever told us its rank. */
-    if (member->n_processes == 1 && member->processes[0]->is_only_observed)
-        e->has_ranked_processes = false;
-    else if (member->n_processes > 1)
-        e->has_ranked_processes = true;
+    e->has_ranked_processes = evidence_has_launched_ranks(member);
 
     if (member->status == EVIDENCE_STATUS(UNSEEN))
         add_whole_member(e, STANDING_UNSEEN, KIND(KIND_UNSPECIFIED));
@@ -379,14 +353,13 @@ static bool may_have_been_handled(const struct subject *subject)
            kind_is_victims(subject->finding->later_kind) && subject->local_rank == NOT_KNOWN;
 }
 
-/* A rank that caught its error and then lost its peer is a victim, if any other may be the cause.
- */
-static void clear_handled_errors(struct subjects subjects)
+/* A rank that caught its error and then lost its peer is a victim, if another may be the cause. */
+static void clear_handled_errors(struct subject *begin, struct subject *end)
 {
     bool has_other_suspect = false;
-    for (const struct subject *s = subjects.items; s < subjects.items + subjects.count; s++)
+    for (const struct subject *s = begin; s < end; s++)
         has_other_suspect |= s->standing <= STANDING_SILENT && !may_have_been_handled(s);
-    for (struct subject *s = subjects.items; s < subjects.items + subjects.count; s++) {
+    for (struct subject *s = begin; s < end; s++) {
         if (!has_other_suspect || !may_have_been_handled(s))
             continue;
         s->standing = STANDING_VICTIM;
@@ -402,23 +375,23 @@ static void clear_handled_errors(struct subjects subjects)
  * With no barrier, a member may be absent because its turn has not come, or because only our own
  * port is shut. It is missed only by a world that cannot form, and of which most have come.
  */
-static void excuse_absent_members(struct subjects subjects)
+static void excuse_absent_members(struct subject *begin, struct subject *end)
 {
     size_t absent = 0, present = 0;
     bool is_anyone_kept_waiting = false, has_world_formed = false;
-    for (const struct subject *s = subjects.items; s < subjects.items + subjects.count; s++) {
+    for (const struct subject *s = begin; s < end; s++) {
         bool is_absent = s->member->status == EVIDENCE_STATUS(NOT_READY);
         absent += is_absent;
         if (is_absent || s->member->is_own_world)
             continue;
-        present += s == subjects.items || s->member != s[-1].member;
+        present += s == begin || s->member != s[-1].member;
         has_world_formed |= s->process && s->process->world_size;
         is_anyone_kept_waiting |=
             s->standing == STANDING_VICTIM || (s->process && s->process->has_joined);
     }
     if (is_anyone_kept_waiting && !has_world_formed && absent <= present)
         return;
-    for (struct subject *s = subjects.items; s < subjects.items + subjects.count; s++)
+    for (struct subject *s = begin; s < end; s++)
         if (s->member->status == EVIDENCE_STATUS(NOT_READY))
             s->standing = STANDING_UNSEEN;
 }
@@ -435,41 +408,21 @@ struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
     }
     qsort(members, inquiry->member_count, sizeof *members, compare_members);
 
-    struct subjects subjects = {arena_array(arena, most, sizeof *subjects.items), 0};
+    struct subject *begin = arena_array(arena, most, sizeof *begin), *end = begin;
     for (size_t i = 0; i < inquiry->member_count; i++) {
-        struct expansion e = {.member = members[i], .items = subjects.items + subjects.count};
+        struct expansion e = {.member = members[i], .items = end};
         expand(&e);
         qsort(e.items, e.count, sizeof *e.items, compare_subjects);
-        subjects.count += e.count;
+        end += e.count;
     }
-    clear_handled_errors(subjects);
+    clear_handled_errors(begin, end);
     if (!inquiry->has_barrier)
-        excuse_absent_members(subjects);
-    return subjects;
-}
-
-bool subjects_may_share_world(const struct subject *a, const struct subject *b)
-{
-    return a->member == b->member || (!a->member->is_own_world && !b->member->is_own_world);
-}
-
-bool subjects_next_world(struct subjects all, struct subjects *world)
-{
-    size_t first = world->items ? (size_t)(world->items - all.items) + world->count : 0;
-    size_t end = first;
-    while (end < all.count && subjects_may_share_world(&all.items[first], &all.items[end]))
-        end++;
-    *world = (struct subjects){all.items + first, end - first};
-    return world->count;
-}
-
-bool subject_precedes(const struct subject *a, const struct subject *b, uint64_t margin)
-{
-    if (a->time_ns && b->time_ns)
-        return a->time_ns + margin < b->time_ns;
-    if (a->time_ns || b->time_ns || !a->finding ||
-        !text_equal(a->member->source, b->member->source))
-        return false;
-    /* An exit comes after all of its log. */
-    return !b->finding || a->finding->position < b->finding->position;
+        excuse_absent_members(begin, end);
+    struct subjects all = {arena_array(arena, (size_t)(end - begin), sizeof *all.items),
+                           .arena = arena};
+    for (; begin < end; begin++) {
+        begin->number = all.count;
+        all.items[all.count++] = begin;
+    }
+    return all;
 }

@@ -26,25 +26,18 @@ struct subject {
     long rank, local_rank, pid, exit_code, signal; /* each may be NOT_KNOWN */
     uint64_t time_ns;                              /* 0 if it is not known */
     const char *line;                              /* may be NULL */
-    const char *mark;                              /* for a rule to note something while it runs */
-    bool is_grouped;
+    size_t number;                                 /* its place among all subjects */
 };
 
+/* All subjects, or some of them. selection.h makes the subsets. */
 struct subjects {
-    struct subject *items; /* by world, then by member, and then by rank */
+    const struct subject **items; /* by world, then by member, and then by rank */
     size_t count;
+    const struct subject *first; /* of a subset: the one whose words and time stand for it */
+    struct arena *arena;
 };
 
 struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena);
-
-/* A world is the ranks that train together. A member may be known to have one of its own. */
-bool subjects_may_share_world(const struct subject *a, const struct subject *b);
-
-/* Moves `world`, which starts as zeros, to the next. False past the last. */
-bool subjects_next_world(struct subjects all, struct subjects *world);
-
-/* Whether `a` happened over `margin` before `b`. False wherever that cannot be told. */
-bool subject_precedes(const struct subject *a, const struct subject *b, uint64_t margin);
 
 /* Whether the member's work has ended badly. */
 bool member_has_failed(const Evidence *member);

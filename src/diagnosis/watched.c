@@ -2,16 +2,16 @@
 
 const Sample *subject_sample(const struct subject *subject)
 {
-    return subject_is_watched(subject, NULL) ? subject->process->sample : NULL;
+    return subject_is_watched(subject) ? subject->process->sample : NULL;
 }
 
-bool subject_is_watched(const struct subject *subject, UNUSED const struct subject *unused)
+bool subject_is_watched(const struct subject *subject)
 {
     return subject->member->status == EVIDENCE_STATUS(ALIVE) && subject->process &&
            subject->process->is_observed && !subject->process->gone_ns;
 }
 
-bool subject_is_unwatched(const struct subject *subject, UNUSED const struct subject *unused)
+bool subject_is_unwatched(const struct subject *subject)
 {
     if (subject->member->status != EVIDENCE_STATUS(ALIVE))
         return subject->member->status != EVIDENCE_STATUS(ENDED);
@@ -19,12 +19,12 @@ bool subject_is_unwatched(const struct subject *subject, UNUSED const struct sub
                             : !subject->finding;
 }
 
-bool subject_is_mute(const struct subject *subject, UNUSED const struct subject *unused)
+bool subject_is_mute(const struct subject *subject)
 {
-    return subject_is_watched(subject, NULL) && subject->process->is_mute;
+    return subject_is_watched(subject) && subject->process->is_mute;
 }
 
-bool subject_waits_in_a_group(const struct subject *subject, UNUSED const struct subject *unused)
+bool subject_waits_in_a_group(const struct subject *subject)
 {
     const Sample *sample = subject_sample(subject);
     for (size_t i = 0; sample && i < sample->n_groups; i++)
@@ -33,8 +33,18 @@ bool subject_waits_in_a_group(const struct subject *subject, UNUSED const struct
     return false;
 }
 
-bool subject_is_waiting(const struct subject *subject, UNUSED const struct subject *unused)
+bool subject_is_waiting(const struct subject *subject)
 {
     const Sample *sample = subject_sample(subject);
-    return sample && (sample->is_waiting || subject_waits_in_a_group(subject, NULL));
+    return sample && (sample->is_waiting || subject_waits_in_a_group(subject));
+}
+
+bool subject_shows_no_wait(const struct subject *subject)
+{
+    return subject_sample(subject) && !subject_is_waiting(subject);
+}
+
+bool subject_has_joined(const struct subject *subject)
+{
+    return subject->process && subject->process->has_joined;
 }

@@ -1,7 +1,7 @@
-/* What its observer shows of a subject. All but the first are tests for select_subjects(). */
+/* What its observer shows of a subject. */
 #pragma once
 
-#include "groups.h"
+#include "selection.h"
 
 /* NULL unless it is watched and stands still. */
 const Sample *subject_sample(const struct subject *subject);
@@ -20,3 +20,9 @@ subject_test subject_waits_in_a_group;
 
 /* The bookkeeping or its stack does. */
 subject_test subject_is_waiting;
+
+/* It has a sample, and neither does. */
+subject_test subject_shows_no_wait;
+
+/* It is in a process group, or is joining one. */
+subject_test subject_has_joined;

@@ -55,42 +55,10 @@ void wording_add_who(struct buf *out, const Group *group)
     add_place(out, group);
 }
 
-/* What happened to one, and to several. */
-static const struct phrase {
-    Kind kind;
-    const char *one, *several;
-} phrases[] = {
-    {KIND(EXCEPTION), "raised", "all raised"},
-    {KIND(GPU_OUT_OF_MEMORY), "ran out of GPU memory", NULL},
-    {KIND(HOST_OUT_OF_MEMORY), "ran out of host memory", NULL},
-    {KIND(GPU_FAULT), "had a GPU fault", NULL},
-    {KIND(DISK), "could not use its disk", "could not use their disks"},
-    {KIND(CRASH), "crashed", NULL},
-    {KIND(KILLED), "was killed", "were killed"},
-    {KIND(UNKNOWN), "exited", NULL},
-    {KIND(EXITED_EARLY), "exited with code 0 while others still needed it",
-     "exited with code 0 while others still needed them"},
-    {KIND(HANG), "hung", NULL},
-    {KIND(SUSPENDED), "was suspended, as by SIGSTOP", "were suspended, as by SIGSTOP"},
-    {KIND(MISMATCH), "called another collective than its peers",
-     "called another collective than their peers"},
-    {KIND(SLOW), "is slower than its peers", "are slower than their peers"},
-    {KIND(VANISHED), "vanished", NULL},
-    {KIND(NEVER_CAME), "never came", NULL},
-    {KIND(PEER_LOST), "lost its peer", "lost their peer"},
-    {KIND(COLLECTIVE_TIMEOUT), "timed out waiting", NULL},
-    {KIND(WAITING), "was left waiting", "were left waiting"},
-    {KIND(STOPPED_BY_LAUNCHER), "The job was stopped from outside", NULL},
-    {KIND(TIME_LIMIT), "The job reached its time limit", NULL},
-    {KIND(PREEMPTED), "The job was preempted", NULL},
-};
-
 static const char *phrase_for(Kind kind, bool is_several)
 {
-    for (size_t i = 0; i < COUNT_OF(phrases); i++)
-        if (phrases[i].kind == kind)
-            return is_several && phrases[i].several ? phrases[i].several : phrases[i].one;
-    return "failed";
+    const struct kind_facts *facts = kind_facts(kind);
+    return is_several && facts->of_several ? facts->of_several : facts->of_one;
 }
 
 static void add_exit(struct buf *out, const Group *group)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "diagnosis/messages.h"
+#include "diagnosis/kinds.h"
 
 /* "Rank 11 (bert-1, on node gpu-17)", "Node 1", "Ranks 0-3". */
 void wording_add_who(struct buf *out, const Group *group);

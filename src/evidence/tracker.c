@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "diagnosis/evidence.h"
+#include "evidence/process_table.h"
 
 /* An observer reports each second, so this is a few reports missed. */
 #define MUTE_AFTER (3 * SECOND)
@@ -195,7 +196,7 @@ static void describe_pause(struct tracker *tracker, const struct tracked *one, P
         process->sample = observation->sample;
     if (pause < tracker->patience || (!is_mute && !process->sample))
         return;
-    /* A slow start does not come again. */
+    /* A pause before the first collective is start-up, and says nothing of later pauses. */
     if (observation->moves)
         tracker->last_pause = pause;
     process->is_mute = is_mute;
@@ -355,26 +356,8 @@ void tracker_note_recovery(struct tracker *tracker)
         tracker->patience = PATIENCE_FACTOR * tracker->last_pause;
 }
 
-/* The one that /proc showed may be a script around the observed process. */
-static Process **place_of(const Process *observed, Process **processes, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        const Process *seen = processes[i];
-        if (seen->is_observed)
-            continue;
-        if (!HAS(seen, rank) || seen->pid == observed->pid ||
-            (HAS(observed, rank) && seen->rank == observed->rank))
-            return &processes[i];
-    }
-    return NULL;
-}
-
 void tracker_describe(const struct tracker *tracker, Evidence *evidence, struct arena *arena)
 {
-    Process **all = arena_array(arena, evidence->n_processes + tracker->count, sizeof *all);
-    for (size_t i = 0; i < evidence->n_processes; i++)
-        all[i] = evidence->processes[i];
-    evidence->processes = all;
     evidence->has_no_counts = tracker->has_no_counts;
     evidence->is_own_world = tracker->is_own_world;
     for (const struct tracked *one = tracker->items; one < tracker->items + tracker->count; one++) {
@@ -382,14 +365,7 @@ void tracker_describe(const struct tracker *tracker, Evidence *evidence, struct 
             continue;
         Process *process = arena_alloc(arena, sizeof *process);
         *process = *(const Process *)one->shown.message;
-        Process **place = place_of(process, all, evidence->n_processes);
-        process->is_only_observed = !place || !HAS(*place, rank);
-        if (!process->is_only_observed) {
-            process->is_suspended = (*place)->is_suspended;
-            if ((*place)->gone_ns && (!process->gone_ns || (*place)->gone_ns < process->gone_ns))
-                process->gone_ns = (*place)->gone_ns;
-        }
-        *(place ? place : &all[evidence->n_processes++]) = process;
+        process_table_add_observed(evidence, process, arena);
 
         const Observation *observation = one->observation.message;
         if (observation->n_versions > evidence->n_versions) {

@@ -121,5 +121,5 @@ void admission_note_refusal(struct chief *chief, const CheckIn *check_in)
         chief->holders[check_in->rank].instance)
         return;
     chief->holders[check_in->rank].is_foreign = true;
-    barrier_recount(chief, check_in->rank);
+    tally_recount(chief, check_in->rank);
 }

@@ -4,75 +4,11 @@
  * It opens in two steps. When the rule allows a start, the chief offers a ticket. When every
  * waiting command has accepted it, which also shows that each is alive, all are released. A command
  * keeps its ticket, so a chief that restarts half-way can tell a command that was released from the
- * next one in a chain. Each rank's traits are tallied, so a check-in costs the same in any job.
+ * next one in a chain.
  */
 #include <inttypes.h>
 
 #include "rules.h"
-
-static unsigned traits_of(const struct chief *chief, size_t rank)
-{
-    const struct rank_holder *holder = &chief->holders[rank];
-    enum member_state state = chief->roster.members[rank].state;
-    bool is_present = state == MEMBER_PRESENT, is_finished = state == MEMBER_FINISHED;
-    bool is_waiting = is_present && holder->stage == STAGE_WAITING && !holder->is_wait;
-    bool is_under_way = holder->stage == STAGE_RELEASED || holder->stage == STAGE_STARTED;
-    /* Work that starts without our word counts once, even if it has already finished. */
-    bool is_uncounted = holder->stage != STAGE_NONE && holder->command != holder->counted_command;
-    bool is_ready = holder->is_foreign ||
-                    (is_uncounted && (is_finished || (is_present && holder->stage != STAGE_ENDED)));
-    bool is_running = is_present && holder_is_running(holder);
-    bool is_awaited = is_present && holder->uses_run && !is_under_way;
-
-    const bool has[TRAITS] = {
-        [TRAIT_WAITING] = is_waiting,
-        [TRAIT_ACCEPTED] = is_waiting && holder->ticket && holder->ticket == chief->offered_ticket,
-        [TRAIT_READY] = is_ready,
-        [TRAIT_REJOINABLE] = is_ready || is_finished || (is_present && is_under_way),
-        [TRAIT_UNANSWERED] = rank && !holder->is_wait &&
-                             (holder->stage == STAGE_RELEASED ||
-                              (state == MEMBER_LOST && holder->presumed_unanswered)),
-        [TRAIT_RUNNING] = is_running,
-        [TRAIT_AWAITED] = is_awaited,
-        [TRAIT_DONE] = is_finished || holder->is_foreign || (is_awaited && holder->has_finished),
-        [TRAIT_WILL_STOP] = is_running && !is_ready && holder->stops_on_failure,
-        [TRAIT_UNHELD] = is_running && holder->skips_barrier,
-    };
-    unsigned traits = 0;
-    for (enum trait trait = 0; trait < TRAITS; trait++)
-        traits |= (unsigned)has[trait] << trait;
-    return traits;
-}
-
-void barrier_recount(struct chief *chief, size_t rank)
-{
-    struct rank_holder *holder = &chief->holders[rank];
-    unsigned traits = traits_of(chief, rank), changed = traits ^ holder->traits;
-    for (enum trait trait = 0; changed && trait < TRAITS; trait++)
-        chief->tally[trait] =
-            chief->tally[trait] + (traits >> trait & 1) - (holder->traits >> trait & 1);
-    holder->traits = traits;
-    if (changed & ~(1U << TRAIT_ACCEPTED | 1U << TRAIT_UNANSWERED))
-        chief->state_revision = ++chief->roster.revision;
-    /* Members must know whether a chief that falls silent had a command running. */
-    chief->broadcast_revision += !rank && changed >> TRAIT_RUNNING & 1;
-}
-
-static void recount_all(struct chief *chief)
-{
-    for (size_t rank = 0; rank < chief->roster.expected; rank++)
-        barrier_recount(chief, rank);
-}
-
-/* The chief's own state is broadcast: by it members tell an ending from a vanishing. */
-void barrier_set_state(struct chief *chief, size_t rank, enum member_state state)
-{
-    bool was_complete = roster_is_complete(&chief->roster);
-    roster_set_state(&chief->roster, rank, state);
-    chief->state_revision = chief->roster.revision;
-    chief->broadcast_revision += rank == 0 || was_complete != roster_is_complete(&chief->roster);
-    barrier_recount(chief, rank);
-}
 
 static void remember_how_attempt_ended(struct chief *chief)
 {
@@ -88,14 +24,14 @@ static void begin_attempt(struct chief *chief, uint64_t attempt, uint64_t now)
 {
     struct roster *roster = &chief->roster;
     if (attempt != roster->attempt) {
-        casefile_close(chief);
+        reports_close(chief);
         remember_how_attempt_ended(chief);
     }
-    blame_clear(chief);
+    failures_clear(chief);
     for (size_t rank = 0; rank < roster->expected; rank++)
         chief->holders[rank].starts++;
     chief->begun_attempt = roster->attempt = attempt;
-    casefile_reopen(chief);
+    reports_reopen(chief);
     chief->attempt_began_at = now;
     chief->phase = PHASE_RUNNING;
     chief->next_start = NEXT_IS_NEW;
@@ -148,17 +84,17 @@ static void offer_ticket(struct chief *chief)
 {
     uint64_t attempt = chief->roster.attempt + (chief->next_start != NEXT_ADOPTS);
     uint64_t ticket = rule_allows_start(chief) ? attempt << 32 | (uint32_t)chief->instance : 0;
-    if (ticket == chief->offered_ticket)
+    if (ticket == chief->tickets.offered)
         return;
-    chief->offered_ticket = ticket;
+    chief->tickets.offered = ticket;
     chief->broadcast_revision += ticket != 0;
-    recount_all(chief);
+    tally_recount_all(chief);
 }
 
 static void open_barrier(struct chief *chief, uint64_t now)
 {
-    uint64_t ticket = chief->opened_ticket = chief->offered_ticket;
-    chief->offered_ticket = chief->inherited_ticket = 0;
+    uint64_t ticket = chief->tickets.opened = chief->tickets.offered;
+    chief->tickets.offered = chief->tickets.inherited = 0;
     begin_attempt(chief, ticket_attempt(ticket), now);
     chief->has_commands = true;
     for (size_t rank = 0; rank < chief->roster.expected; rank++) {
@@ -173,7 +109,7 @@ static void open_barrier(struct chief *chief, uint64_t now)
             holder->has_failed = holder->has_finished = false;
         }
     }
-    recount_all(chief);
+    tally_recount_all(chief);
 }
 
 /* Without `run` nothing says when work starts, so a complete roster has to stand for it. */
@@ -202,7 +138,7 @@ void barrier_settle(struct chief *chief, uint64_t now)
         chief->next_start = NEXT_ADOPTS;
     }
     offer_ticket(chief);
-    if (chief->offered_ticket && tally[TRAIT_ACCEPTED] == tally[TRAIT_WAITING])
+    if (chief->tickets.offered && tally[TRAIT_ACCEPTED] == tally[TRAIT_WAITING])
         open_barrier(chief, now);
     else if (chief->phase == PHASE_GATHERING && has_work_started(chief))
         begin_without_barrier(chief, now);
@@ -216,7 +152,7 @@ void barrier_settle(struct chief *chief, uint64_t now)
     }
     chief->has_commands |= tally[TRAIT_RUNNING] > 0;
     if (tally[TRAIT_DONE] == chief->roster.expected) {
-        casefile_close(chief);
+        reports_close(chief);
         chief->phase = tally[TRAIT_WAITING] ? PHASE_GATHERING : PHASE_FINISHED;
         chief->broadcast_revision++;
     }
@@ -235,7 +171,7 @@ Grant chief_grant(const struct chief *chief, size_t rank)
     bool is_counted = holder->command && holder->command == holder->counted_command;
     grant.is_released = is_counted && !must_go_last;
     grant.ticket = is_counted                            ? holder->ticket
-                   : holder->traits >> TRAIT_WAITING & 1 ? chief->offered_ticket
+                   : holder->traits >> TRAIT_WAITING & 1 ? chief->tickets.offered
                                                          : 0;
     return grant;
 }

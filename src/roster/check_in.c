@@ -50,28 +50,28 @@ static void record_outcome(struct arrival *a, struct exit_status status, char *d
     bool was_work = !holder->uses_run || holder->is_wait ||
                     (holder->stage != STAGE_WAITING && holder->stage != STAGE_ENDED);
     if (status.exit_code && was_work) {
-        blame_mark_failed(holder);
+        failures_mark_failed(holder);
     } else if (!status.exit_code) {
         holder->has_failed = false;
         holder->has_finished = true;
         holder->finished_line = holder->line;
     }
-    casefile_note_end(a->chief, a->rank, status, detail,
-                      holder->stage != STAGE_WAITING || holder->is_wait, before(a->now, ago));
+    reports_note_end(a->chief, a->rank, status, detail,
+                     holder->stage != STAGE_WAITING || holder->is_wait, before(a->now, ago));
     holder->stage = STAGE_ENDED;
     a->member->exit_status = status;
-    barrier_set_state(a->chief, a->rank, status.exit_code ? MEMBER_FAILED : MEMBER_FINISHED);
+    tally_set_state(a->chief, a->rank, status.exit_code ? MEMBER_FAILED : MEMBER_FINISHED);
     if (!status.exit_code)
         return;
     if (was_work)
         a->chief->next_start = NEXT_IS_NEW;
     else if (a->chief->phase == PHASE_RUNNING && !a->chief->has_commands)
         a->chief->next_start = NEXT_ADOPTS;
-    blame_record(a->chief, (struct failure){.rank = (long)a->rank,
-                                            .host = a->member->host,
-                                            .detail = detail,
-                                            .exit_status = status,
-                                            .time_ns = before(a->now, ago)});
+    failures_record(a->chief, (struct failure){.rank = (long)a->rank,
+                                               .host = a->member->host,
+                                               .detail = detail,
+                                               .exit_status = status,
+                                               .time_ns = before(a->now, ago)});
 }
 
 /* Whether this is the work that was under way when we presumed the rank to have failed. */
@@ -95,7 +95,7 @@ static bool is_presumed_work(const struct arrival *a)
 static void confirm_failure(struct arrival *a)
 {
     struct rank_holder *holder = a->holder;
-    blame_confirm(a->chief, a->rank);
+    failures_confirm(a->chief, a->rank);
     if (a->is_same_pod && !holder->is_embedded && a->run_command && holder->line &&
         a->run_command->line != holder->line) {
         holder->has_failed = false;
@@ -110,7 +110,7 @@ static void settle_presumption(struct arrival *a)
     if (!holder->presumption)
         return;
     if (is_presumed_work(a)) {
-        blame_retract(a->chief, a->rank);
+        failures_retract(a->chief, a->rank);
         chief_note_gap(a->chief, a->rank, a->now - holder->presumed_at);
         if (holder->presumed_command) {
             holder->command = holder->counted_command = holder->presumed_command;
@@ -140,7 +140,7 @@ static bool account_for_command(struct arrival *a)
     if (brings_end_of(a, holder->command) && is_end_news) {
         record_outcome(a, EXIT_STATUS_OF(previous), previous->detail, previous->time_ns);
     } else if (is_running && (a->run_command || !a->is_same_pod)) {
-        blame_presume(a->chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
+        failures_presume(a->chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
         confirm_failure(a);
     } else if (previous && !holder->command && previous->command->has_started) {
         /* It ended under an earlier chief. */
@@ -197,7 +197,7 @@ static void take_command(struct arrival *a)
     holder->stops_on_failure = command->stops_on_failure;
     holder->skips_barrier = command->skips_barrier;
     holder->uses_run |= !command->is_wait;
-    if (command->ticket && (command->has_started || command->ticket == a->chief->inherited_ticket))
+    if (command->ticket && (command->has_started || command->ticket == a->chief->tickets.inherited))
         holder->counted_command = command->id;
     bool is_counted = holder->counted_command == command->id;
     if (command->ticket || !is_counted)
@@ -216,7 +216,7 @@ static void gather_anew(struct chief *chief)
     for (size_t rank = 1; rank < chief->roster.expected; rank++)
         if (chief->roster.members[rank].state == MEMBER_FINISHED &&
             chief->holders[rank].dropped_at && !chief->holders[rank].skips_barrier)
-            barrier_set_state(chief, rank, MEMBER_ABSENT);
+            tally_set_state(chief, rank, MEMBER_ABSENT);
 }
 
 static void take_state(struct arrival *a, bool is_new_work)
@@ -238,7 +238,7 @@ static void take_state(struct arrival *a, bool is_new_work)
         gather_anew(chief);
     if (a->state == MEMBER_PRESENT && (is_new_work || was != MEMBER_LOST))
         a->holder->first_attempt = chief->roster.attempt + (chief->phase != PHASE_RUNNING);
-    barrier_set_state(chief, a->rank, a->state);
+    tally_set_state(chief, a->rank, a->state);
 }
 
 /* Whether we know better than a sidecar that has restarted: we have heard its command end. */
@@ -270,8 +270,8 @@ static void note_restart(struct arrival *a)
 {
     struct chief *chief = a->chief;
     const struct rank_holder *holder = a->holder;
-    if (blame_may_have_vanished(chief, a->rank) && !brings_command(a, holder->command))
-        blame_presume(chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
+    if (failures_may_have_vanished(chief, a->rank) && !brings_command(a, holder->command))
+        failures_presume(chief, a->rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
     else if (holder->instance && !holder->presumption && !state_has_ended(a->member->state) &&
              a->is_same_pod)
         chief_note_gap(chief, a->rank, a->now - holder->heard_at);
@@ -313,12 +313,12 @@ void check_in_apply(struct chief *chief, const struct chief_event *event, uint64
     holder->pid = check_in->pid;
     steps_take_check_in(chief, check_in, now);
     if (check_in->report->evidence)
-        casefile_take_evidence(chief, a.rank, check_in->report->evidence, now);
+        reports_take_evidence(chief, a.rank, check_in->report->evidence, now);
     if (is_accounted_for)
         take_work(&a);
     else if (a.member->state != a.state)
-        barrier_set_state(chief, a.rank, a.state);
+        tally_set_state(chief, a.rank, a.state);
     holder->work_generation = check_in->work_generation;
     recovery_take_recollection(chief, check_in);
-    barrier_recount(chief, a.rank);
+    tally_recount(chief, a.rank);
 }

@@ -5,7 +5,6 @@
 
 #include "rules.h"
 
-#define GATHERING_PER_MEMBER (25 * UINT64_C(1000))
 #define BACKLOG_RECHECK (50 * MILLISECOND)
 
 void chief_init(struct chief *chief, const struct placement *placement, uint64_t instance,
@@ -21,7 +20,7 @@ void chief_init(struct chief *chief, const struct placement *placement, uint64_t
                             .instance = instance,
                             .lost_after = lost_after,
                             .members_are_processes = placement->is_process,
-                            .casefile.is_stale = true,
+                            .judging.is_stale = true,
                             .certain_failure.rank = NO_RANK,
                             .broadcast_revision = 1};
     roster_init(&chief->roster, placement->job, placement->expected);
@@ -30,12 +29,12 @@ void chief_init(struct chief *chief, const struct placement *placement, uint64_t
 
 void chief_free(struct chief *chief)
 {
-    casefile_free(chief);
+    reports_free(chief);
     roster_free(&chief->roster);
     kept_set(&chief->steps.unrecorded, NULL);
     failure_clear(&chief->certain_failure);
-    buf_free(&chief->missing_text);
-    buf_free(&chief->barrier_text);
+    buf_free(&chief->missing.text);
+    buf_free(&chief->obstacles.text);
     buf_free(&chief->last_failure);
     free(chief->holders);
     free(chief->coordinator);
@@ -48,23 +47,7 @@ void chief_take_names(struct chief *chief, const struct placement *placement,
     replace_text(&chief->coordinator, placement->coordinator);
     chief->nodes = nodes;
     chief->members_are_processes = placement->is_process;
-    chief->missing_text.size = chief->barrier_text.size = 0;
-}
-
-uint64_t chief_gathering_time(const struct chief *chief)
-{
-    size_t members = chief->roster.expected;
-    return members > LARGE_JOB_MEMBERS ? members * GATHERING_PER_MEMBER : 0;
-}
-
-void chief_note_gap(struct chief *chief, size_t rank, uint64_t length)
-{
-    if (chief->phase != PHASE_RUNNING)
-        return;
-    if (!chief->gaps.count++)
-        chief->gaps.first_rank = rank;
-    if (length > chief->gaps.longest)
-        chief->gaps.longest = length;
+    chief->missing.text.size = chief->obstacles.text.size = 0;
 }
 
 /* The chief is never asked to sleep longer, so that waking late shows that it was itself paused. */
@@ -114,22 +97,23 @@ static uint64_t deadline_of(const struct chief *chief, size_t rank)
         return holder->detached_at + chief->lost_after;
     if (!is_expected_to_speak(chief, rank))
         return 0;
-    return blame_may_have_vanished(chief, rank) ? holder->dropped_at + VANISH_GRACE
-                                                : holder->heard_at + chief->lost_after;
+    return failures_may_have_vanished(chief, rank) ? holder->dropped_at + VANISH_GRACE
+                                                   : holder->heard_at + chief->lost_after;
 }
 
 static void give_up_on(struct chief *chief, size_t rank)
 {
     const struct rank_holder *holder = &chief->holders[rank];
     if (holder->detached_at) /* Its sidecar is here, so its state stays. */
-        blame_presume(chief, rank, chief->roster.members[rank].state,
-                      "its rollcall run was lost when its sidecar restarted", holder->detached_at);
+        failures_presume(chief, rank, chief->roster.members[rank].state,
+                         "its rollcall run was lost when its sidecar restarted",
+                         holder->detached_at);
     else if (chief->phase == PHASE_FINISHED) /* A sidecar came back idle, and went again. */
-        barrier_set_state(chief, rank, MEMBER_LOST);
-    else if (blame_may_have_vanished(chief, rank))
-        blame_presume(chief, rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
+        tally_set_state(chief, rank, MEMBER_LOST);
+    else if (failures_may_have_vanished(chief, rank))
+        failures_presume(chief, rank, MEMBER_FAILED, VANISHED_DETAIL, holder->heard_at);
     else
-        blame_presume(chief, rank, MEMBER_LOST, chief->lost_detail, holder->heard_at);
+        failures_presume(chief, rank, MEMBER_LOST, chief->lost_detail, holder->heard_at);
 }
 
 static void expire(struct chief *chief, uint64_t now)
@@ -147,10 +131,10 @@ static void expire(struct chief *chief, uint64_t now)
 /* There is no more time to wait for a member that fell silent before the first failure. */
 static void conclude(struct chief *chief)
 {
-    for (long rank; (rank = blame_suspect(chief)) != NO_RANK;)
-        blame_presume(chief, (size_t)rank, MEMBER_LOST,
-                      "lost, and still silent when the chief stopped",
-                      chief->holders[rank].heard_at);
+    for (long rank; (rank = failures_suspect(chief)) != NO_RANK;)
+        failures_presume(chief, (size_t)rank, MEMBER_LOST,
+                         "lost, and still silent when the chief stopped",
+                         chief->holders[rank].heard_at);
 }
 
 static void watch(struct chief *chief, size_t rank, uint64_t now)
@@ -179,7 +163,7 @@ struct chief_actions chief_step(struct chief *chief, const struct chief_event *e
         chief->holders[event->rank].dropped_at = now;
         if (event->hung_up)
             chief->holders[event->rank].heard_at = now;
-        barrier_recount(chief, event->rank);
+        tally_recount(chief, event->rank);
         watch(chief, event->rank, now);
         break;
     case CHIEF_TICK:
@@ -196,11 +180,11 @@ struct chief_actions chief_step(struct chief *chief, const struct chief_event *e
     barrier_settle(chief, now);
     /* Any of the check-ins that wait may hold evidence, so the verdict cannot be final yet. */
     if (event->has_backlog)
-        chief->casefile.last_evidence_at = now;
-    casefile_update(chief, chief->broadcast_revision != broadcast || !chief_diagnosis(chief),
-                    event->type == CHIEF_STOP);
-    if (chief->casefile.due)
-        wake_by(chief, chief->casefile.due, now);
+        chief->verdicts.last_evidence_at = now;
+    reports_update(chief, chief->broadcast_revision != broadcast || !chief_diagnosis(chief),
+                   event->type == CHIEF_STOP);
+    if (chief->judging.due)
+        wake_by(chief, chief->judging.due, now);
 
     bool has_broadcast = chief->broadcast_revision != broadcast;
     bool has_changed = chief->state_revision != state;

@@ -43,14 +43,14 @@ static uint64_t within_attempt(const struct chief *chief, uint64_t time)
     return time > chief->attempt_began_at ? time : chief->attempt_began_at;
 }
 
-bool blame_may_have_vanished(const struct chief *chief, size_t rank)
+bool failures_may_have_vanished(const struct chief *chief, size_t rank)
 {
     const struct rank_holder *holder = &chief->holders[rank];
     return chief->roster.members[rank].state == MEMBER_PRESENT && holder->is_embedded &&
            holder->dropped_at;
 }
 
-void blame_record(struct chief *chief, struct failure failure)
+void failures_record(struct chief *chief, struct failure failure)
 {
     failure.time_ns = within_attempt(chief, failure.time_ns);
     failure.is_silence = false;
@@ -63,19 +63,19 @@ void blame_record(struct chief *chief, struct failure failure)
         return;
     /* A `run` that dropped just before a failure is its likely cause, and gets no more grace. */
     for (size_t rank = 1; rank < chief->roster.expected; rank++)
-        if (rank != (size_t)failure.rank && blame_may_have_vanished(chief, rank))
-            blame_presume(chief, rank, MEMBER_FAILED, VANISHED_DETAIL,
-                          chief->holders[rank].heard_at);
+        if (rank != (size_t)failure.rank && failures_may_have_vanished(chief, rank))
+            failures_presume(chief, rank, MEMBER_FAILED, VANISHED_DETAIL,
+                             chief->holders[rank].heard_at);
 }
 
-void blame_mark_failed(struct rank_holder *holder)
+void failures_mark_failed(struct rank_holder *holder)
 {
     bool was_waiting = holder->stage == STAGE_WAITING && !holder->is_wait;
     holder->has_failed |= !was_waiting && !holder->has_finished;
 }
 
-void blame_presume(struct chief *chief, size_t rank, enum member_state state, const char *why,
-                   uint64_t last_well_at)
+void failures_presume(struct chief *chief, size_t rank, enum member_state state, const char *why,
+                      uint64_t last_well_at)
 {
     struct rank_holder *holder = &chief->holders[rank];
     if (!holder->presumption) {
@@ -88,37 +88,37 @@ void blame_presume(struct chief *chief, size_t rank, enum member_state state, co
     /* A dropped connection was evidence when it dropped, and its grace has counted as quiet. */
     uint64_t seen_at =
         state == MEMBER_FAILED && holder->dropped_at ? holder->dropped_at : chief->now;
-    if (seen_at > chief->casefile.last_evidence_at)
-        chief->casefile.last_evidence_at = seen_at;
+    if (seen_at > chief->verdicts.last_evidence_at)
+        chief->verdicts.last_evidence_at = seen_at;
     if (holder_is_running(holder))
         holder->stage = STAGE_ENDED;
     chief->roster.members[rank].exit_status = (struct exit_status){NO_CODE, 0};
-    barrier_set_state(chief, rank, state);
+    tally_set_state(chief, rank, state);
     struct failure failure = presumed_failure(chief, rank);
     publish(chief, &failure);
 }
 
-void blame_confirm(struct chief *chief, size_t rank)
+void failures_confirm(struct chief *chief, size_t rank)
 {
     struct rank_holder *holder = &chief->holders[rank];
     struct failure failure = presumed_failure(chief, rank);
     holder->presumption = NULL;
-    casefile_note_end(chief, rank, failure.exit_status, failure.detail,
-                      holder->stage != STAGE_WAITING || holder->is_wait, failure.time_ns);
-    blame_mark_failed(holder);
-    blame_record(chief, failure);
+    reports_note_end(chief, rank, failure.exit_status, failure.detail,
+                     holder->stage != STAGE_WAITING || holder->is_wait, failure.time_ns);
+    failures_mark_failed(holder);
+    failures_record(chief, failure);
     if (chief->roster.first_failure.rank == (long)rank)
         find_first_again(chief);
 }
 
-void blame_retract(struct chief *chief, size_t rank)
+void failures_retract(struct chief *chief, size_t rank)
 {
     chief->holders[rank].presumption = NULL;
     if (chief->roster.first_failure.rank == (long)rank)
         find_first_again(chief);
 }
 
-void blame_clear(struct chief *chief)
+void failures_clear(struct chief *chief)
 {
     failure_clear(&chief->certain_failure);
     roster_clear_failure(&chief->roster);
@@ -126,7 +126,7 @@ void blame_clear(struct chief *chief)
         chief->holders[rank].presumption = NULL;
 }
 
-long blame_suspect(const struct chief *chief)
+long failures_suspect(const struct chief *chief)
 {
     const struct failure *first = &chief->roster.first_failure;
     for (size_t rank = 1; first->rank != NO_RANK && rank < chief->roster.expected; rank++) {

@@ -79,7 +79,8 @@ static Recollection *recollect(const struct member *member, struct arena *arena)
     const struct replica *replica = &member->replica;
     enum member_state state = replica->roster.members[0].state;
     /* If another chief reads this, the `run` that hung up on us has indeed gone. */
-    if (state == MEMBER_PRESENT && member->silence_at && member->chief_fate == MEMBER_FAILED)
+    if (state == MEMBER_PRESENT && member->silence_at &&
+        member->presumed_chief_state == MEMBER_FAILED)
         state = MEMBER_FAILED;
     Recollection *memory = message_new(OUR_TYPE(recollection), arena);
     memory->attempt = replica->roster.attempt;
@@ -165,11 +166,11 @@ static void set_error(struct member *member, const char *error)
     replace_text(&member->error, error);
 }
 
-static void await_chief(struct member *member, enum member_state fate, uint64_t now)
+static void await_chief(struct member *member, enum member_state presumed, uint64_t now)
 {
     member->heard_at = now;
-    member->chief_fate = fate;
-    member->silence_at = now + (fate == MEMBER_FAILED ? VANISH_GRACE : member->lost_after);
+    member->presumed_chief_state = presumed;
+    member->silence_at = now + (presumed == MEMBER_FAILED ? VANISH_GRACE : member->lost_after);
 }
 
 static void on_reply(struct member *member, const struct member_event *event, uint64_t now)
@@ -269,7 +270,7 @@ static void on_tick(struct member *member, uint64_t now)
         return;
     }
     member->silence_at = 0;
-    replica_lose_chief(&member->replica, member->chief_fate, member->heard_at);
+    replica_lose_chief(&member->replica, member->presumed_chief_state, member->heard_at);
     if (!member->error)
         set_error(member, "cannot reach the chief: it has stopped answering");
 }

@@ -4,7 +4,7 @@
  * anyone's silence.
  */
 #include "diagnosis/verdict.h"
-#include "roster/fate.h"
+#include "roster/kept_report.h"
 #include "roster/member.h"
 
 /* A chief is often up a little later than its members, which is worth no word. */
@@ -16,35 +16,38 @@ static bool is_alone(const struct member *member)
            (member->is_cut_off || has_never_met);
 }
 
-static Evidence *own_evidence(const struct member *member, struct arena *arena, struct fate *fate)
+static Evidence *own_evidence(const struct member *member, struct arena *arena,
+                              struct kept_report *report)
 {
     const struct workload *workload = member->workload;
-    kept_set(&fate->evidence, workload->evidence.message);
+    kept_set(&report->evidence, workload->evidence.message);
     if (state_has_ended(workload->state))
-        fate_end(fate, workload->outcome.exit_status, workload->outcome.detail,
-                 !workload->command.id || workload->command.is_wait ||
-                     workload->command.has_started,
-                 workload->outcome.time_ns);
-    Evidence *evidence = fate_to_evidence(fate, &member->replica.roster, member->placement->rank,
-                                          member->placement->is_process, arena);
+        kept_report_end(report, workload->outcome.exit_status, workload->outcome.detail,
+                        !workload->command.id || workload->command.is_wait ||
+                            workload->command.has_started,
+                        workload->outcome.time_ns);
+    Evidence *evidence =
+        kept_report_to_evidence(report, &member->replica.roster, member->placement->rank,
+                                member->placement->is_process, arena);
     SET_TEXT(evidence, host, member->placement->host);
     SET_TEXT(evidence, node, member->placement->node);
     SET_TEXT(evidence, why_alone, is_alone(member) ? member->error : NULL);
-    if (!fate->has_ended)
+    if (!report->has_ended)
         evidence->status =
             workload_is_waiting(workload) ? EVIDENCE_STATUS(AT_BARRIER) : EVIDENCE_STATUS(ALIVE);
     return evidence;
 }
 
-/* `fate` is the first failure's, or else one that has not ended. */
+/* `report` is the first failure's, or else one that has not ended. */
 static Evidence *evidence_of_other(const struct member *member, size_t rank,
-                                   const struct fate *fate, struct arena *arena)
+                                   const struct kept_report *report, struct arena *arena)
 {
     const struct roster *roster = &member->replica.roster;
     const struct member_row *row = &roster->members[rank];
-    Evidence *evidence = fate_to_evidence(fate, roster, rank, member->placement->is_process, arena);
+    Evidence *evidence =
+        kept_report_to_evidence(report, roster, rank, member->placement->is_process, arena);
     evidence->is_presumed = true;
-    if (fate->has_ended)
+    if (report->has_ended)
         return evidence;
     evidence->status = EVIDENCE_STATUS(UNSEEN);
     if (row->state == MEMBER_FINISHED) {
@@ -62,9 +65,9 @@ static void make_own_verdict(const struct member *member, struct kept *verdict)
     const struct roster *roster = &member->replica.roster;
     const struct failure *first = &roster->first_failure;
     AUTO_ARENA struct arena arena = {0};
-    struct fate own = {0}, failed = {0}, open = {0};
+    struct kept_report own = {0}, failed = {0}, open = {0};
     if (first->rank != NO_RANK)
-        fate_end(&failed, first->exit_status, first->detail, true, first->time_ns);
+        kept_report_end(&failed, first->exit_status, first->detail, true, first->time_ns);
     Evidence **members = arena_array(&arena, roster->expected, sizeof *members);
     for (size_t rank = 0; rank < roster->expected; rank++)
         members[rank] =
@@ -87,8 +90,8 @@ static void make_own_verdict(const struct member *member, struct kept *verdict)
                            (!member->error || roster->members[0].state != MEMBER_PRESENT);
     SET(diagnosis, reporter, (uint32_t)member->placement->rank);
     kept_set(verdict, diagnosis);
-    fate_clear(&own);
-    fate_clear(&failed);
+    kept_report_clear(&own);
+    kept_report_clear(&failed);
 }
 
 const Diagnosis *member_diagnosis(const struct member *member, struct kept *own)
@@ -99,11 +102,9 @@ const Diagnosis *member_diagnosis(const struct member *member, struct kept *own)
     if (chiefs && is_alone(member) && !diagnosis_is_bad(chiefs) &&
         !(chiefs->is_final && state_has_ended(member->workload->state)))
         chiefs = NULL;
-    if (chiefs && (!has_chief_gone || (diagnosis_is_bad(chiefs) && chiefs->cause)))
+    if (chiefs && (!has_chief_gone || diagnosis_authority(chiefs) >= AUTHORITY_OF_CHIEF))
         return chiefs;
     make_own_verdict(member, own);
-    const Diagnosis *ours = own->message;
-    bool knows_more =
-        !chiefs || (diagnosis_is_bad(ours) && (ours->cause || !diagnosis_is_bad(chiefs)));
-    return knows_more ? ours : chiefs;
+    bool knows_more = !chiefs || diagnosis_authority(own->message) > diagnosis_authority(chiefs);
+    return knows_more ? own->message : chiefs;
 }

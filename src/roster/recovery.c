@@ -15,7 +15,7 @@ static void inherit_attempt(struct chief *chief, uint64_t attempt, uint64_t open
     if (attempt > chief->roster.attempt) {
         /* Any failure that we were told of was an earlier attempt's. */
         if (chief->roster.attempt)
-            blame_clear(chief);
+            failures_clear(chief);
         chief->roster.attempt = attempt;
         chief->has_inherited_attempt = true;
         chief->roster.revision++;
@@ -23,9 +23,9 @@ static void inherit_attempt(struct chief *chief, uint64_t attempt, uint64_t open
         chief->next_start = NEXT_ADOPTS;
         chief->broadcast_revision++;
     }
-    if (ticket_attempt(opened_ticket) != attempt || opened_ticket == chief->opened_ticket)
+    if (ticket_attempt(opened_ticket) != attempt || opened_ticket == chief->tickets.opened)
         return;
-    chief->opened_ticket = chief->inherited_ticket = opened_ticket;
+    chief->tickets.opened = chief->tickets.inherited = opened_ticket;
     chief->next_start = chief->certain_failure.rank == NO_RANK ? NEXT_RESUMES : NEXT_IS_NEW;
     chief->broadcast_revision++;
     /* These ranks had accepted the ticket, and the old chief went before it could release them. */
@@ -36,7 +36,7 @@ static void inherit_attempt(struct chief *chief, uint64_t attempt, uint64_t open
         holder->counted_command = holder->command;
         holder->stage = STAGE_RELEASED;
         holder->has_failed = holder->has_finished = false;
-        barrier_recount(chief, rank);
+        tally_recount(chief, rank);
     }
 }
 
@@ -47,7 +47,7 @@ static bool allow_rejoin(struct chief *chief, size_t rank)
     if (holder->stage > STAGE_WAITING || holder->has_finished)
         return false;
     holder->has_failed = true;
-    barrier_recount(chief, rank);
+    tally_recount(chief, rank);
     return true;
 }
 
@@ -59,17 +59,17 @@ static void inherit_failure(struct chief *chief, const struct failure *failure)
         if (holder->instance || chief->roster.members[rank].state != MEMBER_ABSENT)
             return;
         replace_text(&chief->roster.members[rank].host, failure->host);
-        blame_presume(chief, rank, MEMBER_LOST, chief->lost_detail, failure->time_ns);
+        failures_presume(chief, rank, MEMBER_LOST, chief->lost_detail, failure->time_ns);
     } else if (!holder_is_running(holder) && !holder->has_finished) {
-        if (chief->opened_ticket)
+        if (chief->tickets.opened)
             allow_rejoin(chief, rank);
         else if (!holder->uses_run)
             chief->next_start = NEXT_IS_NEW;
         if (!chief->roster.members[rank].host)
             replace_text(&chief->roster.members[rank].host, failure->host);
-        casefile_note_end(chief, rank, failure->exit_status, failure->detail, true,
-                          failure->time_ns);
-        blame_record(chief, *failure);
+        reports_note_end(chief, rank, failure->exit_status, failure->detail, true,
+                         failure->time_ns);
+        failures_record(chief, *failure);
     }
 }
 
@@ -137,7 +137,7 @@ void recovery_take_recollection(struct chief *chief, const CheckIn *check_in)
     if (failure.rank != NO_RANK && !is_about_us)
         inherit_failure(chief, &failure);
     if (memory && chief->phase == PHASE_GATHERING)
-        casefile_inherit(chief, memory->diagnosis);
+        reports_inherit(chief, memory->diagnosis);
 }
 
 static SavedHolder *save_holder(const struct rank_holder *holder, size_t rank, struct arena *arena)
@@ -174,9 +174,9 @@ SavedRoster *chief_save(const struct chief *chief, struct arena *arena)
     saved->phase = chief->phase;
     saved->next_start = chief->next_start;
     saved->has_commands = chief->has_commands;
-    saved->opened_ticket = chief->opened_ticket;
+    saved->opened_ticket = chief->tickets.opened;
     saved->diagnosis =
-        chief->certain_failure.rank == NO_RANK ? NULL : chief->casefile.diagnosis.message;
+        chief->certain_failure.rank == NO_RANK ? NULL : chief->verdicts.latest.message;
     saved->first_failure = failure_to_message(&chief->certain_failure, arena);
     saved->members = arena_array(arena, roster->expected, sizeof *saved->members);
     saved->holders = arena_array(arena, roster->expected, sizeof *saved->holders);
@@ -209,8 +209,8 @@ static void restore_holder(struct chief *chief, const SavedHolder *saved, uint64
                                                                       : STAGE_WAITING;
     }
     if (saved->is_presumed && state != MEMBER_ABSENT)
-        blame_presume(chief, saved->rank, state,
-                      state == MEMBER_FAILED ? VANISHED_DETAIL : chief->lost_detail, now);
+        failures_presume(chief, saved->rank, state,
+                         state == MEMBER_FAILED ? VANISHED_DETAIL : chief->lost_detail, now);
 }
 
 static void restore_rows(struct chief *chief, const SavedRoster *saved, uint64_t now)
@@ -250,13 +250,13 @@ bool chief_restore(struct chief *chief, const SavedRoster *saved, uint64_t now)
     chief->phase = saved->phase;
     chief->next_start = saved->next_start;
     chief->has_commands = saved->has_commands;
-    chief->opened_ticket = saved->opened_ticket;
+    chief->tickets.opened = saved->opened_ticket;
     struct failure first = failure_from_message(saved->first_failure, roster->expected, now);
     failure_keep_earlier(&chief->certain_failure, &first);
     roster_note_failure(roster, &first);
 
-    chief->casefile.is_closed = chief->phase == PHASE_GATHERING && chief->begun_attempt &&
-                                chief->next_start == NEXT_IS_NEW && first.rank == NO_RANK;
+    chief->judging.is_closed = chief->phase == PHASE_GATHERING && chief->begun_attempt &&
+                               chief->next_start == NEXT_IS_NEW && first.rank == NO_RANK;
 
     chief->now = now;
     restore_rows(chief, saved, now);
@@ -267,11 +267,11 @@ bool chief_restore(struct chief *chief, const SavedRoster *saved, uint64_t now)
         const struct member_row *row = &roster->members[rank];
         bool is_first = (long)rank == first.rank;
         if (is_first || (state_has_ended(row->state) && !chief->holders[rank].presumption))
-            casefile_note_end(chief, rank, is_first ? first.exit_status : row->exit_status,
-                              is_first ? first.detail : NULL, true, is_first ? first.time_ns : now);
-        barrier_recount(chief, rank);
+            reports_note_end(chief, rank, is_first ? first.exit_status : row->exit_status,
+                             is_first ? first.detail : NULL, true, is_first ? first.time_ns : now);
+        tally_recount(chief, rank);
     }
-    casefile_inherit(chief, saved->diagnosis);
+    reports_inherit(chief, saved->diagnosis);
     chief->wake_at = now;
     chief_note_gap(chief, 0, 0);
     return true;

@@ -46,78 +46,13 @@ bool chief_has_informed_all(const struct chief *chief)
     return true;
 }
 
-const char *chief_missing_text(struct chief *chief)
-{
-    if (!chief->missing_text.size || chief->missing_text_revision != chief->state_revision) {
-        chief->missing_text.size = 0;
-        roster_describe_missing(&chief->missing_text, &chief->roster, &chief->nodes);
-        chief->missing_text_revision = chief->state_revision;
-        chief->missing_text_at = chief->now;
-    }
-    return buf_text(&chief->missing_text);
-}
-
-/* What keeps a rank that is here from starting, or NULL. */
-static const char *obstacle_of(const void *context, size_t rank)
-{
-    const struct chief *chief = context;
-    const struct rank_holder *holder = &chief->holders[rank];
-    bool is_released = chief->holders[0].stage == STAGE_RELEASED;
-    if (holder->traits >> TRAIT_UNANSWERED & 1 && is_released)
-        return "released, and not heard to start";
-    if (holder->traits >> TRAIT_READY & 1 || is_released)
-        return NULL;
-    if (holder->stage == STAGE_RELEASED || holder->stage == STAGE_STARTED)
-        return "still running an earlier command";
-    return holder->has_finished ? "finished, with no next command waiting"
-                                : "with only a sidecar, and no command waiting";
-}
-
-static const char *silence_of(const void *context, size_t rank)
-{
-    unsigned traits = ((const struct chief *)context)->holders[rank].traits;
-    return traits >> TRAIT_WAITING & 1 && !(traits >> TRAIT_ACCEPTED & 1) ? "not answering" : NULL;
-}
-
-const char *chief_barrier_text(struct chief *chief)
-{
-    if (!roster_is_complete(&chief->roster))
-        return chief_missing_text(chief);
-    struct buf *text = &chief->barrier_text;
-    /* Tickets are accepted without a new revision, and rarely take long enough to be asked about.
-     */
-    bool is_current = chief->barrier_text_revision == chief->state_revision;
-    if (!text->size || !is_current) {
-        text->size = 0;
-        buf_printf(text, "%zu of %zu here; ", chief->roster.expected, chief->roster.expected);
-        roster_describe_by(text, &chief->roster, chief->offered_ticket ? silence_of : obstacle_of,
-                           chief, &chief->nodes);
-        chief->barrier_text_revision = chief->state_revision;
-        chief->barrier_text_at = chief->now;
-    }
-    return buf_text(text);
-}
-
 /* Naming ranks takes a pass over them all, so replies that are close together share the words. */
-static bool may_repeat(const struct chief *chief, const CheckIn *check_in, const struct buf *text,
-                       uint64_t made_at)
+static const char *recent_text(struct chief *chief, const CheckIn *check_in,
+                               struct cached_text *cached, const char *(*make)(struct chief *))
 {
-    return text->size && !HAS(check_in, rows_revision) &&
-           chief->now - made_at < chief_gathering_time(chief);
-}
-
-static const char *missing_text_for(struct chief *chief, const CheckIn *check_in)
-{
-    return may_repeat(chief, check_in, &chief->missing_text, chief->missing_text_at)
-               ? buf_text(&chief->missing_text)
-               : chief_missing_text(chief);
-}
-
-static const char *barrier_text_for(struct chief *chief, const CheckIn *check_in)
-{
-    return may_repeat(chief, check_in, &chief->barrier_text, chief->barrier_text_at)
-               ? buf_text(&chief->barrier_text)
-               : chief_barrier_text(chief);
+    bool may_repeat = cached->text.size && !HAS(check_in, rows_revision) &&
+                      chief->now - cached->made_at < chief_gathering_time(chief);
+    return may_repeat ? buf_text(&cached->text) : make(chief);
 }
 
 static Counts *counts_of(const struct roster *roster, struct arena *arena)
@@ -151,7 +86,7 @@ static void add_broadcast(CheckInReply *reply, const struct chief *chief, size_t
     reply->starts = chief->holders[rank].starts;
     reply->is_embedded = own->is_embedded;
     reply->first_failure = failure_to_message(&chief->roster.first_failure, arena);
-    reply->opened_ticket = chief->opened_ticket;
+    reply->opened_ticket = chief->tickets.opened;
     reply->chief_pod = own->pod_fingerprint;
     if (!holder_is_running(own) && !own->has_failed && own->stage != STAGE_ENDED)
         return;
@@ -173,7 +108,7 @@ static Group *without_output(const Group *group, struct arena *arena)
 static Diagnosis *diagnosis_for(const struct chief *chief, const CheckIn *check_in,
                                 struct arena *arena)
 {
-    Diagnosis *whole = chief->casefile.diagnosis.message;
+    Diagnosis *whole = chief->verdicts.latest.message;
     if (HAS(check_in, rows_revision))
         return whole;
     Diagnosis *brief = arena_alloc(arena, sizeof *brief);
@@ -193,7 +128,7 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
     reply->revision = roster->revision;
     reply->counts = counts_of(roster, arena);
     if (!roster_is_complete(roster))
-        SET_TEXT(reply, missing, missing_text_for(chief, check_in));
+        SET_TEXT(reply, missing, recent_text(chief, check_in, &chief->missing, chief_missing_text));
 
     if (lacks_broadcast(chief, check_in))
         add_broadcast(reply, chief, check_in->rank, arena);
@@ -204,16 +139,17 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
         add_rows(reply, roster, 1, 0, arena);
     }
 
-    reply->diagnosis_revision = chief->casefile.revision;
+    reply->diagnosis_revision = chief->judging.revision;
     if (check_in->chief != chief->instance ||
-        check_in->diagnosis_revision != chief->casefile.revision)
+        check_in->diagnosis_revision != chief->judging.revision)
         reply->diagnosis = diagnosis_for(chief, check_in, arena);
     if (holder->stage != STAGE_NONE) {
         reply->grant = arena_alloc(arena, sizeof *reply->grant);
         *reply->grant = chief_grant(chief, check_in->rank);
     }
     if (holder->traits >> TRAIT_WAITING & 1 && roster_is_complete(roster))
-        SET_TEXT(reply, waiting_for, barrier_text_for(chief, check_in));
+        SET_TEXT(reply, waiting_for,
+                 recent_text(chief, check_in, &chief->obstacles, chief_barrier_text));
     holder->has_unsent_grant = false;
     return reply;
 }

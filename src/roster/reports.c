@@ -1,18 +1,10 @@
 /*
- * The chief keeps each member's evidence for the attempt, and has the verdict made again whenever
- * that changes. A failed command's evidence stays until the next attempt begins, even if its rank
- * has moved on. A verdict is final once the evidence has stopped coming.
+ * The chief keeps each member's report for the attempt, and has the verdict made again whenever one
+ * changes. A failed command's report stays until the next attempt, even if its rank has moved on.
  */
-#include "diagnosis/verdict.h"
 #include "rules.h"
 
-/* Victims of one error report within a moment. To blame silence, we give them longer. */
-#define QUIET_AFTER_ERROR SECOND
-#define QUIET_AFTER_SILENCE (1700 * MILLISECOND)
-#define LONGEST_DELIBERATION (10 * SECOND)
-/* Between a waiter's timeout and its exit, a stall can seem to have ended. */
-#define STALL_MEMORY (5 * SECOND)
-/* A verdict costs time in proportion to the job, so a large one gathers changes at least this long.
+/* A verdict costs time in proportion to the job, so a large one gathers changes this long or more.
  */
 #define VERDICT_DELAY (100 * MILLISECOND)
 
@@ -20,18 +12,18 @@ enum { PROMPT_VERDICT_MEMBERS = 64 };
 
 static void note_evidence(struct chief *chief, uint64_t now)
 {
-    chief->casefile.is_stale = true;
-    chief->casefile.last_evidence_at = now;
+    chief->judging.is_stale = true;
+    chief->verdicts.last_evidence_at = now;
 }
 
 /* So many members keep their output for errors of their own, and as many again for any other. */
 static void limit_output(struct chief *chief, struct rank_holder *holder, Evidence *evidence)
 {
-    bool has_own_error = holder->fate.last_output && !evidence->n_findings;
+    bool has_own_error = holder->report.last_output && !evidence->n_findings;
     for (size_t i = 0; i < evidence->n_findings; i++)
         has_own_error |=
-            evidence->findings[i]->kind < KIND(PEER_LOST) && !evidence->findings[i]->was_survived;
-    size_t *kept = &chief->casefile.members_with_output[has_own_error];
+            kind_is_own(evidence->findings[i]->kind) && !evidence->findings[i]->was_survived;
+    size_t *kept = &chief->judging.members_with_output[has_own_error];
     if (holder->keeps_output || (!evidence->n_findings && !has_own_error))
         return;
     holder->keeps_output = *kept < MEMBERS_WITH_OUTPUT;
@@ -39,7 +31,7 @@ static void limit_output(struct chief *chief, struct rank_holder *holder, Eviden
     if (holder->keeps_output)
         return;
     evidence_drop_output(evidence);
-    replace_text(&holder->fate.last_output, NULL);
+    replace_text(&holder->report.last_output, NULL);
 }
 
 static bool have_same_findings(const Evidence *a, const Evidence *b)
@@ -66,54 +58,54 @@ static bool have_same_workers(const Evidence *a, const Evidence *b)
     return true;
 }
 
-void casefile_take_evidence(struct chief *chief, size_t rank, const Evidence *given, uint64_t now)
+void reports_take_evidence(struct chief *chief, size_t rank, const Evidence *given, uint64_t now)
 {
     struct rank_holder *holder = &chief->holders[rank];
-    struct fate *fate = &holder->fate;
-    if (fate_is_failure(fate) && given->command != fate->command)
+    struct kept_report *report = &holder->report;
+    if (kept_report_is_failure(report) && given->command != report->command)
         return;
     struct kept copy = {0};
     kept_set(&copy, given);
     evidence_trim(copy.message);
     evidence_take_time(copy.message, now);
     limit_output(chief, holder, copy.message);
-    if (!have_same_findings(fate->evidence.message, copy.message))
+    if (!have_same_findings(report->evidence.message, copy.message))
         note_evidence(chief, now);
     /* The run's record lists the workers, and is written again when the state has changed. */
-    if (!have_same_workers(fate->evidence.message, copy.message))
+    if (!have_same_workers(report->evidence.message, copy.message))
         chief->state_revision = ++chief->roster.revision;
-    chief->casefile.is_stale = true;
-    kept_set(&fate->evidence, copy.message);
+    chief->judging.is_stale = true;
+    kept_set(&report->evidence, copy.message);
     kept_set(&copy, NULL);
 }
 
-void casefile_note_end(struct chief *chief, size_t rank, struct exit_status status,
-                       const char *detail, bool has_started, uint64_t time_ns)
+void reports_note_end(struct chief *chief, size_t rank, struct exit_status status,
+                      const char *detail, bool has_started, uint64_t time_ns)
 {
     struct rank_holder *holder = &chief->holders[rank];
-    struct fate *fate = &holder->fate;
+    struct kept_report *report = &holder->report;
     bool was_only_presumed =
-        fate->exit_status.exit_code == NO_CODE && fate->command == holder->command;
-    if (fate_is_failure(fate) && !was_only_presumed)
+        report->exit_status.exit_code == NO_CODE && report->command == holder->command;
+    if (kept_report_is_failure(report) && !was_only_presumed)
         return;
-    const Evidence *evidence = fate->evidence.message;
+    const Evidence *evidence = report->evidence.message;
     if (evidence && evidence->command != holder->command)
-        kept_set(&fate->evidence, NULL);
-    fate_end(fate, status, detail, has_started, time_ns);
-    fate->command = holder->command;
-    if (fate->evidence.message) {
-        limit_output(chief, holder, fate->evidence.message);
-        kept_set(&fate->evidence, fate->evidence.message);
+        kept_set(&report->evidence, NULL);
+    kept_report_end(report, status, detail, has_started, time_ns);
+    report->command = holder->command;
+    if (report->evidence.message) {
+        limit_output(chief, holder, report->evidence.message);
+        kept_set(&report->evidence, report->evidence.message);
     }
     note_evidence(chief, chief->now);
 }
 
-static Rollcall__V1__Evidence__Status status_of_open_fate(const struct chief *chief, size_t rank)
+static Rollcall__V1__Evidence__Status status_of_open_report(const struct chief *chief, size_t rank)
 {
     const struct rank_holder *holder = &chief->holders[rank];
     enum member_state state = chief->roster.members[rank].state;
     bool has_attempt =
-        chief->roster.attempt && chief->next_start != NEXT_ADOPTS && !chief->casefile.is_closed;
+        chief->roster.attempt && chief->next_start != NEXT_ADOPTS && !chief->judging.is_closed;
     if (state == MEMBER_LEFT)
         return EVIDENCE_STATUS(DEPARTED);
     if (state != MEMBER_PRESENT)
@@ -127,40 +119,38 @@ static Rollcall__V1__Evidence__Status status_of_open_fate(const struct chief *ch
         return EVIDENCE_STATUS(AT_BARRIER);
     /* While commands wait, a sidecar alone or an earlier command is as good as absent. */
     bool is_awaited =
-        !has_attempt && chief->casefile.has_waiting_command && !(holder->traits >> TRAIT_READY & 1);
+        !has_attempt && chief->judging.has_waiting_command && !(holder->traits >> TRAIT_READY & 1);
     return is_awaited ? EVIDENCE_STATUS(NOT_READY) : EVIDENCE_STATUS(ALIVE);
 }
 
 static Evidence *evidence_of(const struct chief *chief, size_t rank, struct arena *arena)
 {
     const struct rank_holder *holder = &chief->holders[rank];
-    Evidence *evidence =
-        fate_to_evidence(&holder->fate, &chief->roster, rank, chief->members_are_processes, arena);
+    Evidence *evidence = kept_report_to_evidence(&holder->report, &chief->roster, rank,
+                                                 chief->members_are_processes, arena);
     evidence->is_survivor = holder->is_survivor;
     if (!HAS(evidence, host) && chief->nodes.hosts && chief->nodes.count == chief->roster.expected)
         SET_TEXT(evidence, host, chief->nodes.hosts[rank]);
-    if (holder->presumption && !fate_is_failure(&holder->fate)) {
+    if (holder->presumption && !kept_report_is_failure(&holder->report)) {
         evidence->status = EVIDENCE_STATUS(GONE);
         evidence->is_presumed = true;
         evidence->ended_ns = holder->presumed_at;
         SET_IF(evidence, exit_code, false, 0);
         SET_TEXT(evidence, remark, holder->presumption);
-    } else if (!holder->fate.has_ended) {
-        evidence->status = status_of_open_fate(chief, rank);
+    } else if (!holder->report.has_ended) {
+        evidence->status = status_of_open_report(chief, rank);
     }
     return evidence;
 }
 
-static Diagnosis *make_verdict(struct chief *chief, bool is_settled, bool is_over,
-                               struct arena *arena)
+static struct inquiry inquiry_of(struct chief *chief, bool is_settled, bool is_over,
+                                 struct arena *arena)
 {
-    struct casefile *casefile = &chief->casefile;
+    struct judging *judging = &chief->judging;
     const struct roster *roster = &chief->roster;
-    if (casefile->inherited.message)
-        return casefile->inherited.message;
-    casefile->has_waiting_command = chief->tally[TRAIT_WAITING];
-    for (size_t rank = 0; rank < roster->expected && !casefile->has_waiting_command; rank++)
-        casefile->has_waiting_command = chief->holders[rank].fate.never_started;
+    judging->has_waiting_command = chief->tally[TRAIT_WAITING];
+    for (size_t rank = 0; rank < roster->expected && !judging->has_waiting_command; rank++)
+        judging->has_waiting_command = chief->holders[rank].report.never_started;
     Evidence **members = arena_array(arena, roster->expected, sizeof *members);
     bool has_barrier = true;
     for (size_t rank = 0; rank < roster->expected; rank++) {
@@ -170,45 +160,27 @@ static Diagnosis *make_verdict(struct chief *chief, bool is_settled, bool is_ove
 
     bool is_starting = chief->phase == PHASE_GATHERING && !is_over &&
                        (!chief->tally[TRAIT_RUNNING] || chief->tally[TRAIT_WAITING]);
-    struct inquiry inquiry = {.job = roster->job,
-                              .attempt = roster->attempt,
-                              .members = members,
-                              .member_count = roster->expected,
-                              .waiting_for = is_starting ? chief_barrier_text(chief) : NULL,
-                              .previous = casefile->previous.message,
-                              .latest = casefile->diagnosis.message,
-                              .stall = casefile->stall.message,
-                              .has_barrier = has_barrier,
-                              .is_settled = is_settled};
-    Diagnosis *diagnosis = diagnose(&inquiry, arena);
-    SET(diagnosis, reporter, 0);
-    return diagnosis;
+    return (struct inquiry){.job = roster->job,
+                            .attempt = roster->attempt,
+                            .members = members,
+                            .member_count = roster->expected,
+                            .waiting_for = is_starting ? chief_barrier_text(chief) : NULL,
+                            .has_barrier = has_barrier,
+                            .is_settled = is_settled};
 }
 
 static bool have_all_ended(const struct chief *chief)
 {
     for (size_t rank = 0; rank < chief->roster.expected; rank++)
-        if (!chief->holders[rank].fate.has_ended)
+        if (!chief->holders[rank].report.has_ended)
             return false;
     return true;
 }
 
-static uint64_t settling_time(const struct chief *chief, const Diagnosis *diagnosis)
-{
-    const struct casefile *casefile = &chief->casefile;
-    const Group *cause = diagnosis->cause;
-    bool blames_silence =
-        !cause || (cause->kind >= KIND(EXITED_EARLY) && cause->kind <= KIND(NEVER_CAME));
-    uint64_t quiet_at =
-        casefile->last_evidence_at + (blames_silence ? QUIET_AFTER_SILENCE : QUIET_AFTER_ERROR);
-    uint64_t latest = casefile->failed_at + LONGEST_DELIBERATION;
-    return have_all_ended(chief) ? casefile->failed_at : quiet_at < latest ? quiet_at : latest;
-}
-
 static void publish(struct chief *chief, const Diagnosis *diagnosis)
 {
-    struct casefile *casefile = &chief->casefile;
-    const Diagnosis *old = casefile->diagnosis.message;
+    struct judging *judging = &chief->judging;
+    const Diagnosis *old = chief->verdicts.latest.message;
     if (messages_equal(old, diagnosis))
         return;
     /* The rest, such as a count of victims, can wait for each member's next reply. */
@@ -218,113 +190,85 @@ static void publish(struct chief *chief, const Diagnosis *diagnosis)
     chief->roster.straggler = diagnosis_straggler(diagnosis);
     chief->broadcast_revision += is_urgent;
     chief->state_revision = ++chief->roster.revision;
-    casefile->revision++;
-    kept_set(&casefile->diagnosis, diagnosis);
-}
-
-/* The first name is kept: once its waiters start to time out, a stall says less. */
-static void remember_stall(struct casefile *casefile, const Diagnosis *diagnosis, uint64_t now)
-{
-    const Diagnosis *known = casefile->stall.message;
-    if (diagnosis->state == DIAGNOSIS_STATE(STALLED)) {
-        if (!known || !known->cause || casefile->stall_ended_at)
-            kept_set(&casefile->stall, diagnosis);
-        casefile->stall_ended_at = 0;
-    } else if (known && !casefile->stall_ended_at && !diagnosis_is_bad(diagnosis)) {
-        casefile->stall_ended_at = now;
-    }
+    judging->revision++;
+    kept_set(&chief->verdicts.latest, diagnosis);
 }
 
 static void judge(struct chief *chief, bool is_last)
 {
-    struct casefile *casefile = &chief->casefile;
+    struct judging *judging = &chief->judging;
     AUTO_ARENA struct arena arena = {0};
-    if (casefile->stall_ended_at && !casefile->failed_at &&
-        chief->now > casefile->stall_ended_at + STALL_MEMORY) {
-        kept_set(&casefile->stall, NULL);
-        casefile->stall_ended_at = 0;
-    }
-    Diagnosis *diagnosis = make_verdict(chief, is_last, false, &arena);
-    casefile->due = 0;
-    if (!diagnosis_is_bad(diagnosis)) {
-        casefile->failed_at = 0;
-        casefile->is_settled = false;
-    } else if (!diagnosis->is_final) {
-        casefile->failed_at = casefile->failed_at ? casefile->failed_at : chief->now;
-        casefile->is_settled |= settling_time(chief, diagnosis) <= chief->now;
-        casefile->due = casefile->is_settled ? 0 : settling_time(chief, diagnosis);
-        diagnosis->is_final = casefile->is_settled;
-    }
+    Diagnosis *diagnosis =
+        verdicts_advance(&chief->verdicts, inquiry_of(chief, is_last, false, &arena),
+                         have_all_ended(chief), chief->now, &arena);
+    SET(diagnosis, reporter, 0);
     publish(chief, diagnosis);
-    remember_stall(casefile, casefile->diagnosis.message, chief->now);
-    casefile->is_stale = false;
-    casefile->judged_revision = chief->state_revision;
+    judging->due = chief->verdicts.settles_at;
+    judging->is_stale = false;
+    judging->judged_revision = chief->state_revision;
 }
 
-void casefile_update(struct chief *chief, bool is_urgent, bool is_last)
+void reports_update(struct chief *chief, bool is_urgent, bool is_last)
 {
-    struct casefile *casefile = &chief->casefile;
-    bool is_stale = casefile->is_stale || casefile->judged_revision != chief->state_revision;
+    struct judging *judging = &chief->judging;
+    bool is_stale = judging->is_stale || judging->judged_revision != chief->state_revision;
     is_urgent |= is_stale && chief->roster.expected <= PROMPT_VERDICT_MEMBERS;
     uint64_t delay =
         chief_gathering_time(chief) > VERDICT_DELAY ? chief_gathering_time(chief) : VERDICT_DELAY;
-    if (is_urgent || is_last || (casefile->due && casefile->due <= chief->now))
+    if (is_urgent || is_last || (judging->due && judging->due <= chief->now))
         judge(chief, is_last);
-    else if (is_stale && (!casefile->due || casefile->due > chief->now + delay))
-        casefile->due = chief->now + delay;
+    else if (is_stale && (!judging->due || judging->due > chief->now + delay))
+        judging->due = chief->now + delay;
 }
 
-void casefile_close(struct chief *chief)
+void reports_close(struct chief *chief)
 {
-    struct casefile *casefile = &chief->casefile;
-    if (casefile->is_closed)
+    struct judging *judging = &chief->judging;
+    if (judging->is_closed)
         return;
     AUTO_ARENA struct arena arena = {0};
-    Diagnosis *last = make_verdict(chief, true, true, &arena);
-    kept_set(&casefile->previous, chief->roster.attempt ? last : NULL);
-    casefile->is_closed = true;
+    Diagnosis *last =
+        verdicts_make(&chief->verdicts, inquiry_of(chief, true, true, &arena), &arena);
+    SET(last, reporter, 0);
+    kept_set(&chief->verdicts.previous, chief->roster.attempt ? last : NULL);
+    judging->is_closed = true;
 }
 
-void casefile_reopen(struct chief *chief)
+void reports_reopen(struct chief *chief)
 {
-    struct casefile *casefile = &chief->casefile;
+    struct judging *judging = &chief->judging;
     for (size_t rank = 0; rank < chief->roster.expected; rank++) {
         struct rank_holder *holder = &chief->holders[rank];
-        holder->is_survivor = holder_is_running(holder) && !holder->fate.has_ended &&
+        holder->is_survivor = holder_is_running(holder) && !holder->report.has_ended &&
                               holder->first_attempt < chief->roster.attempt;
         if (!holder_is_running(holder) && chief->roster.members[rank].state != MEMBER_FINISHED)
-            fate_clear(&holder->fate);
-        holder->fate.has_ended &= chief->roster.members[rank].state == MEMBER_FINISHED;
+            kept_report_clear(&holder->report);
+        holder->report.has_ended &= chief->roster.members[rank].state == MEMBER_FINISHED;
         holder->keeps_output = false;
     }
-    kept_set(&casefile->inherited, NULL);
-    kept_set(&casefile->stall, NULL);
-    memset(casefile->members_with_output, 0, sizeof casefile->members_with_output);
-    casefile->is_closed = casefile->is_settled = false;
-    casefile->failed_at = 0;
-    casefile->is_stale = true;
+    verdicts_begin_attempt(&chief->verdicts);
+    memset(judging->members_with_output, 0, sizeof judging->members_with_output);
+    judging->is_closed = false;
+    judging->is_stale = true;
 }
 
-void casefile_inherit(struct chief *chief, const Diagnosis *diagnosis)
+void reports_inherit(struct chief *chief, const Diagnosis *diagnosis)
 {
-    if (diagnosis && diagnosis_is_bad(diagnosis) && diagnosis->is_final && diagnosis->cause &&
+    if (diagnosis_authority(diagnosis) == AUTHORITY_FINAL &&
         diagnosis->attempt == chief->roster.attempt && chief->certain_failure.rank != NO_RANK) {
-        kept_set(&chief->casefile.inherited, diagnosis);
-        chief->casefile.is_stale = true;
+        kept_set(&chief->verdicts.inherited, diagnosis);
+        chief->judging.is_stale = true;
     }
 }
 
-void casefile_free(struct chief *chief)
+void reports_free(struct chief *chief)
 {
     for (size_t rank = 0; rank < chief->roster.expected; rank++)
-        fate_clear(&chief->holders[rank].fate);
-    kept_set(&chief->casefile.diagnosis, NULL);
-    kept_set(&chief->casefile.previous, NULL);
-    kept_set(&chief->casefile.inherited, NULL);
-    kept_set(&chief->casefile.stall, NULL);
+        kept_report_clear(&chief->holders[rank].report);
+    verdicts_free(&chief->verdicts);
 }
 
 const Diagnosis *chief_diagnosis(const struct chief *chief)
 {
-    return chief->casefile.diagnosis.message;
+    return chief->verdicts.latest.message;
 }

@@ -1,16 +1,7 @@
-/* What the files of the chief's state machine share. */
+/* What the files of the chief's state machine share. Each calls only those that come before it. */
 #pragma once
 
 #include "roster/chief.h"
-
-/* barrier.c */
-
-/* Call after any change to the rank's holder. */
-void barrier_recount(struct chief *chief, size_t rank);
-void barrier_set_state(struct chief *chief, size_t rank, enum member_state state);
-
-/* Opens the barrier, and begins or finishes the attempt, if the tallies now allow it. */
-void barrier_settle(struct chief *chief, uint64_t now);
 
 /* A ticket has the attempt's number in its upper half, so the later of two is the greater. */
 static inline uint64_t ticket_attempt(uint64_t ticket)
@@ -32,49 +23,58 @@ static inline bool holder_is_catching_up(const struct rank_holder *holder, uint6
            line != holder->finished_line;
 }
 
-/* blame.c */
+/* tally.c */
 
-/* Records a failure that nothing can take back. It ends the attempt. */
-void blame_record(struct chief *chief, struct failure failure);
+/* Call after any change to the rank's holder. */
+void tally_recount(struct chief *chief, size_t rank);
+void tally_recount_all(struct chief *chief);
+void tally_set_state(struct chief *chief, size_t rank, enum member_state state);
+void chief_note_gap(struct chief *chief, size_t rank, uint64_t length);
 
-/* Takes the rank to have failed, unless its work turns out to have gone on. */
-void blame_presume(struct chief *chief, size_t rank, enum member_state state, const char *why,
-                   uint64_t last_well_at);
-void blame_confirm(struct chief *chief, size_t rank);
-void blame_retract(struct chief *chief, size_t rank);
-void blame_clear(struct chief *chief);
+/* obstacles.c, and then reports.c */
 
-/* The rank's work has ended badly, which lets its next command rejoin if this one had started. */
-void blame_mark_failed(struct rank_holder *holder);
-
-/* Whether it is a `run` whose connection has dropped. */
-bool blame_may_have_vanished(const struct chief *chief, size_t rank);
-
-/* A member that dropped before the first failure and is not lost yet, or NO_RANK. */
-long blame_suspect(const struct chief *chief);
-
-/* casefile.c */
-
-void casefile_take_evidence(struct chief *chief, size_t rank, const Evidence *given, uint64_t now);
+void reports_take_evidence(struct chief *chief, size_t rank, const Evidence *given, uint64_t now);
 
 /* An attempt keeps a rank's first failure, whatever the rank does next. */
-void casefile_note_end(struct chief *chief, size_t rank, struct exit_status status,
-                       const char *detail, bool has_started, uint64_t time_ns);
+void reports_note_end(struct chief *chief, size_t rank, struct exit_status status,
+                      const char *detail, bool has_started, uint64_t time_ns);
 
 /* Makes the verdict again if it is due, or sets when it will be. */
-void casefile_update(struct chief *chief, bool is_urgent, bool is_last);
+void reports_update(struct chief *chief, bool is_urgent, bool is_last);
 
 /* The attempt is over; the next has begun. */
-void casefile_close(struct chief *chief);
-void casefile_reopen(struct chief *chief);
+void reports_close(struct chief *chief);
+void reports_reopen(struct chief *chief);
 
 /* Takes NULL too. */
-void casefile_inherit(struct chief *chief, const Diagnosis *diagnosis);
-void casefile_free(struct chief *chief);
+void reports_inherit(struct chief *chief, const Diagnosis *diagnosis);
+void reports_free(struct chief *chief);
 
-/* check_in.c */
+/* failures.c */
 
-void check_in_apply(struct chief *chief, const struct chief_event *event, uint64_t now);
+/* Records a failure that nothing can take back. It ends the attempt. */
+void failures_record(struct chief *chief, struct failure failure);
+
+/* Takes the rank to have failed, unless its work turns out to have gone on. */
+void failures_presume(struct chief *chief, size_t rank, enum member_state state, const char *why,
+                      uint64_t last_well_at);
+void failures_confirm(struct chief *chief, size_t rank);
+void failures_retract(struct chief *chief, size_t rank);
+void failures_clear(struct chief *chief);
+
+/* The rank's work has ended badly, which lets its next command rejoin if this one had started. */
+void failures_mark_failed(struct rank_holder *holder);
+
+/* Whether it is a `run` whose connection has dropped. */
+bool failures_may_have_vanished(const struct chief *chief, size_t rank);
+
+/* A member that dropped before the first failure and is not lost yet, or NO_RANK. */
+long failures_suspect(const struct chief *chief);
+
+/* barrier.c */
+
+/* Opens the barrier, and begins or finishes the attempt, if the tallies now allow it. */
+void barrier_settle(struct chief *chief, uint64_t now);
 
 /* admission.c */
 
@@ -89,6 +89,6 @@ void admission_note_refusal(struct chief *chief, const CheckIn *check_in);
 /* Takes what a member remembers from the chief before this one. */
 void recovery_take_recollection(struct chief *chief, const CheckIn *check_in);
 
-/* chief.c */
+/* check_in.c */
 
-void chief_note_gap(struct chief *chief, size_t rank, uint64_t length);
+void check_in_apply(struct chief *chief, const struct chief_event *event, uint64_t now);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "diagnosis/evidence.h"
 #include "evidence/logs/reader.h"
+#include "evidence/process_table.h"
 #include "file_follower.h"
 #include "io/loop/timer.h"
 #include "io/process/tree.h"
@@ -69,35 +70,12 @@ static void describe_signal(struct watcher *watcher, Evidence *evidence)
                                  time_ns + TIME_LIMIT_LEAD >= end_time * SECOND;
 }
 
-static bool is_about_own_process(const Evidence *evidence, const Finding *finding)
-{
-    for (size_t i = 0; i < evidence->n_processes; i++) {
-        const Process *process = evidence->processes[i];
-        /* Every world has a rank 0. */
-        if (HAS(finding, pid) ? finding->pid == process->pid
-                              : !evidence->is_own_world && HAS(finding, rank) &&
-                                    HAS(process, rank) && finding->rank == process->rank)
-            return true;
-    }
-    return false;
-}
-
-static void drop_findings_of_others(Evidence *evidence)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < evidence->n_findings; i++)
-        if (is_about_own_process(evidence, evidence->findings[i]))
-            evidence->findings[kept++] = evidence->findings[i];
-    evidence->n_findings = kept;
-}
-
 static void send_evidence(void *context)
 {
     struct watcher *watcher = context;
     AUTO_ARENA struct arena arena = {0};
     Evidence *evidence = message_new(OUR_TYPE(evidence), &arena);
     evidence->stopped_ns = watcher->shared->stopped_ns;
-    evidence->findings = log_reader_findings(watcher->reader, &arena, &evidence->n_findings);
     describe_signal(watcher, evidence);
     if (watcher->procs)
         proc_watch_describe(watcher->procs, evidence, &arena);
@@ -105,8 +83,9 @@ static void send_evidence(void *context)
         tracker_describe(watcher->tracker, evidence, &arena);
         proc_watch_mark_suspended(watcher->procs, evidence);
     }
-    if (file_follower_is_shared(watcher->files))
-        drop_findings_of_others(evidence);
+    size_t count;
+    Finding **findings = log_reader_findings(watcher->reader, &arena, &count);
+    process_table_add_findings(evidence, findings, count, file_follower_is_shared(watcher->files));
     evidence_trim(evidence);
     const Evidence *sent = attachment_state(watcher->attachment)->evidence.message;
     evidence->sent_ns = sent ? sent->sent_ns : 0;

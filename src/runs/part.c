@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "codec/wire.h"
+#include "diagnosis/verdict.h"
 #include "runs/origin.h"
 #include "runs/series.h"
 
@@ -152,27 +153,10 @@ static void describe_history(const HistoryEntry *entry, struct part *part)
     part->key = entry->event_id;
 }
 
-static bool may_blame_machine(const Diagnosis *diagnosis)
-{
-    typedef Rollcall__V1__Kind Kind;
-    static const Kind of_machines[] = {
-        ROLLCALL__V1__KIND__GPU_FAULT, ROLLCALL__V1__KIND__DISK,      ROLLCALL__V1__KIND__CRASH,
-        ROLLCALL__V1__KIND__KILLED,    ROLLCALL__V1__KIND__HANG,      ROLLCALL__V1__KIND__SLOW,
-        ROLLCALL__V1__KIND__VANISHED,  ROLLCALL__V1__KIND__NEVER_CAME};
-    bool may_change =
-        diagnosis->state == ROLLCALL__V1__DIAGNOSIS__STATE__FAILED && !diagnosis->is_final;
-    if (may_change || !diagnosis->cause || !HAS(diagnosis->cause, node))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(of_machines); i++)
-        if (diagnosis->cause->kind == of_machines[i])
-            return true;
-    return false;
-}
-
 static bool describe_diagnosis(const Diagnosis *diagnosis, struct part *part,
                                struct trailer *trailer, struct error *err)
 {
-    if (may_blame_machine(diagnosis)) {
+    if (diagnosis_may_blame_machine(diagnosis)) {
         part->status = (int)diagnosis->cause->kind;
         part->time_ns = diagnosis->cause->time_ns;
         snprintf(trailer->text, sizeof trailer->text, "%.*s", MAX_ID_BYTES, diagnosis->cause->node);

@@ -16,10 +16,10 @@ static bool is_catching_up(const struct world *world, const struct pod *pod)
 void check_opening(struct world *world)
 {
     const struct chief *chief = &world->chief;
-    bool is_own = (uint32_t)chief->opened_ticket == (uint32_t)chief->instance;
-    if (!is_own || chief->opened_ticket == world->last_opened_ticket)
+    bool is_own = (uint32_t)chief->tickets.opened == (uint32_t)chief->instance;
+    if (!is_own || chief->tickets.opened == world->last_opened_ticket)
         return;
-    world->last_opened_ticket = chief->opened_ticket;
+    world->last_opened_ticket = chief->tickets.opened;
     world->openings++;
 
     size_t released = 0;
@@ -27,7 +27,7 @@ void check_opening(struct world *world)
     for (size_t rank = 0; rank < world->scenario.size; rank++) {
         struct pod *pod = &world->pods[rank];
         const struct rank_holder *holder = &chief->holders[rank];
-        if (holder->ticket != chief->opened_ticket || holder->counted_command != holder->command) {
+        if (holder->ticket != chief->tickets.opened || holder->counted_command != holder->command) {
             have_others_run &= pod->has_been_released;
             continue;
         }
@@ -41,7 +41,7 @@ void check_opening(struct world *world)
         pod->may_rejoin = pod->run.stage != RUN_WAITING || pod->run.command.id != holder->command;
     }
     for (size_t rank = 0; rank < world->scenario.size; rank++)
-        if (chief->holders[rank].ticket == chief->opened_ticket)
+        if (chief->holders[rank].ticket == chief->tickets.opened)
             world->pods[rank].released_line = chief->holders[rank].line;
     trace(world, &world->pods[0], "the barrier opens for %zu", released);
     /* After a failure, ranks that all wait start together, whichever commands they have. */

@@ -25,13 +25,13 @@ mutate() {
     echo "When $1, $(cat "$work/broken")"
 }
 
-mutate "a command from an earlier round counts" barrier.c \
+mutate "a command from an earlier round counts" tally.c \
     's/\[TRAIT_READY\] = is_ready/& || (is_present \&\& is_under_way)/'
 mutate "a chief refuses a rank that finished an earlier round" admission.c \
     's/own->stage >= STAGE_RELEASED/true/'
-mutate "a sidecar whose command has finished counts" barrier.c \
+mutate "a sidecar whose command has finished counts" tally.c \
     's/\[TRAIT_READY\] = is_ready/& || is_finished/'
-mutate "a sidecar that is merely up counts" barrier.c \
+mutate "a sidecar that is merely up counts" tally.c \
     's/\[TRAIT_READY\] = is_ready/& || (is_present \&\& holder->stage == STAGE_NONE)/'
 mutate "a new chief does not learn that its rank failed" recovery.c \
     's/memory && has_chiefs_command_failed(chief, memory)/false/'

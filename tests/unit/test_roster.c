@@ -246,7 +246,7 @@ TEST(a_large_job_is_judged_a_few_times_while_all_fail)
 {
     AUTO_CHIEF struct chief chief;
     gather(&chief, LARGE);
-    uint64_t revision = chief.casefile.revision;
+    uint64_t revision = chief.judging.revision;
     for (size_t rank = 0; rank < LARGE; rank++) {
         CheckIn check_in = failed(&chief, rank, 0);
         chief_step(
@@ -256,7 +256,7 @@ TEST(a_large_job_is_judged_a_few_times_while_all_fail)
     }
     run_until(&chief, 4);
     assert_true(chief_diagnosis(&chief)->is_final);
-    assert_in_range(chief.casefile.revision - revision, 1, 5);
+    assert_in_range(chief.judging.revision - revision, 1, 5);
 }
 
 TEST(heartbeats_that_begin_together_in_a_large_job_end_in_groups)

@@ -74,9 +74,12 @@ static Evidence *any_member(size_t number, struct arena *arena)
         process->pid = 100 + rank;
         process->is_suspended = !pick(12);
         SET(process, rank, rank);
-        if (pick(3))
-            add_finding(member, rank, kinds[pick(COUNT_OF(kinds))], any_time(), arena)->has_ended =
-                !pick(3);
+        if (!pick(3))
+            continue;
+        Finding *finding =
+            add_finding(member, rank, kinds[pick(COUNT_OF(kinds))], any_time(), arena);
+        finding->has_ended = !pick(3);
+        finding->process = process->pid;
     }
     if (pick(3))
         end_member(member, codes[pick(COUNT_OF(codes))], any_time());

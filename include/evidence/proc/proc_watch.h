@@ -1,7 +1,7 @@
 /*
  * Follows the command's training processes: which there are, whether one is suspended, and when one
  * goes. It also ends them all when it is asked to. Every read of /proc is on a worker, so a wedged
- * process costs only this procs its freshness.
+ * process makes only these facts stale.
  */
 #pragma once
 

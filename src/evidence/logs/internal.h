@@ -13,6 +13,8 @@
 #pragma once
 
 #include "base/limits.h"
+#include "base/table.h"
+#include "diagnosis/kinds.h"
 #include "evidence/logs/reader.h"
 #include "excerpt.h"
 #include "lines.h"
@@ -74,8 +76,8 @@ struct summary_entry {
 };
 
 /*
- * The lines that have the same prefixes. Those with a rank are one process's. Those with none are
- * an *outer's*: a task, a pod or the whole log, which may hold a launcher and many processes.
+ * Whoever wrote the lines that have the same prefixes. With a rank, that is one process. With none,
+ * it is an *outer* writer: a task, a pod or the whole log, which may hold many processes.
  */
 struct writer {
     size_t number;
@@ -112,11 +114,6 @@ struct ending {
     struct moment when;
 };
 
-struct table {
-    struct table_slot *slots;
-    size_t count, capacity;
-};
-
 struct progress_bar {
     int count, total, advances;
 };
@@ -141,11 +138,6 @@ struct log_reader {
     struct step_tracker *steps; /* may be NULL */
 };
 
-static inline bool kind_is_own(Kind kind)
-{
-    return kind != KIND(KIND_UNSPECIFIED) && kind < KIND(PEER_LOST);
-}
-
 static inline bool is_outer(const struct writer *writer)
 {
     return writer->outer == writer;
@@ -156,10 +148,6 @@ static inline int exit_code_of_abort(int code)
 {
     return code & 0xff;
 }
-
-/* table.c: pointers by a pair of numbers. A zeroed table is empty. */
-void *table_get(const struct table *table, uint64_t scope, uint64_t key);
-void table_put(struct table *table, uint64_t scope, uint64_t key, void *value);
 
 /* writers.c. Those that make a writer give NULL once there are too many. */
 struct writer *writer_find(const struct log_reader *reader, uint64_t label, struct process_id id);

@@ -1,6 +1,6 @@
 /*
  * Chooses the errors that count against a job. errors.c judges each writer alone, but an error
- * without a rank can only be judged beside those of the ranks that share its outer.
+ * without a rank can only be judged beside those of the ranks that share its outer writer.
  */
 #include "internal.h"
 

@@ -100,7 +100,8 @@ class Progress:
         sample = {**probe.describe(self.watched), **self.gloo_counts}
         if nccl.gpu_backends():
             is_asleep = bool(self.stack) and not self.is_busy and not probe.is_in_torch(self.stack)
-            sample["is_elsewhere"] |= not sample["is_waiting"] and (is_asleep or self.has_stack_changed)
+            if not sample["is_waiting"] and (is_asleep or self.has_stack_changed):
+                sample["is_elsewhere"] = True
             on_gpu = self.nccl.sample(self.stack, is_blocked=not sample["is_elsewhere"])
             sample = {**sample, **on_gpu, "groups": sample["groups"] + on_gpu["groups"],
                       "is_waiting": sample["is_waiting"] or on_gpu["is_waiting"]}

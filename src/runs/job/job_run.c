@@ -178,11 +178,11 @@ static bool update_diagnosis(struct update *update)
     const struct chief *chief = update->chief;
     const Diagnosis *diagnosis = chief_diagnosis(chief);
     const struct part *attempt = chief->begun_attempt ? last_attempt(update->run) : NULL;
-    bool is_closed = chief->casefile.is_closed;
+    bool is_closed = chief->judging.is_closed;
     if (attempt &&
-        (is_closed ? chief->casefile.previous.message != NULL
+        (is_closed ? chief->verdicts.previous.message != NULL
                    : diagnosis->state != DIAGNOSIS_STATE(STARTING)) &&
-        !put_diagnosis(update, is_closed ? chief->casefile.previous.message : diagnosis,
+        !put_diagnosis(update, is_closed ? chief->verdicts.previous.message : diagnosis,
                        attempt->key))
         return false;
     return (attempt && !is_closed) || chief->roster.first_failure.rank == NO_RANK ||
@@ -194,7 +194,7 @@ static bool update_diagnosis(struct update *update)
 static bool end_earlier_attempt(struct update *update, bool is_ours)
 {
     struct buf *failure = &update->chief->last_failure;
-    const Diagnosis *previous = update->chief->casefile.previous.message;
+    const Diagnosis *previous = update->chief->verdicts.previous.message;
     const struct part *attempt = last_attempt(update->run);
     if (is_ours && previous && attempt && !put_diagnosis(update, previous, attempt->key))
         return false;
@@ -223,11 +223,11 @@ static bool update_attempt(struct update *update, uint64_t recorded_attempt, con
     bool has_failed = chief->roster.first_failure.rank != NO_RANK &&
                       (is_gathering || chief->roster.counts[MEMBER_FAILED]);
     /* The verdict may change as more evidence comes. */
-    if (has_failed && is_ours && part_has_ended(attempt) && !chief->casefile.is_closed)
+    if (has_failed && is_ours && part_has_ended(attempt) && !chief->judging.is_closed)
         return revise_attempt(update, attempt_status_after(chief_diagnosis(chief)), detail);
     /* The last evidence may be the first to tell of the workers. */
     if (is_ours && !part_has_ended(attempt) &&
-        (chief->phase == PHASE_FINISHED || (has_failed && !chief->casefile.is_closed)) &&
+        (chief->phase == PHASE_FINISHED || (has_failed && !chief->judging.is_closed)) &&
         !revise_attempt(update, attempt->status, NULL))
         return false;
     if (has_failed)

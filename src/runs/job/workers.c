@@ -10,7 +10,7 @@ typedef Ray__Rpc__ExportTrainRunEventData__FrameworkVersionsEntry VersionEntry;
 static const Evidence *evidence_from(const struct chief *chief, size_t rank)
 {
     static const Evidence none = ROLLCALL__V1__EVIDENCE__INIT;
-    const Evidence *evidence = chief->holders[rank].fate.evidence.message;
+    const Evidence *evidence = chief->holders[rank].report.evidence.message;
     return evidence ? evidence : &none;
 }
 

@@ -1,7 +1,8 @@
-/* A hash table with open addressing, which only grows. */
+#include "base/table.h"
+
 #include <stdlib.h>
 
-#include "internal.h"
+#include "base/mem.h"
 
 struct table_slot {
     uint64_t scope, key;

@@ -1,0 +1,29 @@
+/*
+ * An attempt's verdicts over time: what one remembers of those before it, and when it is final,
+ * which is once the evidence has stopped coming. It does no I/O: the caller gives the time.
+ */
+#pragma once
+
+#include "diagnosis/verdict.h"
+
+struct verdicts {
+    struct kept latest;
+    struct kept previous;  /* of the last attempt that is over */
+    struct kept inherited; /* an earlier chief's final verdict, made with more evidence */
+    struct kept stall;     /* the verdict on a stall that goes on, or has only just ended */
+    uint64_t stall_ended_at, failed_at;
+    uint64_t last_evidence_at; /* the caller keeps this up */
+    uint64_t settles_at;       /* when the latest will be final if no evidence comes; or 0 */
+    bool is_settled;
+};
+
+/* The verdict on this evidence, given the earlier ones, which it fills into the inquiry. */
+Diagnosis *verdicts_make(const struct verdicts *verdicts, struct inquiry inquiry,
+                         struct arena *arena);
+
+/* As verdicts_make(), and notes how the verdict stands. The caller then keeps it as the latest. */
+Diagnosis *verdicts_advance(struct verdicts *verdicts, struct inquiry inquiry, bool have_all_ended,
+                            uint64_t now, struct arena *arena);
+
+void verdicts_begin_attempt(struct verdicts *verdicts);
+void verdicts_free(struct verdicts *verdicts);

@@ -1,0 +1,82 @@
+#include "diagnosis/settling.h"
+
+#include "base/clock.h"
+
+/* Victims of one error report within a moment. To blame silence, we give them longer. */
+#define QUIET_AFTER_ERROR SECOND
+#define QUIET_AFTER_SILENCE (1700 * MILLISECOND)
+#define LONGEST_SETTLING (10 * SECOND)
+/* Between a waiter's timeout and its exit, a stall can seem to have ended. */
+#define STALL_MEMORY (5 * SECOND)
+
+Diagnosis *verdicts_make(const struct verdicts *verdicts, struct inquiry inquiry,
+                         struct arena *arena)
+{
+    if (verdicts->inherited.message)
+        return verdicts->inherited.message;
+    inquiry.previous = verdicts->previous.message;
+    inquiry.latest = verdicts->latest.message;
+    inquiry.stall = verdicts->stall.message;
+    return diagnose(&inquiry, arena);
+}
+
+static uint64_t settling_time(const struct verdicts *verdicts, const Group *cause)
+{
+    bool blames_silence = !cause || kind_facts(cause->kind)->is_silence;
+    uint64_t quiet_at =
+        verdicts->last_evidence_at + (blames_silence ? QUIET_AFTER_SILENCE : QUIET_AFTER_ERROR);
+    uint64_t latest = verdicts->failed_at + LONGEST_SETTLING;
+    return quiet_at < latest ? quiet_at : latest;
+}
+
+/* The first name is kept: once its waiters start to time out, a stall says less. */
+static void remember_stall(struct verdicts *verdicts, const Diagnosis *diagnosis, uint64_t now)
+{
+    const Diagnosis *known = verdicts->stall.message;
+    if (diagnosis->state == DIAGNOSIS_STATE(STALLED)) {
+        if (!known || !known->cause || verdicts->stall_ended_at)
+            kept_set(&verdicts->stall, diagnosis);
+        verdicts->stall_ended_at = 0;
+    } else if (known && !verdicts->stall_ended_at && !diagnosis_is_bad(diagnosis)) {
+        verdicts->stall_ended_at = now;
+    }
+}
+
+Diagnosis *verdicts_advance(struct verdicts *verdicts, struct inquiry inquiry, bool have_all_ended,
+                            uint64_t now, struct arena *arena)
+{
+    if (verdicts->stall_ended_at && !verdicts->failed_at &&
+        now > verdicts->stall_ended_at + STALL_MEMORY) {
+        kept_set(&verdicts->stall, NULL);
+        verdicts->stall_ended_at = 0;
+    }
+    Diagnosis *diagnosis = verdicts_make(verdicts, inquiry, arena);
+    verdicts->settles_at = 0;
+    if (!diagnosis_is_bad(diagnosis)) {
+        verdicts->failed_at = 0;
+        verdicts->is_settled = false;
+    } else if (!diagnosis->is_final) {
+        verdicts->failed_at = verdicts->failed_at ? verdicts->failed_at : now;
+        uint64_t settles_at = settling_time(verdicts, diagnosis->cause);
+        verdicts->is_settled |= have_all_ended || settles_at <= now;
+        verdicts->settles_at = verdicts->is_settled ? 0 : settles_at;
+        diagnosis->is_final = verdicts->is_settled;
+    }
+    remember_stall(verdicts, diagnosis, now);
+    return diagnosis;
+}
+
+void verdicts_begin_attempt(struct verdicts *verdicts)
+{
+    kept_set(&verdicts->inherited, NULL);
+    kept_set(&verdicts->stall, NULL);
+    verdicts->is_settled = false;
+    verdicts->failed_at = 0;
+}
+
+void verdicts_free(struct verdicts *verdicts)
+{
+    verdicts_begin_attempt(verdicts);
+    kept_set(&verdicts->latest, NULL);
+    kept_set(&verdicts->previous, NULL);
+}
