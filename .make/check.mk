@@ -24,12 +24,17 @@ SHELL_FILES := $(wildcard .ci/run .make/need* .make/*.sh docker/*.sh tests/*/*.s
 TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=75000
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
-.PHONY: test test-threads sanitized unit-tests lint tidy format
+.PHONY: test test-memory test-threads sanitized unit-tests lint tidy format
 
 test: ## Install what is missing, and run the unit, simulation and end-to-end tests under ASan and UBSan
 	@.make/need $(TEST_PACKAGES)
 	@$(SUBMAKE) BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" all unit-tests run-sim
 	ROLLCALL_BINARY=$(SANITIZED)/rollcall $(PYTEST) -n 4 tests/e2e $(ARGS)
+
+# A sanitizer's own memory would drown what these measure.
+test-memory: static ## Check what large bodies cost in memory, on the static binary
+	@.make/need $(PYTEST_PACKAGES)
+	ROLLCALL_BINARY=$(BUILD)/static/rollcall $(PYTEST) -n 2 tests/e2e/test_body_cost.py $(ARGS)
 
 # ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
 test-threads: ## Run the tests of the disk, imports and exports under ThreadSanitizer

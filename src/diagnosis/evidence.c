@@ -96,7 +96,7 @@ bool evidence_is_only_a_victims(const Evidence *evidence)
         if (kind_is_own(finding->kind) || finding->was_survived)
             return false;
     }
-    return evidence->n_findings;
+    return true;
 }
 
 bool evidence_has_launched_ranks(const Evidence *evidence)
@@ -107,10 +107,30 @@ bool evidence_has_launched_ranks(const Evidence *evidence)
     return !only->is_only_observed && (HAS(only, rank) || HAS(only, local_rank));
 }
 
+bool sample_waits_in_a_group(const Sample *sample)
+{
+    for (size_t i = 0; i < sample->n_groups; i++)
+        if (sample->groups[i]->is_waiting)
+            return true;
+    return false;
+}
+
+bool sample_is_waiting(const Sample *sample)
+{
+    return sample->is_waiting || sample_waits_in_a_group(sample);
+}
+
 void evidence_drop_output(Evidence *evidence)
 {
     for (size_t i = 0; i < evidence->n_findings; i++)
         drop_output(evidence->findings[i]);
+    for (size_t i = 0; i < evidence->n_processes; i++) {
+        Sample *sample = evidence->processes[i]->sample;
+        if (sample && sample->n_stack && sample_is_waiting(sample)) {
+            sample->stack[0] = sample->stack[sample->n_stack - 1];
+            sample->n_stack = 1;
+        }
+    }
 }
 
 static void move(uint64_t *time_ns, uint64_t sent_ns, uint64_t now)

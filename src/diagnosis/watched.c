@@ -1,5 +1,7 @@
 #include "watched.h"
 
+#include "diagnosis/evidence.h"
+
 const Sample *subject_sample(const struct subject *subject)
 {
     return subject_is_watched(subject) ? subject->process->sample : NULL;
@@ -26,17 +28,12 @@ bool subject_is_mute(const struct subject *subject)
 
 bool subject_waits_in_a_group(const struct subject *subject)
 {
-    const Sample *sample = subject_sample(subject);
-    for (size_t i = 0; sample && i < sample->n_groups; i++)
-        if (sample->groups[i]->is_waiting)
-            return true;
-    return false;
+    return subject_sample(subject) && sample_waits_in_a_group(subject->process->sample);
 }
 
 bool subject_is_waiting(const struct subject *subject)
 {
-    const Sample *sample = subject_sample(subject);
-    return sample && (sample->is_waiting || subject_waits_in_a_group(subject));
+    return subject_sample(subject) && sample_is_waiting(subject->process->sample);
 }
 
 bool subject_shows_no_wait(const struct subject *subject)

@@ -107,7 +107,7 @@ static uint64_t queueing_time(const struct member *member)
     return queueing < member->lost_after / 3 ? queueing : member->lost_after / 3;
 }
 
-/* Thousands of victims print the same traceback, so the first few ranks' output stands for all. */
+/* Thousands of victims have the same stack and traceback, so the first few stand for all. */
 static void leave_out_victims_output(const struct member *member, CheckIn *check_in)
 {
     const Evidence *evidence = member->workload->evidence.message;
@@ -116,7 +116,7 @@ static void leave_out_victims_output(const struct member *member, CheckIn *check
         !evidence_is_only_a_victims(evidence))
         return;
     Report *report = check_in->report;
-    if (report->outcome && HAS(report->outcome, detail))
+    if (report->outcome && HAS(report->outcome, detail) && evidence->n_findings)
         SET_TEXT(report->outcome, detail, evidence->findings[evidence->n_findings - 1]->line);
     if (report->evidence)
         evidence_drop_output(report->evidence);

@@ -2,15 +2,14 @@
 
 import asyncio
 import contextlib
-import json
 import socket
 import time
 
 from harness import free_port, until
+from protos import CheckIn, CheckInReply
 from rig import cpu_seconds, medians, report, resident_mib, sidecar
 
 WINDOW_SECONDS = 10
-REVISIONS = ("chief", "broadcast_revision", "diagnosis_revision")
 
 
 def placement(rank, size, port):
@@ -21,22 +20,27 @@ def placement(rank, size, port):
 async def member(port, rank, size, traffic):
     """Checks in as a sidecar does, each time with new progress."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    known = {"protocol": 3, "job": "bench", "host": f"bench-{rank}", "expected": size,
-             "rank": rank, "instance": rank, "pod_fingerprint": rank, "state": "present",
-             "command": {"id": rank, "has_started": True}, "hold_ns": 75 * 10**8}
+    message = CheckIn(protocol=3, job="bench", host=f"bench-{rank}", expected=size, rank=rank,
+                      instance=rank, pod_fingerprint=rank, state="PRESENT", hold_ns=75 * 10**8,
+                      run_revisions=[0])
+    message.report.command.id, message.report.command.has_started = rank, True
+    progress = message.report.progress
+    progress.total_steps = progress.percent = progress.seconds_left = -1
+    loss = progress.metrics.add(name="loss", value=0.5)
     with contextlib.closing(writer):
         for step in range(1, 10000):
-            body = json.dumps({**known, "sequence": step, "step": step, "progress_ago_ns": 0,
-                               "progress": {"step": step, "metrics": {"loss": 0.5}}}).encode()
+            message.sequence = progress.step = progress.stamp = loss.stamp = step
+            body = message.SerializeToString()
             request = (b"POST /v1/roster/check-in HTTP/1.1\r\nHost: localhost\r\n"
+                       b"Content-Type: application/x-protobuf\r\n"
                        b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
             writer.write(request)
             head = await reader.readuntil(b"\r\n\r\n")
             answer = await reader.readexactly(int(head.split(b"Content-Length: ")[1].split()[0]))
-            reply = json.loads(answer)
-            known.update({key: reply[key] for key in REVISIONS if key in reply})
-            if "run" in reply:
-                known["run_revisions"] = [reply["run"]["revision"]]
+            reply = CheckInReply.FromString(answer)
+            message.chief, message.diagnosis_revision = reply.chief, reply.diagnosis_revision
+            message.broadcast_revision = reply.broadcast_revision or message.broadcast_revision
+            message.run_revisions[0] = reply.run.revision or message.run_revisions[0]
             traffic.append(len(request) + len(head) + len(answer))
 
 

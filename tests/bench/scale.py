@@ -1,8 +1,8 @@
-"""A chief's worst moments: its members start, it restarts, and they all fail within a second.
+"""A chief's worst moments: its members start, it restarts, one rank hangs, and they all fail.
 
 The members follow src/roster/member.c, as sidecars beside `rollcall run`: the same messages, second
 connections, time limits and retries. So that they cost less than the chief does, they share one
-epoll loop, fill in templates, and search each answer without parsing it.
+epoll loop, and their evidence is packed beforehand.
 """
 
 import collections
@@ -20,12 +20,15 @@ import threading
 import time
 from types import SimpleNamespace
 
+import reports
 from harness import Client, free_port
 from members import placement
+from protos import CheckIn, CheckInReply
 from rig import cpu_seconds, report, resident_mib, sidecar
 
 SIZE = int(os.environ.get("MEMBERS", 16384))
 CAUSE = SIZE // 3
+CULPRIT = CAUSE * reports.RANKS + 5
 CALM_SECONDS = 15
 PATIENCE = 30
 QUEUEING_SECONDS = min(SIZE * 250e-6, 5)
@@ -36,43 +39,16 @@ IP_BIND_ADDRESS_NO_PORT = 24
 
 TOKEN = "the-token-of-the-benchmark"
 HEAD = (f"POST /v1/roster/check-in HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n"
-        "Content-Length: %d\r\n\r\n%b").encode()
+        "Content-Type: application/x-protobuf\r\nContent-Length: %d\r\n\r\n%b").encode()
 LENGTH = re.compile(rb"Content-Length: (\d+)\r\n(?:.+\r\n)*\r\n")
-REPLY = re.compile(rb'"chief":(\d+).*?"lost":(\d+)')
-BROADCAST = re.compile(rb'"broadcast_revision":(\d+),"attempt":(\d+)')
-GRANT = re.compile(rb'"grant":{"command":\d+,"ticket":(\d+),"is_released":(t?)')
-RUN = re.compile(rb'"run":{"format_version":\d+,"revision":(\d+)')
-DIAGNOSIS = re.compile(rb'"diagnosis_revision":(\d+)')
-JOB_UID = re.compile(rb',"job_uid":"\w+"')
-PROCESS = (b'"processes":[{"pid":71,"is_suspended":false,"gone_ns":0,"is_observed":false,'
-           b'"is_only_observed":false,"has_joined":false,"still_since_ns":0,"is_idle":false,'
-           b'"is_mute":false,"least_waiting_percent":0}],"outside_signal":0,"outside_signal_ns":0,'
-           b'"is_at_time_limit":false,"stopped_ns":0,"oom_kills":0,"memory_bytes":0,'
-           b'"memory_limit_bytes":0,"has_no_counts":false,"status":null,"ended_ns":0,'
-           b'"never_started":false,"is_survivor":false')
+PRESENT, FAILED = 1, 3
+REPORT_TAG, EVIDENCE_TAG = b"\x8a\x01", b"\x1a"
 
 
-def ending(kind, line, has_output=True):
-    """What a traceback of 3 KB adds to a check-in, and to the evidence in it."""
-    frames = [(f"/usr/lib/python3/site-packages/torch/nn/modules/layer_{n}.py", 100 + n)
-              for n in range(20)]
-    output = json.dumps("Traceback (most recent call last):\n" + "".join(
-        f'  File "{file}", line {number}, in forward\n'
-        "    return self._call_impl(hidden, *args, **kwargs)\n" for file, number in frames)
-        + line + "\n")
-    stack = json.dumps([f"{file}:{number} in forward" for file, number in frames])
-    rest = f',"stack":{stack},"output":{output}}}],"last_output":{output},' if has_output else "}],"
-    return SimpleNamespace(
-        detail=f',"detail":{output if has_output else json.dumps(line)}'.encode(),
-        evidence=(f'"findings":[{{"kind":"{kind}","has_ended":false,"is_reaction":false,'
-                  f'"was_survived":false,"time_ns":%d,"position":4,"line":{json.dumps(line)}'
-                  + rest).encode())
-
-
-OWN_ERROR = ending("EXCEPTION", "ValueError: the loss is NaN")
-VICTIMS_LINE = "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [::1]:1234"
-PEER_LOST = ending("PEER_LOST", VICTIMS_LINE)
-PEER_LOST_IN_BRIEF = ending("PEER_LOST", VICTIMS_LINE, has_output=False)
+def field(tag, value):
+    """Protobuf's framing of a packed message of under 2 MB."""
+    size = len(value)
+    return tag + bytes((size & 127 | 128, size >> 7 & 127 | 128, size >> 14)) + value
 
 
 class Channel:
@@ -88,41 +64,44 @@ class Channel:
 class Member:
     def __init__(self, rank):
         self.rank = rank
-        self.name = (b'{"protocol":3,"job":"bench","host":"bench-%d","expected":%d,"rank":%d,'
-                     b'"node_rank":%d,"local_rank":0,"pid":70,"instance":%d,'
-                     b'"pod_fingerprint":%d,"work_generation":1,'
-                     b'"is_embedded":false' % (rank, SIZE, rank, rank, rank, rank))
+        self.message = CheckIn(
+            protocol=3, job="bench", host=f"bench-{rank}", expected=SIZE, rank=rank, node_rank=rank,
+            pid=70, instance=rank, pod_fingerprint=rank, work_generation=1, run_revisions=[0])
+        self.report = CheckIn().report
+        self.report.command.id, self.report.command.line = rank, 1
+        has_output = rank < MEMBERS_WITH_OUTPUT or rank == CAUSE
+        self.calm, self.hung, self.failed = (
+            field(EVIDENCE_TAG, evidence.SerializeToString()) for evidence in (
+                reports.calm(rank, SIZE), reports.hung(rank, SIZE, CULPRIT, has_output),
+                reports.failed(rank, SIZE, CULPRIT, has_output)))
+        line = reports.OWN_LINE if rank == CAUSE else reports.VICTIMS_LINE
+        self.detail = reports.traceback(line) if has_output else line
+        self.seen = self.calm
         self.poll, self.immediate = Channel(self), Channel(self)
-        self.job_uid = b""
-        self.sequence = self.chief = self.broadcast = self.attempt = self.run = self.diagnosis = 0
+        self.chief = self.broadcast = self.attempt = self.run = self.diagnosis = 0
         self.ticket = self.change = self.delivered = self.evidence = self.delivered_evidence = 0
         self.ended_at = self.trouble_since = 0
         self.has_error, self.has_started, self.has_verdict = True, False, False
 
     def check_in(self, hold_ns, now):
-        self.sequence += 1
-        parts = [self.name, self.job_uid,
-                 b',"sequence":%d,"command":{"id":%d,"ticket":%d,"has_started":%b,"is_wait":false,'
-                 b'"line":1,"stops_on_failure":false},"chief":%d,"broadcast_revision":%d,'
-                 b'"run_revisions":[%d],"hold_ns":%d,"diagnosis_revision":%d'
-                 % (self.sequence, self.rank, self.ticket,
-                    b"true" if self.has_started else b"false", self.chief, self.broadcast, self.run,
-                    hold_ns, self.diagnosis)]
-        end = (OWN_ERROR if self.rank == CAUSE
-               else PEER_LOST if self.rank < MEMBERS_WITH_OUTPUT else PEER_LOST_IN_BRIEF)
+        message, report = self.message, self.report
+        message.sequence += 1
+        message.chief, message.broadcast_revision = self.chief, self.broadcast
+        message.run_revisions[0], message.diagnosis_revision = self.run, self.diagnosis
+        message.hold_ns = hold_ns
+        message.state = FAILED if self.ended_at else PRESENT
+        report.command.ticket, report.command.has_started = self.ticket, self.has_started
         if self.ended_at:
-            parts += (b',"state":"failed","exit_code":1,"ended_ago_ns":%d'
-                      % ((now - self.ended_at) * 1e9), end.detail)
-        else:
-            parts.append(b',"state":"present"')
+            report.outcome.exit_code, report.outcome.detail = 1, self.detail
+            report.outcome.time_ns = max(0, int((now - self.ended_at) * 1e9))
+        message.ClearField("recollection")
         if self.chief and not hold_ns:
-            parts.append(b',"recollection":{"attempt":%d,"opened_ticket":%d,'
-                         b'"chief_state":"PRESENT","chief_command":0}'
-                         % (self.attempt, self.ticket * self.has_started))
-        if self.evidence and (self.has_error or self.delivered_evidence < self.evidence):
-            parts += (b',"evidence":{"command":%d,"sent_ns":%d,' % (self.rank, now * 1e9),
-                      end.evidence % (self.ended_at * 1e9) if self.ended_at else b"", PROCESS, b"}")
-        body = b"".join(parts) + b"}"
+            message.recollection.attempt = self.attempt
+            message.recollection.opened_ticket = self.ticket * self.has_started
+            message.recollection.chief_state = PRESENT
+        is_news = self.evidence and (self.has_error or self.delivered_evidence < self.evidence)
+        body = message.SerializeToString() + field(
+            REPORT_TAG, report.SerializeToString() + (self.seen if is_news else b""))
         return HEAD % (len(body), body)
 
 
@@ -202,11 +181,15 @@ class Job:
         elif member.ended_at or not member.has_error:
             self.send(member.immediate, 0)
 
-    def fail(self, member, when):
-        member.ended_at = when
+    def report(self, member, evidence):
+        member.seen = evidence
         member.change += 1
         member.evidence += 1
         self.tell(member)
+
+    def fail(self, member, when):
+        member.ended_at = when
+        self.report(member, member.failed)
 
     def on_trouble(self, channel):
         member, now = channel.member, time.monotonic()
@@ -222,26 +205,25 @@ class Job:
         self.at(now + pause + jitter, self.poll, member)
 
     def take_reply(self, member, body):
-        chief, lost = map(int, REPLY.search(body).groups())
-        self.most_lost = max(self.most_lost, lost)
-        if chief != member.chief:
-            member.chief, member.broadcast, member.run, member.diagnosis = chief, 0, 0, 0
-        if (found := BROADCAST.search(body, 0, 1000)) and int(found[1]) > member.broadcast:
-            member.broadcast, member.attempt = int(found[1]), int(found[2])
-            if not member.job_uid and (found := JOB_UID.search(body)):
-                member.job_uid = found[0]
-        if found := RUN.search(body):
-            member.run = max(member.run, int(found[1]))
-        member.diagnosis = max(member.diagnosis, int(DIAGNOSIS.search(body)[1]))
-        if member.has_started and not member.has_verdict and b'"is_final":true' in body:
+        reply = CheckInReply.FromString(body)
+        self.most_lost = max(self.most_lost, reply.counts.lost)
+        if reply.chief != member.chief:
+            member.chief, member.broadcast, member.run, member.diagnosis = reply.chief, 0, 0, 0
+        if reply.broadcast_revision > member.broadcast:
+            member.broadcast, member.attempt = reply.broadcast_revision, reply.attempt
+            if reply.job_uid:
+                member.message.job_uid = reply.job_uid
+        member.run = max(member.run, reply.run.revision)
+        member.diagnosis = max(member.diagnosis, reply.diagnosis_revision)
+        if member.has_started and not member.has_verdict and reply.diagnosis.is_final:
             member.has_verdict = True
             self.counts["told"] += 1
-        if not member.has_started and (found := GRANT.search(body)):
-            if found[2] or int(found[1]) not in (0, member.ticket):
-                member.ticket, member.has_started = int(found[1]), bool(found[2])
-                member.change += 1
-                member.evidence += member.has_started
-                self.counts["started"] += member.has_started
+        grant = reply.grant
+        if not member.has_started and (grant.is_released or grant.ticket not in (0, member.ticket)):
+            member.ticket, member.has_started = grant.ticket, grant.is_released
+            member.change += 1
+            member.evidence += member.has_started
+            self.counts["started"] += member.has_started
 
     def read(self, channel):
         try:
@@ -263,7 +245,7 @@ class Job:
         channel.received, channel.deadline = b"", 0
         member.delivered = max(member.delivered, channel.change)
         member.delivered_evidence = max(member.delivered_evidence, channel.evidence)
-        self.take_reply(member, data)
+        self.take_reply(member, data[head.end():])
         if channel is member.immediate:
             self.disconnect(channel)
         else:
@@ -327,8 +309,8 @@ class Onlooker:
         self.chief = Client(port, TOKEN)
         context = multiprocessing.get_context("fork")
         self.pid = context.RawValue("i")
-        self.longest, self.busiest, self.named_at, self.final_at = (
-            context.RawValue("d") for _ in range(4))
+        self.longest, self.busiest, self.stalled_at, self.named_at, self.final_at = (
+            context.RawValue("d") for _ in range(5))
         self.process = context.Process(target=self.look, daemon=True)
         self.process.start()
 
@@ -355,8 +337,9 @@ class Onlooker:
             time.sleep(0.05)
             with contextlib.suppress(OSError):
                 verdict = self.chief.get("/v1/diagnosis").json
-                if (verdict["cause"] or {}).get("member") == CAUSE:
-                    self.named_at.value = self.named_at.value or time.monotonic()
+                if (verdict["cause"] or {}).get("rank") == CULPRIT:
+                    seen_at = self.stalled_at if verdict["state"] == "stalled" else self.named_at
+                    seen_at.value = seen_at.value or time.monotonic()
                     self.final_at.value = verdict["is_final"] and time.monotonic()
 
 
@@ -374,7 +357,7 @@ def moment(name, job, chief, onlooker):
            "them late or refused", f"{time.process_time() - own_cpu:.2f} s for the members")
     report(f"{name}: the slowest `/livez`", f"{longest * 1000:.0f} ms, and at most "
            f"{onlooker.busiest.value * 1000:.0f} ms of the chief's processor time",
-           "target 100 ms", 0 < longest < 0.1)
+           "target 50 ms", 0 < longest < 0.05)
     report(f"{name}: members called lost", job.most_lost, "target 0", not job.most_lost)
     report(f"{name}: the peak of memory so far", f"{memory:.1f} KiB a member", "target 32 KiB",
            memory < 32)
@@ -397,18 +380,32 @@ def calm(job, chief, onlooker):
         cpu = cpu_seconds(chief.process)
         job.run_for(CALM_SECONDS)
         share = (cpu_seconds(chief.process) - cpu) / CALM_SECONDS
-        report("They are calm: the chief's load", f"{share:.1%} of a core", "target 25%",
-               share < 0.25)
+        report("They are calm: the chief's load", f"{share:.1%} of a core", "target 15%",
+               share < 0.15)
 
 
 def restart(job, chief, onlooker):
     with moment("Their chief restarts", job, chief, onlooker):
         old = job.members[0].chief
+        for member in job.members:
+            member.seen = member.calm
         seconds = job.run_until(lambda: job.counts["in touch"] == SIZE - 1
                                 and all(member.chief != old for member in job.members))
         report("Their chief restarts: until all are back", f"{seconds:.1f} s",
                met=None if seconds < PATIENCE else False)
         job.run_for(2)
+
+
+def hang(job, chief, onlooker):
+    """A member reports its ranks' stillness within half a second of --stall-after."""
+    with moment("One rank hangs", job, chief, onlooker):
+        first = job.within_a_second(lambda member, _: job.report(member, member.hung),
+                                    job.members) - 1.5
+        job.run_until(lambda: onlooker.stalled_at.value)
+        named = (onlooker.stalled_at.value or float("inf")) - first
+        report("One rank hangs: from `--stall-after` until it is named", f"{named:.1f} s",
+               "target 5 s", named < 5)
+        job.run_for(4)
 
 
 def failure(job, chief, onlooker):
@@ -417,7 +414,8 @@ def failure(job, chief, onlooker):
         random.Random(0).shuffle(victims)
         # A cause is often slower to exit than its first victims.
         victims.insert(SIZE // 100, job.members[CAUSE - 1])
-        own_end = chief.send("POST", "/v1/task/exit", b'{"code":1%b}' % PEER_LOST.detail)
+        own_end = chief.send("POST", "/v1/task/exit", json.dumps(
+            {"code": 1, "detail": reports.traceback(reports.VICTIMS_LINE)}).encode())
         last = job.within_a_second(job.fail, victims)
         told = job.run_until(lambda: job.counts["told"] == SIZE - 1) - 1
         job.run_until(lambda: onlooker.final_at.value)
@@ -426,7 +424,7 @@ def failure(job, chief, onlooker):
         report("They all fail: from the first failure until the cause is named",
                f"{named + 1:.1f} s", "target 2 s", named + 1 < 2)
         report("They all fail: from the last failure until the verdict is final", f"{final:.1f} s",
-               f"target 2 s; all have it after {told:.1f} s", final < 2)
+               f"target 1.5 s; all have it after {told:.1f} s", final < 1.5)
         job.run_until(lambda: all(member.delivered == member.change for member in job.members))
         assert own_end().status < 300
 
@@ -434,7 +432,7 @@ def failure(job, chief, onlooker):
 def worst_moments():
     port = free_port()
     with contextlib.closing(Onlooker(port)) as onlooker, contextlib.closing(Job(port)) as job:
-        for moments in ((start, calm), (restart, failure)):
+        for moments in ((start, calm, hang), (restart, failure)):
             with sidecar(*placement(0, SIZE, port), port=port, token=TOKEN) as chief:
                 for measure in moments:
                     measure(job, chief, onlooker)

@@ -76,6 +76,31 @@ static void save_outcome(const struct world *world, struct pod *pod)
                                             {outcome->exit_status, NULL, outcome->time_ns}};
 }
 
+/* Its one process, and once that has failed, an exception that says which command it was. */
+static void give_evidence(struct world *world, struct pod *pod)
+{
+    const struct run_process *run = &pod->run;
+    AUTO_ARENA struct arena arena = {0};
+    Process *process = message_new(OUR_TYPE(process), &arena);
+    Finding *finding = message_new(OUR_TYPE(finding), &arena);
+    Evidence *evidence = message_new(OUR_TYPE(evidence), &arena);
+    finding->process = process->pid = (uint32_t)run->command.id;
+    finding->kind = KIND(EXCEPTION);
+    evidence->sent_ns = finding->time_ns = world->now;
+    evidence->processes = &process;
+    evidence->n_processes = 1;
+    evidence->findings = &finding;
+    evidence->n_findings = run->exit_code != 0;
+    if (run->exit_code)
+        pod->has_raised = true;
+    const Evidence *known = pod->workload.evidence.message;
+    if (known && known->command == run->command.id && known->n_findings == evidence->n_findings)
+        return;
+    workload_take_evidence(&pod->workload, evidence, world->now);
+    if (!run->exit_code)
+        rollcall_announce(world, pod);
+}
+
 static void report(struct world *world, struct pod *pod)
 {
     struct run_process *run = &pod->run;
@@ -121,6 +146,8 @@ static void talk_to_rollcall(struct world *world, struct pod *pod, UNUSED struct
             start_command(world, pod);
         run_wake(world, pod);
     }
+    if (run->stage != RUN_WAITING)
+        give_evidence(world, pod);
     if (run->stage == RUN_REPORTING)
         report(world, pod);
 }

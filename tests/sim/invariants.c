@@ -54,6 +54,21 @@ void check_opening(struct world *world)
         "the barrier opens for every rank, or for failed or late ranks beside those that have run");
 }
 
+void check_verdict(const struct world *world)
+{
+    const struct scenario *scenario = &world->scenario;
+    const Diagnosis *verdict = chief_diagnosis(&world->chief);
+    const Group *cause = verdict->cause;
+    bool is_calm = !world->was_disturbed && !scenario->trouble_percent;
+    require(world, !cause || !scenario->is_healthy || !is_calm, "a healthy job has no cause");
+    if (!cause || !HAS(cause, member))
+        return;
+    require(world, cause->kind != KIND(EXCEPTION) || world->pods[cause->member].has_raised,
+            "only a rank that raised is said to have raised");
+    require(world, cause->kind != KIND(UNKNOWN) || !is_calm,
+            "a failed command's evidence reaches the chief with its outcome");
+}
+
 void check_start(const struct world *world, const struct pod *pod)
 {
     if (!world->scenario.has_barrier)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# mutants.sh BUILD SEEDS: shows that the simulation fails when a rule of the barrier is taken out.
+# mutants.sh BUILD SEEDS: shows that the simulation fails when a rule of the roster is taken out.
 # COMPILE, LINK and LIBS are the Makefile's.
 set -eu
 
@@ -33,7 +33,9 @@ mutate "a sidecar whose command has finished counts" tally.c \
     's/\[TRAIT_READY\] = is_ready/& || is_finished/'
 mutate "a sidecar that is merely up counts" tally.c \
     's/\[TRAIT_READY\] = is_ready/& || (is_present \&\& holder->stage == STAGE_NONE)/'
-mutate "a new chief does not learn that its rank failed" recovery.c \
-    's/memory && has_chiefs_command_failed(chief, memory)/false/'
+mutate "a check-in carries no evidence" workload.c \
+    's/workload->evidence_revision != known.evidence_revision/false/'
+mutate "a new chief forgets the command that its predecessor left" recovery.c \
+    's/if (memory && memory->chief_command && own->is_embedded/if (false/; s/memory && has_chiefs_command_failed(chief, memory)/false/'
 mutate "a restarted chain cannot catch up" barrier.c \
     's/peer && holder_is_catching_up(holder, holder->line, peer)/false/'

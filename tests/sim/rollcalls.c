@@ -221,6 +221,7 @@ static void step_chief(struct world *world, struct chief_event event)
     struct delivery own = {.process = pod->process};
     struct chief_actions actions = chief_step(&world->chief, &event, world->now);
     check_opening(world);
+    check_verdict(world);
     if (actions.record_now)
         record(world, false);
     if (actions.record_soon && !world->is_record_due)

@@ -63,7 +63,7 @@ struct pod {
     unsigned launched, done; /* commands of the chain */
     uint64_t released_command, released_line;
     uint64_t started_command;
-    bool has_been_released;
+    bool has_been_released, has_raised;
     bool may_rejoin; /* its last command that was released failed, or was killed */
 
     struct saved_outcome saved, saved_previous; /* its disk */
@@ -138,6 +138,7 @@ void run_on_rollcall_stopped(struct world *world, struct pod *pod);
 /* invariants.c */
 bool must_finish(const struct scenario *scenario);
 void check_opening(struct world *world);
+void check_verdict(const struct world *world);
 void check_start(const struct world *world, const struct pod *pod);
 bool is_awaited_by(const struct pod *pod, const struct pod *peer);
 void check_liveness(struct world *world);
