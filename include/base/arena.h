@@ -12,6 +12,8 @@ struct arena {
 /* Zeroed, and aligned for pointers and doubles. */
 __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t size);
 __attribute__((returns_nonnull)) void *arena_array(struct arena *arena, size_t count, size_t size);
+/* Not zeroed, so the part of a large one that is never written takes no memory. */
+__attribute__((returns_nonnull)) void *arena_reserve(struct arena *arena, size_t size);
 char *arena_strndup(struct arena *arena, const char *text, size_t length);
 /* NULL stays NULL. */
 char *arena_strdup(struct arena *arena, const char *text);

@@ -8,7 +8,7 @@ enum { MAX_FINDINGS = 256, MAX_PROCESSES_LISTED = 256, MAX_FINDINGS_WITH_OUTPUT 
 /* Cuts it down to our bounds, and clears the fields that are not a member's to fill in. */
 void evidence_trim(Evidence *evidence);
 
-/* Leaves each finding only one line, and each process that waits only its innermost frame. */
+/* Leaves each finding only one line, and each process that waits only where it does. */
 void evidence_drop_output(Evidence *evidence);
 
 /* Moves its times from the sender's clock to ours, by taking it to have been sent just now. */

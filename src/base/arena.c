@@ -14,7 +14,7 @@ struct arena_block {
 
 static struct arena_block *add_block(struct arena *arena, size_t at_least)
 {
-    size_t capacity = arena->blocks ? arena->blocks->capacity * 4 : FIRST_BLOCK_BYTES;
+    size_t capacity = arena->blocks ? arena->blocks->capacity * 3 / 2 : FIRST_BLOCK_BYTES;
     if (capacity > LARGEST_BLOCK_BYTES)
         capacity = LARGEST_BLOCK_BYTES;
     if (capacity < at_least)
@@ -24,7 +24,7 @@ static struct arena_block *add_block(struct arena *arena, size_t at_least)
     return arena->blocks = block;
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+void *arena_reserve(struct arena *arena, size_t size)
 {
     size = (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
     struct arena_block *block = arena->blocks;
@@ -32,7 +32,12 @@ void *arena_alloc(struct arena *arena, size_t size)
         block = add_block(arena, size);
     void *bytes = block->bytes + block->used;
     block->used += size;
-    return memset(bytes, 0, size);
+    return bytes;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    return memset(arena_reserve(arena, size), 0, size);
 }
 
 void *arena_array(struct arena *arena, size_t count, size_t size)

@@ -120,6 +120,15 @@ bool sample_is_waiting(const Sample *sample)
     return sample->is_waiting || sample_waits_in_a_group(sample);
 }
 
+static void keep_groups_waited_in(Sample *sample)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < sample->n_groups; i++)
+        if (sample->groups[i]->is_waiting)
+            sample->groups[kept++] = sample->groups[i];
+    sample->n_groups = kept;
+}
+
 void evidence_drop_output(Evidence *evidence)
 {
     for (size_t i = 0; i < evidence->n_findings; i++)
@@ -130,6 +139,8 @@ void evidence_drop_output(Evidence *evidence)
             sample->stack[0] = sample->stack[sample->n_stack - 1];
             sample->n_stack = 1;
         }
+        if (sample && sample_waits_in_a_group(sample))
+            keep_groups_waited_in(sample);
     }
 }
 

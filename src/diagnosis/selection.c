@@ -12,7 +12,7 @@ static struct subjects keep(struct subjects from,
         if (!is_kept(subject, context))
             continue;
         if (!kept.items)
-            kept.items = arena_array(from.arena, from.count - i, sizeof *kept.items);
+            kept.items = arena_reserve(from.arena, (from.count - i) * sizeof *kept.items);
         kept.items[kept.count++] = subject;
         if (!kept.first || subject_precedes(subject, kept.first, 0))
             kept.first = subject;

@@ -402,13 +402,16 @@ struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
     enum { MOST_OF_MEMBER_ITSELF = 3 };
     Evidence **members = arena_array(arena, inquiry->member_count, sizeof *members);
     size_t most = 0;
+    bool is_sorted = true;
     for (size_t i = 0; i < inquiry->member_count; i++) {
         members[i] = inquiry->members[i];
         most += members[i]->n_findings + members[i]->n_processes + MOST_OF_MEMBER_ITSELF;
+        is_sorted &= !i || compare_members(&members[i - 1], &members[i]) < 0;
     }
-    qsort(members, inquiry->member_count, sizeof *members, compare_members);
+    if (!is_sorted)
+        qsort(members, inquiry->member_count, sizeof *members, compare_members);
 
-    struct subject *begin = arena_array(arena, most, sizeof *begin), *end = begin;
+    struct subject *begin = arena_reserve(arena, most * sizeof *begin), *end = begin;
     for (size_t i = 0; i < inquiry->member_count; i++) {
         struct expansion e = {.member = members[i], .items = end};
         expand(&e);

@@ -58,25 +58,22 @@ static bool have_same_workers(const Evidence *a, const Evidence *b)
     return true;
 }
 
-void reports_take_evidence(struct chief *chief, size_t rank, const Evidence *given, uint64_t now)
+void reports_take_evidence(struct chief *chief, size_t rank, Evidence *given, uint64_t now)
 {
     struct rank_holder *holder = &chief->holders[rank];
     struct kept_report *report = &holder->report;
     if (kept_report_is_failure(report) && given->command != report->command)
         return;
-    struct kept copy = {0};
-    kept_set(&copy, given);
-    evidence_trim(copy.message);
-    evidence_take_time(copy.message, now);
-    limit_output(chief, holder, copy.message);
-    if (!have_same_findings(report->evidence.message, copy.message))
+    evidence_trim(given);
+    evidence_take_time(given, now);
+    limit_output(chief, holder, given);
+    if (!have_same_findings(report->evidence.message, given))
         note_evidence(chief, now);
     /* The run's record lists the workers, and is written again when the state has changed. */
-    if (!have_same_workers(report->evidence.message, copy.message))
+    if (!have_same_workers(report->evidence.message, given))
         chief->state_revision = ++chief->roster.revision;
     chief->judging.is_stale = true;
-    kept_set(&report->evidence, copy.message);
-    kept_set(&copy, NULL);
+    kept_set(&report->evidence, given);
 }
 
 void reports_note_end(struct chief *chief, size_t rank, struct exit_status status,
@@ -93,10 +90,8 @@ void reports_note_end(struct chief *chief, size_t rank, struct exit_status statu
         kept_set(&report->evidence, NULL);
     kept_report_end(report, status, detail, has_started, time_ns);
     report->command = holder->command;
-    if (report->evidence.message) {
+    if (report->evidence.message)
         limit_output(chief, holder, report->evidence.message);
-        kept_set(&report->evidence, report->evidence.message);
-    }
     note_evidence(chief, chief->now);
 }
 

@@ -33,7 +33,8 @@ void chief_note_gap(struct chief *chief, size_t rank, uint64_t length);
 
 /* obstacles.c, and then reports.c */
 
-void reports_take_evidence(struct chief *chief, size_t rank, const Evidence *given, uint64_t now);
+/* Cuts down what it is given, and keeps a copy. */
+void reports_take_evidence(struct chief *chief, size_t rank, Evidence *given, uint64_t now);
 
 /* An attempt keeps a rank's first failure, whatever the rank does next. */
 void reports_note_end(struct chief *chief, size_t rank, struct exit_status status,

@@ -1,4 +1,7 @@
-"""What a node of 8 ranks, each in 4 process groups, reports when calm, hung and failed."""
+"""What a node of 8 ranks, each in 4 process groups, reports when calm, hung and failed.
+
+Without `has_output` it is as brief as a member of a large job makes it.
+"""
 
 from protos import Evidence
 
@@ -25,11 +28,11 @@ def calm(member, size):
     return evidence
 
 
-def count(process, culprit):
+def count(process, culprit, has_output):
     """The whole world, its tensor, pipeline and data-parallel groups. It waits in the first."""
     rank, is_waiting = process.rank, process.rank != culprit
     groups = (0, 1 + rank // RANKS, 10**5 + rank % 8192, 2 * 10**5 + rank % 128)
-    for group in groups:
+    for group in groups if has_output or not is_waiting else groups[:1]:
         process.sample.groups.add(
             name=f"{group}/{process.world_size}:29500", operation="all_reduce",
             count=5000 + (is_waiting and not group), is_waiting=is_waiting and not group)
@@ -40,8 +43,8 @@ def hung(member, size, culprit, has_output):
     evidence = calm(member, size)
     for process in evidence.processes:
         process.still_since_ns, process.is_idle = NOW - 60 * 10**9, True
-        count(process, culprit)
-        process.sample.stack.extend(FRAMES if has_output or process.rank == culprit else FRAMES[-1:])
+        count(process, culprit, has_output)
+        process.sample.stack.extend(FRAMES if has_output else FRAMES[-1:])
     return evidence
 
 
@@ -49,7 +52,7 @@ def failed(member, size, culprit, has_output):
     evidence = calm(member, size)
     for process in evidence.processes:
         process.gone_ns = NOW
-        count(process, culprit)
+        count(process, culprit, has_output)
         is_own = process.rank == culprit
         finding = evidence.findings.add(
             kind="EXCEPTION" if is_own else "PEER_LOST", rank=process.rank, process=process.pid,

@@ -124,12 +124,12 @@ static enum database_fault check_files(const struct state_files *files, bool we_
             fail_on_file(err, "find", files->paths[i]);
             return FAULT_DISK;
         }
-        const char *fate = !exists                                           ? "removed"
-                           : now.st_ino != left->st_ino                      ? "replaced"
-                           : now.st_size < left->st_size && !we_may_have_cut ? "cut short"
-                                                                             : NULL;
-        if (fate && left->st_ino) {
-            error_set(err, ERR_UNAVAILABLE, "%s was %s", basename(files->paths[i]), fate);
+        const char *change = !exists                                           ? "removed"
+                             : now.st_ino != left->st_ino                      ? "replaced"
+                             : now.st_size < left->st_size && !we_may_have_cut ? "cut short"
+                                                                               : NULL;
+        if (change && left->st_ino) {
+            error_set(err, ERR_UNAVAILABLE, "%s was %s", basename(files->paths[i]), change);
             return FAULT_DAMAGED;
         }
     }
