@@ -19,7 +19,7 @@ MAIN_OBJECT := $(BUILD)/src/cli/main.o
 PRELOAD := $(BUILD)/preload.so
 PRELOAD_SOURCES := $(wildcard src/evidence/observer/preload/*.c) src/evidence/observer/loading.c src/evidence/observer/program.c
 
-WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
+WARNINGS := -Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wundef
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection \
 	$(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)

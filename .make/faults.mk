@@ -12,12 +12,12 @@ jax-programs:
 lightning-programs:
 	@.make/need-conda $(TOOLS)/lightning $(LIGHTNING_PACKAGES)
 
-faults: torch-programs jax-programs lightning-programs ## Score the diagnosis on real faults (needs micromamba; try ARGS=-h)
+faults: torch-programs jax-programs trainer-programs ## Score the diagnosis on real faults (needs micromamba; try ARGS=-h)
 	@.make/need $(BUILD_PACKAGES) python3
 	@$(SUBMAKE) all
 	PYTHONPATH=tests ROLLCALL_BINARY=$(BUILD)/$(FAULTS_BINARY) \
 		TORCH_BIN=$(abspath $(TOOLS))/torch/bin \
-		JAX_BIN=$(abspath $(TOOLS))/jax/bin LIGHTNING_BIN=$(abspath $(TOOLS))/lightning/bin \
+		JAX_BIN=$(abspath $(TOOLS))/jax/bin TRAINERS_BIN=$(abspath $(TOOLS))/trainers/bin \
 		$(PYTHON) -B -m faults --out $(BUILD)/faults $(ARGS)
 
 # The machine may have no network and no compiler, so a static binary that was brought along is used.

@@ -10,6 +10,9 @@ void log_line(const char *level, const char *format, ...) PRINTF_LIKE(2, 3);
 /* While it is quiet, log_info() prints nothing. */
 void log_set_quiet(bool is_quiet);
 
+/* For a log that is read later: print_error() then begins with the time too. */
+void log_date_every_line(void);
+
 #define log_info(...) log_line("info", __VA_ARGS__)
 #define log_warn(...) log_line("warn", __VA_ARGS__)
 #define log_error(...) log_line("error", __VA_ARGS__)

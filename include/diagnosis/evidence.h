@@ -1,25 +1,34 @@
-/* Keeping evidence that came from another process. */
+/* Keeping evidence that came from another process, and simple questions about it. */
 #pragma once
 
 #include "diagnosis/kinds.h"
 
 enum { MAX_FINDINGS = 256, MAX_PROCESSES_LISTED = 256, MAX_FINDINGS_WITH_OUTPUT = 8 };
 
-/* Cuts it down to our bounds, and clears the fields that are not a member's to fill in. */
-void evidence_trim(Evidence *evidence);
+/*
+ * Bounds every list, text and number, and clears the fields that are not a member's to fill in.
+ * Unless `now` is 0, every time is moved to our clock, by taking the evidence to have just been
+ * sent.
+ */
+void evidence_trim(Evidence *evidence, uint64_t now);
 
-/* Leaves each finding only one line, and each process that waits only where it does. */
+/* Only so many errors keep their output, and the higher claim comes first. */
+enum output_claim { CLAIM_OF_NONE, CLAIM_OF_VICTIM, CLAIM_OF_ERROR, CLAIM_OF_FATAL, CLAIMS };
+
+enum output_claim finding_claim_to_output(const Finding *finding);
+enum output_claim evidence_claim_to_output(const Evidence *evidence);
+
+/* Leaves each finding only one line, and each process that was held up only where that was. */
 void evidence_drop_output(Evidence *evidence);
 
-/* Moves its times from the sender's clock to ours, by taking it to have been sent just now. */
-void evidence_take_time(Evidence *evidence, uint64_t now);
-
-/* Whether each of its errors, if it has any, is a lost peer, a timeout or a stop from outside. */
-bool evidence_is_only_a_victims(const Evidence *evidence);
-
-/* Whether its processes are a launcher's ranks. Otherwise its one process ends as the member does.
- */
+/* Whether its processes are a launcher's ranks. If not, its one process ends as the member does. */
 bool evidence_has_launched_ranks(const Evidence *evidence);
+
+/* NULL if there is no such row. */
+const Process *evidence_process(const Evidence *evidence, uint32_t pid);
+
+/* An exception has ended a rank, whatever the command's status may be. */
+bool evidence_shows_failed_rank(const Evidence *evidence);
 
 /* The first goes by the framework's bookkeeping, and the second by the stack too. */
 bool sample_waits_in_a_group(const Sample *sample);

@@ -5,6 +5,7 @@
 #include "codec/messages.h"
 
 typedef Rollcall__V1__Evidence Evidence;
+typedef Rollcall__V1__Exit Exit;
 typedef Rollcall__V1__Finding Finding;
 typedef Rollcall__V1__Group Group;
 typedef Rollcall__V1__GroupCount GroupCount;
@@ -15,6 +16,7 @@ typedef Rollcall__V1__Sample Sample;
 typedef Rollcall__V1__Process Process;
 
 #define KIND(name) ROLLCALL__V1__KIND__##name
+#define CONFIDENCE(name) ROLLCALL__V1__DIAGNOSIS__CONFIDENCE__##name
 #define NOTE(name) ROLLCALL__V1__NOTE__KIND__##name
 #define ROLE(name) ROLLCALL__V1__GROUP__ROLE__##name
 #define EVIDENCE_STATUS(name) ROLLCALL__V1__EVIDENCE__STATUS__##name

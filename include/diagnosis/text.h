@@ -6,3 +6,6 @@
 
 /* The summary; the cause's evidence, stack and output; and a line for each other group. */
 void diagnosis_to_text(struct buf *out, const Diagnosis *diagnosis);
+
+/* The notes that the summary does not have. */
+void diagnosis_notes_to_text(struct buf *out, const Diagnosis *diagnosis);

@@ -16,6 +16,7 @@ struct inquiry {
     const Diagnosis *previous; /* of the attempt before, or NULL */
     const Diagnosis *latest;   /* of this attempt, or NULL */
     const Diagnosis *stall;    /* of a stall that lasted until about now, or NULL */
+    uint64_t now;              /* on the clock of the evidence; 0 for logs */
     bool has_barrier;          /* the members were started together, and so are one job */
     bool is_settled;           /* no more evidence is to be waited for */
 };

@@ -15,3 +15,10 @@ void process_table_add_observed(Evidence *evidence, Process *observed, struct ar
  */
 void process_table_add_findings(Evidence *evidence, Finding **findings, size_t count,
                                 bool is_output_shared);
+
+/* It replaces what the output says of that row, but for the traceback as it was printed. */
+void process_table_add_exception(Evidence *evidence, Finding *exception, uint32_t pid,
+                                 struct arena *arena);
+
+/* Drops the findings that were survived, and of too many, the victims' and then the oldest. */
+void process_table_cut_findings(Evidence *evidence);

@@ -9,11 +9,12 @@
 
 struct tracker;
 
-struct tracker *tracker_new(uint64_t stall_after, uint64_t now);
+struct tracker *tracker_new(uint64_t stall_after);
 void tracker_free(struct tracker *tracker);
 
 struct observer_orders tracker_take(struct tracker *tracker, pid_t pid,
-                                    const Observation *observation, uint64_t now);
+                                    const Observation *observation, uint64_t now,
+                                    uint64_t wall_time);
 
 /* What a tick is told of the world. */
 struct tracker_tick {
@@ -24,7 +25,7 @@ struct tracker_tick {
 
 enum tracker_change { TRACKER_SAME, TRACKER_CHANGED, TRACKER_URGENT };
 
-/* To be called about twice a second. */
+/* To be called about twice a second, from the command's start. */
 enum tracker_change tracker_tick(struct tracker *tracker, const struct tracker_tick *tick);
 
 /* Whether it sees ranks, and none of them has issued a collective for `span`. */
@@ -41,3 +42,10 @@ void tracker_note_recovery(struct tracker *tracker);
 
 /* Adds to the processes that the evidence has. Borrows from the tracker. */
 void tracker_describe(const struct tracker *tracker, Evidence *evidence, struct arena *arena);
+
+/*
+ * Adds the exceptions that ended processes to the output's findings, and marks as survived those of
+ * the output's that collectives have followed. `exit_code` is the command's, or 0 while it runs.
+ */
+void tracker_add_exceptions(const struct tracker *tracker, Evidence *evidence, int exit_code,
+                            uint64_t wall_time, struct arena *arena);

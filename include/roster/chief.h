@@ -68,8 +68,8 @@ struct rank_holder {
     unsigned traits;
 
     struct kept_report report;
-    bool keeps_output; /* it is one of the few whose evidence is kept whole */
-    bool is_survivor;  /* its command has been running since an earlier attempt */
+    enum output_claim output_claim; /* the best for which it has a place among the few */
+    bool is_survivor;               /* its command has been running since an earlier attempt */
 
     uint64_t detached_at;      /* its sidecar has restarted, and the command has not come back */
     const char *presumption;   /* why we take it to have failed, until we learn otherwise */
@@ -95,7 +95,7 @@ struct gaps {
 /* When to make the attempt's verdict again from the members' reports. */
 struct judging {
     uint64_t revision, judged_revision, due;
-    size_t members_with_output[2];
+    size_t members_with_output[CLAIMS];
     bool is_stale, has_waiting_command;
     bool is_closed; /* the attempt is over, and the next has not begun */
 };

@@ -10,9 +10,9 @@
 
 #define PREFIX "rollcall: "
 
-enum { TIME_BYTES = sizeof "2026-01-02T03:04:05.678Z" - 1 };
+enum { TIME_BYTES = sizeof "2026-01-02T03:04:05.678Z" - 1, LEVEL_BYTES = sizeof "error" };
 
-static bool hides_info;
+static bool hides_info, dates_all;
 
 static void add_time(struct buf *line)
 {
@@ -29,6 +29,11 @@ void log_set_quiet(bool is_quiet)
     hides_info = is_quiet;
 }
 
+void log_date_every_line(void)
+{
+    dates_all = true;
+}
+
 void log_line(const char *level, const char *format, ...)
 {
     if (hides_info && text_equal(level, "info"))
@@ -40,9 +45,9 @@ void log_line(const char *level, const char *format, ...)
     va_end(args);
 
     AUTO_BUF struct buf line = {0};
-    if (level) {
+    if (level || dates_all) {
         add_time(&line);
-        buf_printf(&line, " %s ", level);
+        buf_printf(&line, " %s%s", level ? level : "", level ? " " : "");
     }
     buf_puts(&line, PREFIX);
     buf_add_printable(&line, message);
@@ -65,9 +70,11 @@ void print_error_lines(const char *text)
 const char *log_find_own_line(const char *at, const char *end)
 {
     const char *prefix = memmem(at, (size_t)(end - at), PREFIX, strlen(PREFIX));
-    /* It may follow a time and a level, or else a bar that has not ended its own line. */
-    const char *space = prefix && prefix > at ? memrchr(at, ' ', (size_t)(prefix - 1 - at)) : NULL;
-    bool has_time = space && space - at >= TIME_BYTES && space[-1] == 'Z' && space[-5] == '.' &&
-                    !memchr(space, '\n', (size_t)(prefix - space));
-    return has_time ? space - TIME_BYTES : prefix;
+    /* It may follow a time and perhaps a level, or else a bar that has not ended its own line. */
+    for (const char *space = prefix;
+         space && space - at > TIME_BYTES && prefix - space <= LEVEL_BYTES; space--)
+        if (space[-1] == ' ' && space[-2] == 'Z' && space[-6] == '.' &&
+            !memchr(space, '\n', (size_t)(prefix - space)))
+            return space - 1 - TIME_BYTES;
+    return prefix;
 }

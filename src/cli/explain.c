@@ -38,6 +38,7 @@ static void add_diagnosis(struct explanation *e, const Diagnosis *diagnosis)
         buf_printf(out, ", attempt %" PRIu64 ":\n", diagnosis->attempt);
     }
     diagnosis_to_text(out, diagnosis);
+    diagnosis_notes_to_text(out, diagnosis);
 }
 
 static bool add_stored(void *e, UNUSED enum part_kind kind, void *diagnosis,

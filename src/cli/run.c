@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cli.h"
 #include "cli/sidecar/sidecar.h"
@@ -76,6 +77,7 @@ int run_main(struct options *options)
         .has_observer = options->observer,
         .is_verbose = options->verbose,
     };
+    log_date_every_line();
     if (exports_are_of_outer_run(options->url))
         runner_step_aside(&config);
     return runner_run(&config);

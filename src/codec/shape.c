@@ -23,6 +23,7 @@ static const struct field_shape field_shapes[] = {
     {RUN_SUBTYPE(data_config), "datasets", "datasets_to_split", SHAPE_TAKES_LIST},
     {RUN_SUBTYPE(checkpoint_config), "checkpoint_score_order", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(diagnosis), "state", NULL, SHAPE_LOWER_CASE},
+    {OUR_TYPE(diagnosis), "confidence", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(diagnosis), "summary", NULL, SHAPE_PRIVATE},
     {OUR_TYPE(note), "kind", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(note), "text", NULL, SHAPE_PRIVATE},

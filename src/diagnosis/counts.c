@@ -10,6 +10,7 @@ static void add_position(struct process_group *group, struct position *position)
     uint64_t count = position->count->count;
     group->lowest = !group->first || count < group->lowest ? count : group->lowest;
     group->highest = count > group->highest ? count : group->highest;
+    group->size++;
     group->last = *(group->last ? &group->last->next : &group->first) = position;
 }
 

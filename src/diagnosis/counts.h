@@ -12,6 +12,7 @@ struct position {
 
 struct process_group {
     struct position *first, *last;
+    size_t size;
     uint64_t lowest, highest;
     struct process_group *next;
 };

@@ -3,17 +3,64 @@
 #include "base/limits.h"
 #include "base/text.h"
 
-enum { MAX_GPUS = 64, MAX_PROCESS_GROUPS = 64, MAX_VERSIONS = 16, MAX_WORD_BYTES = 100 };
+/* By a field's name. The last row is for every other, so a new field is bounded from the start. */
+static const struct bound {
+    const char *name;
+    size_t items, bytes;
+} bounds[] = {
+    {"stack", MAX_FRAMES, MAX_FRAME_BYTES},
+    {"findings", MAX_FINDINGS},
+    {"processes", MAX_PROCESSES_LISTED},
+    {"output", .bytes = MAX_OUTPUT_BYTES},
+    {NULL, 64, MAX_LINE_BYTES},
+};
 
-static void cut_text(char *text, size_t most)
+/* From the sender's clock to ours. */
+struct clocks {
+    uint64_t sent_ns, now;
+};
+
+static void bound_fields(ProtobufCMessage *message, struct clocks clocks);
+
+static void bound_value(const ProtobufCFieldDescriptor *field, void *value, size_t most_bytes,
+                        struct clocks clocks)
 {
-    if (text && strnlen(text, most + 1) > most)
-        text[utf8_head_length(text, most)] = '\0';
+    if (field->type == PROTOBUF_C_TYPE_MESSAGE && *(void **)value) {
+        bound_fields(*(void **)value, clocks);
+    } else if (field->type == PROTOBUF_C_TYPE_STRING && *(char **)value) {
+        char *text = *(char **)value;
+        if (strnlen(text, most_bytes + 1) > most_bytes)
+            text[utf8_head_length(text, most_bytes)] = '\0';
+    } else if (field->type == PROTOBUF_C_TYPE_UINT32 && *(uint32_t *)value > INT32_MAX) {
+        *(uint32_t *)value = INT32_MAX;
+    } else if (field->type == PROTOBUF_C_TYPE_UINT64 && *(uint64_t *)value && clocks.now &&
+               text_equal(strrchr(field->name, '_'), "_ns")) {
+        uint64_t *time = value, ago = clocks.sent_ns > *time ? clocks.sent_ns - *time : 0;
+        *time = ago < clocks.now ? clocks.now - ago : 1;
+    }
 }
 
-static size_t at_most(size_t count, size_t most)
+static void bound_fields(ProtobufCMessage *message, struct clocks clocks)
 {
-    return count < most ? count : most;
+    for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+        bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED;
+        const struct bound *bound = bounds;
+        while ((is_list || field->type == PROTOBUF_C_TYPE_STRING) && bound->name &&
+               strcmp(bound->name, field->name) != 0)
+            bound++;
+        void *value = (char *)message + field->offset;
+        if (!is_list) {
+            bound_value(field, value, bound->bytes, clocks);
+            continue;
+        }
+        size_t *count = (void *)((char *)message + field->quantifier_offset);
+        *count = *count < bound->items ? *count : bound->items;
+        bool are_pointers =
+            field->type == PROTOBUF_C_TYPE_MESSAGE || field->type == PROTOBUF_C_TYPE_STRING;
+        for (size_t j = 0; are_pointers && j < *count; j++)
+            bound_value(field, *(void ***)value + j, bound->bytes, clocks);
+    }
 }
 
 static void drop_output(Finding *finding)
@@ -22,60 +69,32 @@ static void drop_output(Finding *finding)
     finding->n_stack = 0;
 }
 
-static void trim_stack(char **stack, size_t *count)
+enum output_claim finding_claim_to_output(const Finding *finding)
 {
-    *count = at_most(*count, MAX_FRAMES);
-    for (size_t i = 0; i < *count; i++)
-        cut_text(stack[i], MAX_FRAME_BYTES);
+    if (!kind_is_own(finding->kind) || finding->was_survived)
+        return CLAIM_OF_VICTIM;
+    return finding->has_ended || finding->is_seen_inside ? CLAIM_OF_FATAL : CLAIM_OF_ERROR;
 }
 
-static void trim_process(Process *process)
+enum output_claim evidence_claim_to_output(const Evidence *evidence)
 {
-    process->pid = (uint32_t)at_most(process->pid, INT32_MAX);
-    process->rank = (uint32_t)at_most(process->rank, INT32_MAX);
-    process->local_rank = (uint32_t)at_most(process->local_rank, INT32_MAX);
-    process->n_gpu_ids = at_most(process->n_gpu_ids, MAX_GPUS);
-    process->waiting_percent = (uint32_t)at_most(process->waiting_percent, 100);
-    Sample *sample = process->sample;
-    if (!sample)
-        return;
-    trim_stack(sample->stack, &sample->n_stack);
-    cut_text(sample->exception, MAX_LINE_BYTES);
-    sample->n_groups = at_most(sample->n_groups, MAX_PROCESS_GROUPS);
-    for (size_t i = 0; i < sample->n_groups; i++) {
-        cut_text(sample->groups[i]->name, MAX_WORD_BYTES);
-        cut_text(sample->groups[i]->operation, MAX_WORD_BYTES);
-    }
+    enum output_claim best = CLAIM_OF_NONE;
+    for (size_t i = 0; i < evidence->n_findings; i++)
+        if (finding_claim_to_output(evidence->findings[i]) > best)
+            best = finding_claim_to_output(evidence->findings[i]);
+    return best;
 }
 
-static void trim_finding(Finding *finding)
+void evidence_trim(Evidence *evidence, uint64_t now)
 {
-    cut_text(finding->line, MAX_LINE_BYTES);
-    cut_text(finding->output, MAX_OUTPUT_BYTES);
-    cut_text(finding->host, MAX_ID_BYTES);
-    trim_stack(finding->stack, &finding->n_stack);
-    if (!kind_facts(finding->kind)->role)
-        finding->kind = KIND(UNKNOWN);
-}
-
-void evidence_trim(Evidence *evidence)
-{
-    evidence->n_findings = at_most(evidence->n_findings, MAX_FINDINGS);
-    evidence->n_processes = at_most(evidence->n_processes, MAX_PROCESSES_LISTED);
-    for (size_t i = 0; i < evidence->n_processes; i++)
-        trim_process(evidence->processes[i]);
-    evidence->n_versions = at_most(evidence->n_versions, MAX_VERSIONS);
-    for (size_t i = 0; i < evidence->n_versions; i++) {
-        cut_text(evidence->versions[i]->name, MAX_WORD_BYTES);
-        cut_text(evidence->versions[i]->version, MAX_WORD_BYTES);
-    }
-    /* Errors of a rank's own come first for the room that there is. */
+    bound_fields(&evidence->base, (struct clocks){evidence->sent_ns, now});
+    evidence->sent_ns = now;
     size_t with_output = 0;
-    for (int victims = 0; victims < 2; victims++) {
-        for (size_t i = 0; i < evidence->n_findings; i++) {
+    for (enum output_claim claim = CLAIM_OF_FATAL; claim; claim--) {
+        for (size_t i = evidence->n_findings; i-- > 0;) {
             Finding *finding = evidence->findings[i];
-            trim_finding(finding);
-            if ((!kind_is_own(finding->kind) || finding->was_survived) == victims &&
+            finding->kind = kind_facts(finding->kind)->role ? finding->kind : KIND(UNKNOWN);
+            if (finding_claim_to_output(finding) == claim &&
                 with_output++ >= MAX_FINDINGS_WITH_OUTPUT)
                 drop_output(finding);
         }
@@ -86,17 +105,7 @@ void evidence_trim(Evidence *evidence)
     SET_TEXT(evidence, source, NULL);
     SET_TEXT(evidence, remark, NULL);
     SET_TEXT(evidence, why_alone, NULL);
-    evidence->is_presumed = false;
-}
-
-bool evidence_is_only_a_victims(const Evidence *evidence)
-{
-    for (size_t i = 0; i < evidence->n_findings; i++) {
-        const Finding *finding = evidence->findings[i];
-        if (kind_is_own(finding->kind) || finding->was_survived)
-            return false;
-    }
-    return true;
+    evidence->is_presumed = evidence->is_out_of_reach = false;
 }
 
 bool evidence_has_launched_ranks(const Evidence *evidence)
@@ -105,6 +114,25 @@ bool evidence_has_launched_ranks(const Evidence *evidence)
         return evidence->n_processes;
     const Process *only = evidence->processes[0];
     return !only->is_only_observed && (HAS(only, rank) || HAS(only, local_rank));
+}
+
+const Process *evidence_process(const Evidence *evidence, uint32_t pid)
+{
+    for (size_t i = 0; pid && i < evidence->n_processes; i++)
+        if (evidence->processes[i]->pid == pid)
+            return evidence->processes[i];
+    return NULL;
+}
+
+bool evidence_shows_failed_rank(const Evidence *evidence)
+{
+    for (size_t i = 0; i < evidence->n_findings; i++) {
+        const Process *process = evidence_process(evidence, evidence->findings[i]->process);
+        if (evidence->findings[i]->is_seen_inside && process &&
+            (process->has_joined || process->world_size))
+            return true;
+    }
+    return false;
 }
 
 bool sample_waits_in_a_group(const Sample *sample)
@@ -120,46 +148,31 @@ bool sample_is_waiting(const Sample *sample)
     return sample->is_waiting || sample_waits_in_a_group(sample);
 }
 
-static void keep_groups_waited_in(Sample *sample)
+/* Its counts in other groups could only show it to be behind, which it is not to blame for. */
+static void keep_where_held_up(Sample *sample)
 {
     size_t kept = 0;
     for (size_t i = 0; i < sample->n_groups; i++)
-        if (sample->groups[i]->is_waiting)
+        if (sample->groups[i]->is_waiting || sample->groups[i]->is_latest)
             sample->groups[kept++] = sample->groups[i];
     sample->n_groups = kept;
+    if (sample->n_stack > 1) {
+        sample->stack[0] = sample->stack[sample->n_stack - 1];
+        sample->n_stack = 1;
+    }
 }
 
 void evidence_drop_output(Evidence *evidence)
 {
-    for (size_t i = 0; i < evidence->n_findings; i++)
+    for (size_t i = 0; i < evidence->n_findings; i++) {
+        const Process *process = evidence_process(evidence, evidence->findings[i]->process);
         drop_output(evidence->findings[i]);
+        if (process && process->sample && kind_is_victims(evidence->findings[i]->kind))
+            keep_where_held_up(process->sample);
+    }
     for (size_t i = 0; i < evidence->n_processes; i++) {
         Sample *sample = evidence->processes[i]->sample;
-        if (sample && sample->n_stack && sample_is_waiting(sample)) {
-            sample->stack[0] = sample->stack[sample->n_stack - 1];
-            sample->n_stack = 1;
-        }
-        if (sample && sample_waits_in_a_group(sample))
-            keep_groups_waited_in(sample);
+        if (sample && sample_is_waiting(sample) && !evidence->processes[i]->exited_ns)
+            keep_where_held_up(sample);
     }
-}
-
-static void move(uint64_t *time_ns, uint64_t sent_ns, uint64_t now)
-{
-    uint64_t ago = sent_ns > *time_ns ? sent_ns - *time_ns : 0;
-    if (*time_ns)
-        *time_ns = ago < now ? now - ago : 1;
-}
-
-void evidence_take_time(Evidence *evidence, uint64_t now)
-{
-    for (size_t i = 0; i < evidence->n_findings; i++)
-        move(&evidence->findings[i]->time_ns, evidence->sent_ns, now);
-    for (size_t i = 0; i < evidence->n_processes; i++) {
-        move(&evidence->processes[i]->gone_ns, evidence->sent_ns, now);
-        move(&evidence->processes[i]->still_since_ns, evidence->sent_ns, now);
-    }
-    move(&evidence->outside_signal_ns, evidence->sent_ns, now);
-    move(&evidence->stopped_ns, evidence->sent_ns, now);
-    evidence->sent_ns = now;
 }

@@ -71,15 +71,28 @@ static void summarize_undecided(const Diagnosis *diagnosis, const struct subject
     buf_puts(out, " showed no error, so the cause may be there.");
 }
 
+static bool is_out_of_reach(const struct subject *subject)
+{
+    return subject->member->is_out_of_reach;
+}
+
+static bool has_failed_here(const struct subject *subject)
+{
+    return member_has_failed(subject->member) && !subject->member->is_out_of_reach;
+}
+
 void describe_failure(const struct failure_facts *facts, Diagnosis *diagnosis, struct buf *summary)
 {
     struct candidate cause = failure_find_cause(facts);
     bool was_stopped = cause.group && kind_is_external(cause.group->kind);
     diagnosis->cause = cause.group;
+    struct subjects unheard = subjects_where(facts->subjects, is_out_of_reach);
     diagnosis->state = was_stopped ? DIAGNOSIS_STATE(STOPPED) : DIAGNOSIS_STATE(FAILED);
     diagnosis->is_final = facts->inquiry->is_settled;
-    diagnosis->is_presumed = cause.who.count && cause.group->kind == KIND(VANISHED) &&
-                             cause.who.first->member->is_presumed;
+    diagnosis->is_presumed =
+        cause.who.count
+            ? cause.group->kind == KIND(VANISHED) && cause.who.first->member->is_presumed
+            : unheard.count && !subjects_count(facts->subjects, has_failed_here);
 
     const struct subject *victim =
         subjects_standing(facts->subjects, STANDING_VICTIM, KIND(KIND_UNSPECIFIED)).first;
@@ -88,14 +101,20 @@ void describe_failure(const struct failure_facts *facts, Diagnosis *diagnosis, s
     rest = group_others(diagnosis, rest, party, facts->inquiry->has_barrier);
 
     const Diagnosis *stall = facts->inquiry->stall;
-    if (!cause.group && stall) {
+    if (!cause.group && unheard.count) {
+        wording_add_who(summary, group_of(unheard, KIND(VANISHED)));
+        buf_puts(summary, ", the chief, cannot be reached from here. Either end may be cut off, so "
+                          "no rank is named.");
+    } else if (!cause.group && stall) {
         buf_puts(summary, "The job stalled and then failed, and the evidence singles out no rank.");
     } else if (!cause.group) {
         summarize_undecided(diagnosis, victim, rest, summary);
     } else {
-        wording_add_sentence(summary, cause.group, cause.remark);
+        candidate_adopt(cause, diagnosis, summary);
         wording_add_victims(summary, diagnosis->others, diagnosis->n_others);
         if (stall && was_stopped)
             buf_printf(summary, " Before that: %s", stall->summary);
+        if (stall && stall->cause && was_stopped)
+            diagnosis->others[diagnosis->n_others++] = stall->cause;
     }
 }

@@ -1,8 +1,13 @@
 /* The rules that put a name to a failure. docs/diagnosis.md gives them in prose. */
 #include <inttypes.h>
+#include <signal.h>
 
 #include "base/clock.h"
+#include "counts.h"
+#include "diagnosis/evidence.h"
 #include "failure.h"
+#include "followers.h"
+#include "watched.h"
 #include "wording.h"
 
 /* Two errors this close may have happened in either order. */
@@ -44,49 +49,50 @@ static struct candidate stopped_from_outside(const struct failure_facts *facts)
         reasoned = subjects_standing(told, STANDING_EXTERNAL, KIND(TIME_LIMIT));
     if (!told.count || failed_before(all(facts, STANDING_FATAL), told.first, !reasoned.count) ||
         failed_before(all(facts, STANDING_VICTIM), told.first, false))
-        return (struct candidate){0};
+        return NO_CANDIDATE;
 
     told.first = reasoned.count ? reasoned.first : told.first;
-    struct candidate stop = {group_of(told, told.first->kind), told, NULL};
+    struct candidate stop = {group_of(told, told.first->kind), told, .is_proven = true};
     AUTO_BUF struct buf who = {0};
     wording_add_who(&who, stop.group);
     candidate_add_evidence(stop, "%s had been told to stop before any rank failed.",
                            buf_text(&who));
     /* It is nobody's fault. */
-    group_name_no_rank(stop.group);
-    SET_IF(stop.group, member, false, 0);
-    SET_TEXT(stop.group, host, NULL);
-    SET_TEXT(stop.group, node, NULL);
+    group_name_nobody(stop.group);
     return stop;
 }
 
 /* An error of a rank's own */
 
-/* An exception may be a victim's in words that we do not know, and a bare exit may be anything. */
-static int certainty_of(const struct subject *subject)
+/* How much its error shows by itself, from the least to the most. */
+enum weight { BARE_EXIT, ONLY_PRINTED, BEHIND_OTHERS, OWN_WORD };
+
+static enum weight weight_of(const struct subject *subject)
 {
-    return subject->kind == KIND(UNKNOWN) ? 0 : subject->kind == KIND(EXCEPTION) ? 1 : 2;
+    /* An observer would have seen the exception, had that ended the process. */
+    bool may_have_been_handled = subject->process && subject->process->is_observed &&
+                                 !subject_raised_inside(subject) && subject->line &&
+                                 subject->signal <= 0 && subject->finding->n_stack;
+    if (subject->kind != KIND(UNKNOWN) && !may_have_been_handled)
+        return OWN_WORD;
+    return subject->behind_in ? BEHIND_OTHERS : may_have_been_handled ? ONLY_PRINTED : BARE_EXIT;
 }
 
 static bool outranks(const struct subject *a, const struct subject *b)
 {
-    bool is_either_bare = !certainty_of(a) || !certainty_of(b);
-    if (certainty_of(a) != certainty_of(b) && is_either_bare)
-        return certainty_of(a);
+    if (weight_of(a) != weight_of(b))
+        return weight_of(a) > weight_of(b);
     if (subject_precedes(a, b, SAME_MOMENT) || subject_precedes(b, a, SAME_MOMENT))
         return subject_precedes(a, b, 0);
-    return certainty_of(a) != certainty_of(b) ? certainty_of(a) > certainty_of(b)
-                                              : subject_precedes(a, b, 0);
-}
-
-static bool has_own_error(const struct subject *subject)
-{
-    return subject->standing <= STANDING_ERRING;
+    /* A plain exception may be a victim's, in words that we do not know. */
+    if ((a->kind == KIND(EXCEPTION)) != (b->kind == KIND(EXCEPTION)))
+        return b->kind == KIND(EXCEPTION);
+    return !a->behind_in != !b->behind_in ? a->behind_in != NULL : subject_precedes(a, b, 0);
 }
 
 bool subject_has_same_error(const struct subject *subject, const struct subject *other)
 {
-    if (!has_own_error(subject) || subject->kind != other->kind)
+    if (!subject_has_own_error(subject) || subject->kind != other->kind)
         return false;
     if (other->kind == KIND(EXCEPTION))
         return lines_are_alike(subject->line, other->line);
@@ -100,8 +106,9 @@ static void describe_memory(struct candidate *cause)
 {
     const Evidence *member = cause->who.first->member;
     Kind kind = cause->group->kind;
-    if (member->oom_kills && kind == KIND(HOST_OUT_OF_MEMORY))
-        candidate_add_evidence(*cause, "The kernel counted an out-of-memory kill in its cgroup.");
+    if (member->oom_kill_ns && kind == KIND(HOST_OUT_OF_MEMORY) && cause->group->signal == SIGKILL)
+        candidate_add_evidence(
+            *cause, "The kernel counted an out-of-memory kill in its cgroup as it ended.");
     uint64_t percent = member->memory_limit_bytes >= 100
                            ? member->memory_bytes / (member->memory_limit_bytes / 100)
                            : 0;
@@ -114,18 +121,65 @@ static void describe_memory(struct candidate *cause)
         percent, member->memory_limit_bytes >> 20);
 }
 
-static struct candidate best_error_of(const struct failure_facts *facts, struct subjects erring)
+static void describe_lag(struct candidate *cause)
+{
+    const struct subject *subject = cause->who.first;
+    if (!subject->behind_in)
+        return;
+    cause->is_proven = true;
+    candidate_add_evidence(
+        *cause,
+        "It had issued %" PRIu64 " collectives in process group %.*s, and others "
+        "were held up in number %" PRIu64 ".",
+        subject->behind_in->count, GROUP_NAME(subject->behind_in), subject->count_of_others);
+}
+
+static const struct subject *best_of(struct subjects erring)
 {
     const struct subject *best = erring.first;
     for (size_t i = 0; i < erring.count; i++)
         best = outranks(erring.items[i], best) ? erring.items[i] : best;
-    if (!best)
-        return (struct candidate){0};
+    return best;
+}
+
+static struct subjects sharing_error(const struct failure_facts *facts, const struct subject *best)
+{
     struct subjects alike = subjects_like(facts->subjects, subject_has_same_error, best);
     alike.first = best;
-    struct candidate cause = candidate_of(alike, best->kind, NULL);
+    return alike;
+}
 
-    size_t other_errors = subjects_count(facts->subjects, has_own_error) - alike.count;
+static bool has_own_word(const struct subject *subject)
+{
+    return subject_has_own_error(subject) && weight_of(subject) == OWN_WORD;
+}
+
+/* A library that gives up on a peer aborts, so SIGABRT shows no more than an exit does. */
+static bool is_kernels_word(const struct failure_facts *facts, const struct subject *subject)
+{
+    if (subject->kind == KIND(VANISHED))
+        return !subject->member->is_presumed || all(facts, STANDING_VICTIM).count;
+    return subject->signal > 0 && subject->signal != SIGABRT &&
+           subject->member->status != EVIDENCE_STATUS(LOGGED);
+}
+
+static struct candidate blame_error(const struct failure_facts *facts, struct subjects alike)
+{
+    const struct subject *best = alike.first;
+    struct candidate cause = candidate_of(alike, best->kind, NULL);
+    struct subjects others = subjects_without(facts->subjects, alike);
+    size_t other_errors = subjects_count(others, subject_has_own_error);
+    cause.is_proven = (subject_raised_inside(best) || is_kernels_word(facts, best)) &&
+                      !subjects_count(others, has_own_word);
+    /* Where there is no other process, only the kind can be in doubt. */
+    cause.is_proven |= facts->subjects.count == 1 && member_has_failed(best->member) &&
+                       !kind_facts(best->kind)->may_be_machines;
+    if (subject_raised_inside(best))
+        candidate_add_evidence(cause, "This exception ended its program%s.",
+                               member_has_failed(best->member) || !HAS(best->member, exit_code)
+                                   ? ""
+                                   : ", though its command exited with status 0");
+    describe_lag(&cause);
     if (alike.count > 1 && best->line)
         candidate_add_evidence(cause,
                                "%zu processes have the same error, which points at the code or its "
@@ -139,7 +193,7 @@ static struct candidate best_error_of(const struct failure_facts *facts, struct 
     if (other_errors)
         candidate_add_evidence(
             cause, "%zu more failed by themselves, but later or with less to show.", other_errors);
-    else if (facts->subjects.count > alike.count)
+    else if (others.count)
         candidate_add_evidence(cause, "No other rank has an error of its own.");
     if (best->standing == STANDING_ERRING)
         candidate_add_evidence(cause, "It printed this error and then nothing else, but had not "
@@ -150,37 +204,112 @@ static struct candidate best_error_of(const struct failure_facts *facts, struct 
     return cause;
 }
 
+/* It has reported that another rank sent the wrong thing. */
+static bool is_witness(const struct subject *subject)
+{
+    return subject_has_own_error(subject) && subject->kind == KIND(MISMATCH);
+}
+
+static bool is_more_than_mismatch(const struct subject *subject)
+{
+    return !is_witness(subject) && has_own_word(subject) && subject->signal != SIGABRT;
+}
+
+static struct subjects fatal_errors(const struct failure_facts *facts)
+{
+    struct subjects fatal = all(facts, STANDING_FATAL);
+    return subjects_count(facts->subjects, is_witness)
+               ? subjects_where(fatal, is_more_than_mismatch)
+               : fatal;
+}
+
+/* It is known how it ended, which was at about the same time as the other and in the same world. */
+static bool ended_beside(const struct subject *subject, const struct subject *other)
+{
+    bool has_exited = subject->process && subject->process->exited_ns;
+    return (has_exited || (subject->line && subject->rank != NOT_KNOWN && subject->signal <= 0)) &&
+           subject_may_share_world(subject, other) &&
+           (!subject->time_ns || !subject_precedes(other, subject, 4 * SAME_MOMENT));
+}
+
+/* Ranks may agree to stop, and then all but the cause raise one error. */
+static struct candidate few_differ_from_many(const struct failure_facts *facts)
+{
+    struct subjects fatal = fatal_errors(facts);
+    const struct subject *best = best_of(fatal);
+    if (!best || best->behind_in || (best->kind != KIND(EXCEPTION) && best->kind != KIND(UNKNOWN)))
+        return NO_CANDIDATE;
+    struct subjects many = sharing_error(facts, best);
+    struct subjects few = subjects_like(subjects_without(fatal, many), ended_beside, best);
+    if (!few.count || 3 * few.count > fatal.count || 3 * many.count < 2 * fatal.count)
+        return NO_CANDIDATE;
+    struct subjects alike = sharing_error(facts, best_of(few));
+    struct candidate cause = candidate_of(alike, alike.first->kind, NULL);
+    candidate_add_evidence(cause, "%zu other ranks share one error, and this one's differs.",
+                           many.count);
+    return cause;
+}
+
+static bool has_sent(const struct subject *subject)
+{
+    return subject->process && subject->process->sample && subject->process->sample->uses_p2p;
+}
+
+/* Two ranks that agree to stop each raise their own error, and a failed send leaves no count. */
+static bool is_tie(const struct failure_facts *facts, struct subjects alike)
+{
+    const struct subject *best = alike.first;
+    if (best->behind_in || !best->process || !best->process->world_size)
+        return false;
+    if (best->kind == KIND(UNKNOWN))
+        return alike.count > 1 && subjects_count(alike, has_sent);
+    struct subjects rivals = subjects_like(
+        subjects_where(subjects_without(fatal_errors(facts), alike), subject_raised_inside),
+        ended_beside, best);
+    return best->kind == KIND(EXCEPTION) && rivals.count && rivals.count < 2 * alike.count;
+}
+
 static struct candidate ended_of_own_error(const struct failure_facts *facts)
 {
-    return best_error_of(facts, all(facts, STANDING_FATAL));
+    const struct subject *best = best_of(fatal_errors(facts));
+    if (!best)
+        return NO_CANDIDATE;
+    struct subjects alike = sharing_error(facts, best);
+    return is_tie(facts, alike) ? NO_CANDIDATE : blame_error(facts, alike);
 }
 
 static struct candidate stuck_after_own_error(const struct failure_facts *facts)
 {
-    return best_error_of(facts, all(facts, STANDING_ERRING));
+    const struct subject *best = best_of(all(facts, STANDING_ERRING));
+    return best ? blame_error(facts, sharing_error(facts, best)) : NO_CANDIDATE;
+}
+
+static struct candidate collectives_did_not_match(const struct failure_facts *facts)
+{
+    struct candidate cause =
+        candidate_of(subjects_where(facts->subjects, is_witness), KIND(MISMATCH), NULL);
+    if (!cause.group)
+        return cause;
+    AUTO_BUF struct buf who = {0};
+    wording_add_who(&who, cause.group);
+    candidate_add_evidence(cause, "%s noticed it, and need not be the one that differs.",
+                           buf_text(&who));
+    group_name_nobody(cause.group);
+    SET_TEXT(cause.group, members, NULL);
+    return cause;
 }
 
 /* An earlier verdict */
 
-static struct candidate repeat(const Group *group, struct subjects who)
+static struct candidate repeat(const Diagnosis *earlier, struct subjects who)
 {
-    struct candidate cause = {arena_alloc(who.arena, sizeof *group), who, NULL};
-    *cause.group = *group;
+    struct candidate cause = {arena_alloc(who.arena, sizeof(Group)), who,
+                              .is_proven = earlier->confidence == CONFIDENCE(PROVEN)};
+    *cause.group = *earlier->cause;
+    if (cause.group->kind == KIND(HANG) && cause.group->n_stack)
+        cause.remark =
+            arena_printf(who.arena, "it was at %s", cause.group->stack[cause.group->n_stack - 1]);
     return cause;
-}
-
-static struct subjects members_of(const Group *group, struct subjects subjects)
-{
-    bool *is_in = subjects_new_flags(subjects);
-    for (size_t i = 0; i < subjects.count; i++) {
-        const struct subject *subject = subjects.items[i];
-        /* Every world has ranks of the same numbers. */
-        is_in[subject->number] =
-            (!HAS(group, member) || subject->member->member == group->member) &&
-            (ranges_have(TEXT_OR_NULL(group, ranks), subject->rank) ||
-             (HAS(group, pid) && subject->pid == group->pid));
-    }
-    return subjects_flagged(subjects, is_in);
 }
 
 /* A stall ends in timeouts, or in our stopping the job, and neither says more than it did. */
@@ -188,10 +317,26 @@ static struct candidate stalled_before(const struct failure_facts *facts)
 {
     const Diagnosis *stall = facts->inquiry->stall;
     if (!stall || !stall->cause)
-        return (struct candidate){0};
-    struct candidate cause = repeat(stall->cause, members_of(stall->cause, facts->subjects));
+        return NO_CANDIDATE;
+    struct candidate cause = repeat(stall, subjects_in_group(facts->subjects, stall->cause));
     candidate_add_evidence(cause, "That was seen while the job was stalled, before it failed.");
     return cause;
+}
+
+static bool tells_why_it_stalled(const struct subject *subject)
+{
+    return subject->standing == STANDING_FATAL && subject->line && subject->signal <= 0;
+}
+
+/* Its launcher ends the cause once the others have given up, which is no news either. */
+static struct candidate still_stalled(const struct failure_facts *facts)
+{
+    if (!stall_stands(facts->subjects, facts->inquiry->stall))
+        return NO_CANDIDATE;
+    struct candidate cause = stalled_before(facts);
+    const struct subject *erring = subjects_where(cause.who, tells_why_it_stalled).first;
+    bool is_news = erring && subject_raised_inside(erring) && erring->kind != KIND(MISMATCH);
+    return is_news ? blame_error(facts, sharing_error(facts, erring)) : cause;
 }
 
 /* A cause that restarts quickly is back before its victims have noticed that it went. */
@@ -201,9 +346,8 @@ static struct candidate ended_earlier_attempt(const struct failure_facts *facts)
     const Diagnosis *previous = facts->inquiry->previous;
     if (!victim || !victim->member->is_survivor || !previous || !previous->cause ||
         previous->state != DIAGNOSIS_STATE(FAILED))
-        return (struct candidate){0};
-    struct candidate cause =
-        repeat(previous->cause, (struct subjects){.arena = facts->subjects.arena});
+        return NO_CANDIDATE;
+    struct candidate cause = repeat(previous, (struct subjects){.arena = facts->subjects.arena});
     candidate_add_evidence(cause,
                            "That ended attempt %" PRIu64
                            ". The ranks that have failed now had been running since before it.",
@@ -215,14 +359,21 @@ static struct candidate ended_earlier_attempt(const struct failure_facts *facts)
 
 static struct candidate was_suspended(const struct failure_facts *facts)
 {
-    return candidate_of(those(facts, STANDING_SILENT, KIND(SUSPENDED)), KIND(SUSPENDED),
-                        "Its process was in the stopped state while the others waited.");
+    struct candidate cause =
+        candidate_of(those(facts, STANDING_SILENT, KIND(SUSPENDED)), KIND(SUSPENDED),
+                     "Its process was in the stopped state while the others waited.");
+    cause.is_proven = true;
+    return cause;
 }
 
 static struct candidate never_came(const struct failure_facts *facts)
 {
-    return candidate_of(those(facts, STANDING_SILENT, KIND(NEVER_CAME)), KIND(NEVER_CAME),
-                        "It had no command waiting or running while the others waited.");
+    struct candidate cause =
+        candidate_of(those(facts, STANDING_SILENT, KIND(NEVER_CAME)), KIND(NEVER_CAME),
+                     "It had no command waiting or running while the others waited.");
+    /* With no barrier, it may be only its rollcall that never came. */
+    cause.is_proven = facts->inquiry->has_barrier;
+    return cause;
 }
 
 /* NULL unless the first victim failed for want of a peer that had started. */
@@ -238,12 +389,41 @@ static bool had_exited_before(const struct subject *subject, const struct subjec
            !subject_precedes(victim, subject, 4 * SAME_MOMENT);
 }
 
+static bool is_silent_laggard(const struct subject *subject)
+{
+    if (subject->standing != STANDING_SILENT || !subject->behind_in)
+        return false;
+    const Process *process = subject->process;
+    return process->exited_ns || (!sample_is_waiting(process->sample) &&
+                                  (!process->uses_gpu || process->sample->is_elsewhere));
+}
+
+static bool may_hide_cause(const struct subject *subject)
+{
+    return subject_is_unaccounted_for(subject) && !(subject->process && subject->process->sample);
+}
+
+static struct candidate never_issued_collective(const struct failure_facts *facts)
+{
+    struct subjects behind = subjects_where(facts->subjects, is_silent_laggard);
+    struct subjects gone = subjects_standing(behind, STANDING_SILENT, KIND(EXITED_EARLY));
+    /* A rank that is merely at work is behind too, when the others fail for another reason. */
+    if (!gone.count && (behind.count != 1 || subjects_count(facts->subjects, may_hide_cause) ||
+                        !those(facts, STANDING_VICTIM, KIND(COLLECTIVE_TIMEOUT)).count))
+        return NO_CANDIDATE;
+    struct candidate cause = gone.count ? candidate_of(gone, KIND(EXITED_EARLY), NULL)
+                                        : candidate_of(behind, KIND(HANG), NULL);
+    describe_lag(&cause);
+    candidate_add_place(&cause);
+    return cause;
+}
+
 static struct candidate exited_early(const struct failure_facts *facts)
 {
     const struct subject *victim = first_to_miss_peer(facts);
     /* It may have finished rightly, and a rank that we cannot see be the cause. */
     if (!victim || all(facts, STANDING_UNSEEN).count)
-        return (struct candidate){0};
+        return NO_CANDIDATE;
     return candidate_of(
         subjects_like(facts->subjects, had_exited_before, victim), KIND(EXITED_EARLY),
         "It exited without an error, and the others then failed for want of a peer.");
@@ -259,18 +439,18 @@ static struct candidate alone_has_no_error(const struct failure_facts *facts)
 {
     struct subjects silent = subjects_where(facts->subjects, subject_is_unaccounted_for);
     if (!silent.count || !first_to_miss_peer(facts) || all(facts, STANDING_UNSEEN).count)
-        return (struct candidate){0};
+        return NO_CANDIDATE;
     const struct subject *subject = silent.items[0];
     const Evidence *member = subject->member;
-    /* One launcher's log shows whom that launcher ended, and cannot clear the nodes that it lacks.
-     */
+    /* One launcher's log shows whom it ended, and cannot clear the nodes that it lacks. */
     bool is_partial_log = facts->inquiry->member_count == 1 && HAS(member, source);
     bool is_one_member = member == silent.items[silent.count - 1]->member && HAS(member, member);
     if (is_partial_log || (silent.count > 1 && !is_one_member))
-        return (struct candidate){0};
+        return NO_CANDIDATE;
 
-    bool had_peer_gone = member->status == EVIDENCE_STATUS(LOGGED) &&
-                         !those(facts, STANDING_VICTIM, KIND(COLLECTIVE_TIMEOUT)).count;
+    bool has_gone = member->status == EVIDENCE_STATUS(LOGGED) ||
+                    (subject->process && subject->process->gone_ns);
+    bool had_peer_gone = has_gone && !those(facts, STANDING_VICTIM, KIND(COLLECTIVE_TIMEOUT)).count;
     struct candidate cause = candidate_of(
         subjects_only(silent, subject), had_peer_gone ? KIND(VANISHED) : subject->kind,
         silent.count > 1
@@ -280,6 +460,8 @@ static struct candidate alone_has_no_error(const struct failure_facts *facts)
     /* Only the node is known, so none of its ranks is named, as the cause or as a victim. */
     if (silent.count > 1)
         group_name_no_rank(cause.group);
+    else
+        candidate_add_place(&cause);
     cause.who = silent;
     if (member->has_no_counts)
         candidate_add_evidence(
@@ -287,28 +469,6 @@ static struct candidate alone_has_no_error(const struct failure_facts *facts)
     if (HAS(member, source))
         candidate_add_evidence(cause, "Its log is %s.", member->source);
     return cause;
-}
-
-static bool has_survived_error(const struct subject *subject)
-{
-    return subject->survived;
-}
-
-static struct candidate alone_survived_error(const struct failure_facts *facts)
-{
-    struct subjects victims = all(facts, STANDING_VICTIM);
-    struct subjects survivors = subjects_where(victims, has_survived_error);
-    if (survivors.count != 1 || victims.count == 1 || !first_to_miss_peer(facts) ||
-        subjects_count(facts->subjects, subject_is_unaccounted_for))
-        return (struct candidate){0};
-    struct subject *earlier = arena_alloc(victims.arena, sizeof *earlier);
-    *earlier = *survivors.first;
-    earlier->finding = earlier->survived;
-    earlier->line = TEXT_OR_NULL(earlier->survived, line);
-    earlier->time_ns = earlier->survived->time_ns;
-    return candidate_of(subjects_only(victims, earlier), earlier->survived->kind,
-                        "It went on after this error, but it alone had one, and nothing else "
-                        "explains what followed.");
 }
 
 /* Their order */
@@ -335,13 +495,18 @@ struct subjects failure_narrow_to_world(const struct failure_facts *facts,
 
 struct candidate failure_find_cause(const struct failure_facts *facts)
 {
-    static rule *const of_any_world[] = {stopped_from_outside, ended_of_own_error, stalled_before,
+    static rule *const of_any_world[] = {stopped_from_outside,
+                                         still_stalled,
+                                         few_differ_from_many,
+                                         ended_of_own_error,
+                                         stalled_before,
+                                         collectives_did_not_match,
                                          NULL};
     static rule *const of_victims_world[] = {
-        was_suspended, never_came,         ended_earlier_attempt, stuck_after_own_error,
-        exited_early,  alone_has_no_error, alone_survived_error,  NULL};
+        was_suspended,           never_came,   ended_earlier_attempt, stuck_after_own_error,
+        never_issued_collective, exited_early, alone_has_no_error,    NULL};
     struct candidate cause = first_to_fit(of_any_world, facts);
-    if (cause.group || facts->inquiry->stall)
+    if (cause.group || facts->inquiry->stall || all(facts, STANDING_FATAL).count)
         return cause;
     struct subjects world = failure_narrow_to_world(facts, all(facts, STANDING_VICTIM).first);
     return first_to_fit(of_victims_world, &(struct failure_facts){facts->inquiry, world});

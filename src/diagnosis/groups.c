@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "base/text.h"
+#include "wording.h"
 
 enum { MOST_RANGES = 64 };
 
@@ -119,6 +120,14 @@ void group_name_no_rank(Group *group)
     SET_TEXT(group, ranks, NULL);
 }
 
+void group_name_nobody(Group *group)
+{
+    group_name_no_rank(group);
+    SET_IF(group, member, false, 0);
+    SET_TEXT(group, host, NULL);
+    SET_TEXT(group, node, NULL);
+}
+
 bool ranges_have(const char *ranges, long number)
 {
     for (const char *at = ranges; at && isdigit((unsigned char)*at);) {
@@ -155,7 +164,7 @@ bool lines_are_alike(const char *a, const char *b)
 struct candidate candidate_of(struct subjects who, Kind kind, const char *evidence)
 {
     if (!who.count)
-        return (struct candidate){0};
+        return NO_CANDIDATE;
     struct candidate candidate = {group_of(who, kind), who,
                                   TEXT_OR_NULL(who.first->member, remark)};
     if (evidence)
@@ -176,4 +185,26 @@ void candidate_add_evidence(struct candidate candidate, const char *format, ...)
         all[i] = group->evidence[i];
     all[group->n_evidence++] = arena_strdup(arena, sentence);
     group->evidence = all;
+}
+
+void candidate_add_place(struct candidate *candidate)
+{
+    const Process *process = candidate->who.first->process;
+    const Sample *sample = process ? process->sample : NULL;
+    if (!sample || !sample->n_stack)
+        return;
+    candidate->group->stack = sample->stack;
+    candidate->group->n_stack = sample->n_stack;
+    candidate->remark =
+        arena_printf(candidate->who.arena, "it is at %s", sample->stack[sample->n_stack - 1]);
+    if (HAS(sample, library_call))
+        candidate_add_evidence(*candidate, "Within that call, it is at %s.", sample->library_call);
+}
+
+void candidate_adopt(struct candidate candidate, Diagnosis *diagnosis, struct buf *summary)
+{
+    diagnosis->cause = candidate.group;
+    diagnosis->confidence = candidate.is_proven ? CONFIDENCE(PROVEN) : CONFIDENCE(LIKELY);
+    wording_add_sentence(summary, candidate.group, candidate.remark);
+    buf_puts(summary, candidate.is_proven ? "" : " That is probably the cause.");
 }

@@ -1,6 +1,7 @@
 /* Subjects that fared alike become one group, so 16,000 ranks read as three lines. */
 #pragma once
 
+#include "base/buf.h"
 #include "selection.h"
 
 /* What a rule offers as the cause. A rule that does not fit leaves it zeroed. */
@@ -8,7 +9,10 @@ struct candidate {
     Group *group;
     struct subjects who;
     const char *remark; /* for the summary, where the group has no line */
+    bool is_proven;
 };
+
+#define NO_CANDIDATE ((struct candidate){0})
 
 /* The set must not be empty. */
 Group *group_of(struct subjects subjects, Kind kind);
@@ -17,8 +21,15 @@ Group *group_of(struct subjects subjects, Kind kind);
 struct candidate candidate_of(struct subjects who, Kind kind, const char *evidence);
 void candidate_add_evidence(struct candidate candidate, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Takes the numbers of ranks and processes out of a group. */
+/* Gives the candidate the stack of its first subject, and says where that is. */
+void candidate_add_place(struct candidate *candidate);
+
+/* Makes it the diagnosis's cause, and says in a sentence who it is and what happened. */
+void candidate_adopt(struct candidate candidate, Diagnosis *diagnosis, struct buf *summary);
+
+/* The first takes ranks and processes out of a group, and the second its machines too. */
 void group_name_no_rank(Group *group);
+void group_name_nobody(Group *group);
 
 /* `ranges` is as a group has them, or NULL. */
 bool ranges_have(const char *ranges, long number);

@@ -1,9 +1,13 @@
 #include "health.h"
 
+#include "base/clock.h"
+#include "followers.h"
 #include "notes.h"
 #include "stall.h"
 #include "watched.h"
 #include "wording.h"
+
+#define SIGNAL_HANDLING (2 * MINUTE)
 
 struct checkup {
     const struct inquiry *inquiry;
@@ -24,9 +28,10 @@ static bool is_absent(const struct subject *subject)
     return subject->member->status == EVIDENCE_STATUS(NOT_READY);
 }
 
-static bool is_victim(const struct subject *subject)
+static bool has_given_up(const struct subject *subject)
 {
-    return subject->standing == STANDING_VICTIM;
+    return subject->standing == STANDING_VICTIM || subject->standing == STANDING_EXTERNAL ||
+           (subject->process && subject->process->gone_ns);
 }
 
 static bool stands_still(const struct subject *subject)
@@ -34,19 +39,33 @@ static bool stands_still(const struct subject *subject)
     return subject_is_watched(subject) && subject->process->still_since_ns;
 }
 
+/* A handler may call collectives, and the job that it is ending has not recovered. */
+static bool was_just_signalled(const struct inquiry *inquiry)
+{
+    for (size_t i = 0; i < inquiry->member_count; i++)
+        if (inquiry->members[i]->outside_signal &&
+            inquiry->now < inquiry->members[i]->outside_signal_ns + SIGNAL_HANDLING)
+            return true;
+    return false;
+}
+
 /* Waiters that time out have stopped waiting, but that is no recovery. */
-static bool is_stall_timing_out(struct checkup *c)
+static bool is_stall_ending_badly(struct checkup *c)
 {
     const Diagnosis *latest = c->inquiry->latest;
-    return latest && latest->state == DIAGNOSIS_STATE(STALLED) &&
-           subjects_count(c->subjects, is_victim) && subjects_count(c->subjects, stands_still);
+    if (!latest || latest->state != DIAGNOSIS_STATE(STALLED))
+        return false;
+    return was_just_signalled(c->inquiry) ||
+           (subjects_count(c->subjects, has_given_up) &&
+            subjects_count(c->subjects, stands_still) &&
+            (!latest->cause || stall_stands(c->subjects, latest)));
 }
 
 static bool find_trouble(struct checkup *c, struct buf *summary)
 {
     struct subjects world = {0};
     while (subjects_next_world(c->subjects, &world))
-        if (find_stall(world, c->diagnosis, summary))
+        if (find_stall(world, c->inquiry->now, c->diagnosis, summary))
             return true;
     world = (struct subjects){0};
     while (subjects_next_world(c->subjects, &world))
@@ -57,7 +76,7 @@ static bool find_trouble(struct checkup *c, struct buf *summary)
 
 static void describe_running(struct checkup *c, struct buf *summary)
 {
-    if (is_stall_timing_out(c)) {
+    if (is_stall_ending_badly(c)) {
         *c->diagnosis = *c->inquiry->latest;
         buf_puts(summary, c->diagnosis->summary);
         return;

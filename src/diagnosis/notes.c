@@ -4,11 +4,20 @@
 
 enum { MOST_NOTES = 8 };
 
+static void append(Diagnosis *diagnosis, Note *note, struct arena *arena)
+{
+    Note **notes = arena_array(arena, diagnosis->n_notes + 1, sizeof *notes);
+    for (size_t i = 0; i < diagnosis->n_notes; i++)
+        notes[i] = diagnosis->notes[i];
+    notes[diagnosis->n_notes++] = note;
+    diagnosis->notes = notes;
+}
+
 void note_add(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, struct subjects about,
               const char *words)
 {
     struct arena *arena = about.arena;
-    if (!about.count || diagnosis->n_notes == MOST_NOTES)
+    if (!about.count || diagnosis->n_notes >= MOST_NOTES)
         return;
     Group *group = group_of(about, KIND(HANG));
     /* Every world has a rank 0. */
@@ -21,9 +30,7 @@ void note_add(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, struct subjec
     note->kind = kind;
     note->text = arena_printf(arena, "%s: %s.", buf_text(&who), words);
     SET_TEXT(note, members, TEXT_OR_NULL(group, members));
-    if (!diagnosis->notes)
-        diagnosis->notes = arena_array(arena, MOST_NOTES, sizeof *diagnosis->notes);
-    diagnosis->notes[diagnosis->n_notes++] = note;
+    append(diagnosis, note, arena);
 }
 
 static bool has_no_counts(const struct subject *subject)
@@ -46,6 +53,29 @@ static bool is_alone(const struct subject *subject)
     return HAS(subject->member, why_alone);
 }
 
+static bool has_recovered(const struct subject *subject)
+{
+    return subject->member->has_recovered;
+}
+
+static void note_recovery(Diagnosis *diagnosis, struct subjects restarted)
+{
+    const Finding *error = NULL;
+    for (size_t i = 0; i < restarted.count; i++) {
+        const Finding *its = restarted.items[i]->member->recovered_from;
+        error = its && HAS(its, line) && (!error || its->time_ns < error->time_ns) ? its : error;
+    }
+    AUTO_BUF struct buf words = {0};
+    buf_puts(&words, "started again within the command, after a failure");
+    if (error && HAS(error, rank))
+        buf_printf(&words, " of rank %u", error->rank);
+    if (error) {
+        buf_puts(&words, ": ");
+        wording_add_brief(&words, error->line);
+    }
+    note_add(diagnosis, NOTE(RECOVERED), restarted, buf_text(&words));
+}
+
 void notes_add_lasting(Diagnosis *diagnosis, const struct inquiry *inquiry,
                        struct subjects subjects)
 {
@@ -61,6 +91,7 @@ void notes_add_lasting(Diagnosis *diagnosis, const struct inquiry *inquiry,
              "PyTorch does not say which collectives on the GPU have finished, so counts cannot "
              "name a hang. That needs the nccl backend of PyTorch 2.5 or later on CUDA, with its "
              "flight recorder on and without TORCH_NCCL_BLOCKING_WAIT");
+    note_recovery(diagnosis, subjects_where(subjects, has_recovered));
     struct subjects apart = subjects_where(subjects, is_in_own_world);
     if (!inquiry->has_barrier && apart.count &&
         apart.items[0]->member != apart.items[apart.count - 1]->member)
@@ -73,4 +104,17 @@ void notes_add_to_summary(struct buf *summary, const Diagnosis *diagnosis)
 {
     for (size_t i = 0; i < diagnosis->n_notes; i++)
         buf_printf(summary, " %s", diagnosis->notes[i]->text);
+}
+
+void notes_keep_past(Diagnosis *diagnosis, const Diagnosis *latest, struct arena *arena)
+{
+    for (size_t i = 0; latest && latest->attempt == diagnosis->attempt && i < latest->n_notes;
+         i++) {
+        Note *past = latest->notes[i];
+        bool is_kept = past->kind != NOTE(BLIND) && past->kind != NOTE(SEPARATE_WORLDS);
+        for (size_t j = 0; j < diagnosis->n_notes; j++)
+            is_kept &= diagnosis->notes[j]->kind != past->kind;
+        if (is_kept)
+            append(diagnosis, past, arena);
+    }
 }

@@ -14,3 +14,6 @@ void notes_add_lasting(Diagnosis *diagnosis, const struct inquiry *inquiry,
 
 /* Each as a sentence, after a space. */
 void notes_add_to_summary(struct buf *summary, const Diagnosis *diagnosis);
+
+/* Of each kind that tells of something which has passed, the last is kept for the attempt. */
+void notes_keep_past(Diagnosis *diagnosis, const Diagnosis *latest, struct arena *arena);

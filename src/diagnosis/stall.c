@@ -1,6 +1,7 @@
 /* Whether a world has stalled. stall_rules.c says who is the cause. */
 #include "stall.h"
 
+#include "base/clock.h"
 #include "notes.h"
 #include "stall_rules.h"
 #include "wording.h"
@@ -31,28 +32,68 @@ static bool is_idle(const struct subject *subject)
     return subject->process->is_idle && subject_has_joined(subject) && !subject->process->is_mute;
 }
 
-static bool is_compiling(const struct subject *subject)
+static bool is_at_work(const struct subject *subject)
 {
-    return subject_shows_no_wait(subject) && subject_sample(subject)->is_compiling;
+    const Sample *sample = subject_sample(subject);
+    return subject_shows_no_wait(subject) && !subject_raised_inside(subject) &&
+           (subject->process->is_working || sample->is_compiling || sample->is_at_prompt);
+}
+
+/* A server's first rank waits for a request, and its others for that to be broadcast. */
+static bool is_serving(const struct subject *subject)
+{
+    const Sample *sample = subject_sample(subject);
+    for (size_t i = 0; sample && i < sample->n_groups; i++)
+        if (sample->groups[i]->is_waiting)
+            return strcmp(sample->groups[i]->operation, "broadcast") == 0;
+    return sample && sample->awaits_input;
+}
+
+static const char *place_of(const struct subject *subject, const char *words, struct arena *arena)
+{
+    const Sample *sample = subject_sample(subject);
+    return sample && sample->n_stack
+               ? arena_printf(arena, "%s%s", words, sample->stack[sample->n_stack - 1])
+               : "";
 }
 
 static void note_idleness(Diagnosis *diagnosis, struct subjects idle)
 {
-    const Sample *sample = subject_sample(idle.first);
-    const char *place = sample && sample->n_stack ? sample->stack[sample->n_stack - 1] : NULL;
     note_add(diagnosis, NOTE(IDLE), idle,
-             arena_printf(idle.arena, "standing still, with none seen to wait for a peer%s%s",
-                          place ? "; the first is at " : "", place ? place : ""));
+             arena_printf(idle.arena, "idle, with no work that waits for a peer%s",
+                          place_of(idle.first, "; the first is at ", idle.arena)));
+}
+
+static void note_work(Diagnosis *diagnosis, struct subjects workers, struct subjects waiters,
+                      uint64_t now)
+{
+    const Sample *sample = subject_sample(workers.first);
+    uint64_t since_ns = workers.first->process->still_since_ns;
+    AUTO_BUF struct buf words = {0};
+    buf_printf(&words, "working alone while others wait, %s%s. ",
+               sample->is_at_prompt   ? "in a debugger"
+               : sample->is_compiling ? "compiling"
+                                      : "printing, reading or writing",
+               place_of(workers.first, " at ", workers.arena));
+    wording_add_who(&words, group_of(waiters, KIND(WAITING)));
+    buf_printf(&words, " waited %u s or more",
+               now > since_ns ? (unsigned)((now - since_ns) / SECOND) : 0);
+    note_add(diagnosis, NOTE(WORKING_ALONE), workers, buf_text(&words));
 }
 
 /* Where ranks stand still for a reason that is no stall, it leaves a note. */
-static bool has_stalled(const struct stall_facts *facts, Diagnosis *diagnosis)
+static bool has_stalled(const struct stall_facts *facts, uint64_t now, Diagnosis *diagnosis)
 {
-    struct subjects compiling = subjects_where(facts->watched, is_compiling);
-    if (compiling.count) {
+    struct subjects workers = subjects_where(facts->watched, is_at_work);
+    if (workers.count) {
         if (has_waiter(facts))
-            note_add(diagnosis, NOTE(WORKING_ALONE), compiling,
-                     "still compiling, while others wait");
+            note_work(diagnosis, workers, subjects_where(facts->watched, subject_is_waiting), now);
+        return false;
+    }
+    if (subjects_count(facts->watched, is_serving) == facts->watched.count &&
+        subjects_count(facts->watched, subject_shows_no_wait) && !facts->unwatched.count &&
+        subject_has_joined(facts->watched.first)) {
+        note_idleness(diagnosis, facts->watched);
         return false;
     }
     if (has_waiter(facts) || stall_odd_one_out(facts).count)
@@ -102,7 +143,7 @@ static struct subjects summarize_undecided(const struct stall_facts *facts, cons
     return subjects_without(subjects_without(facts->watched, mute), others);
 }
 
-bool find_stall(struct subjects world, Diagnosis *diagnosis, struct buf *summary)
+bool find_stall(struct subjects world, uint64_t now, Diagnosis *diagnosis, struct buf *summary)
 {
     struct stall_facts facts = {world, subjects_where(world, subject_is_watched),
                                 .unwatched = subjects_where(world, subject_is_unwatched)};
@@ -114,17 +155,16 @@ bool find_stall(struct subjects world, Diagnosis *diagnosis, struct buf *summary
         facts.hides_waits |= process->hides_waits;
     }
     facts.groups = process_groups_of(facts.watched, subject_sample);
-    if (!facts.watched.count || !has_stalled(&facts, diagnosis))
+    if (!facts.watched.count || !has_stalled(&facts, now, diagnosis))
         return false;
     struct candidate cause = stall_find_cause(&facts);
     diagnosis->state = DIAGNOSIS_STATE(STALLED);
-    diagnosis->cause = cause.group;
     if (!cause.group) {
         add_waiters(diagnosis, summarize_undecided(&facts, cause.remark, summary));
         return true;
     }
     add_waiters(diagnosis, subjects_without(facts.watched, cause.who));
-    wording_add_sentence(summary, cause.group, cause.remark);
+    candidate_adopt(cause, diagnosis, summary);
     wording_add_victims(summary, diagnosis->others, diagnosis->n_others);
     return true;
 }

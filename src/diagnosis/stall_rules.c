@@ -10,16 +10,14 @@
 
 typedef struct candidate rule(const struct stall_facts *facts);
 
-static const struct candidate NOBODY = {0};
-
 /* A rank that has an error and stands still is stuck after that error, as in a `finally`. */
 static struct candidate blame(struct subjects who, Kind kind, const char *evidence)
 {
     if (!who.count)
-        return NOBODY;
+        return NO_CANDIDATE;
     const Sample *sample = subject_sample(who.first);
     bool may_follow_error = kind == KIND(HANG) || kind == KIND(MISMATCH);
-    bool has_error = may_follow_error && who.first->standing == STANDING_ERRING;
+    bool has_error = may_follow_error && subject_has_own_error(who.first);
     struct candidate cause = candidate_of(who, has_error ? who.first->kind : kind, NULL);
     if (may_follow_error && !has_error && sample && HAS(sample, exception)) {
         cause.group->kind = KIND(EXCEPTION);
@@ -28,11 +26,8 @@ static struct candidate blame(struct subjects who, Kind kind, const char *eviden
     }
     if (has_error)
         candidate_add_evidence(cause, "It has neither exited nor gone on since this error.");
-    if (sample && sample->n_stack) {
-        cause.group->stack = sample->stack;
-        cause.group->n_stack = sample->n_stack;
-        cause.remark = arena_printf(who.arena, "it is at %s", sample->stack[sample->n_stack - 1]);
-    }
+    if (!cause.group->n_stack || !subject_raised_inside(who.first))
+        candidate_add_place(&cause);
     if (who.first->process && who.first->process->still_since_ns)
         SET(cause.group, time_ns, who.first->process->still_since_ns);
     candidate_add_evidence(cause, "%s", evidence);
@@ -45,7 +40,7 @@ static struct candidate blame_some(const struct stall_facts *facts, subject_test
 {
     struct subjects some = subjects_where(facts->world, test);
     return some.count < facts->watched.count + facts->unwatched.count ? blame(some, kind, evidence)
-                                                                      : NOBODY;
+                                                                      : NO_CANDIDATE;
 }
 
 /*
@@ -93,7 +88,7 @@ static struct candidate is_behind(const struct stall_facts *facts)
     struct subjects behind = subjects_flagged(facts->watched, flags);
     /* A wait for a send leaves no record, so of several that are behind, some may be innocent. */
     if (!first || facts->hides_waits || (behind.count > 1 && uses_p2p))
-        return NOBODY;
+        return NO_CANDIDATE;
     return blame(behind, KIND(HANG),
                  arena_printf(behind.arena,
                               "It has issued %" PRIu64 " collectives in process group %.*s, where "
@@ -115,7 +110,7 @@ static struct candidate is_suspended(const struct stall_facts *facts)
 static struct candidate holds_interpreter(const struct stall_facts *facts)
 {
     if (facts->uses_gpu)
-        return NOBODY;
+        return NO_CANDIDATE;
     return blame_some(facts, subject_is_mute, KIND(HANG),
                       "Its observer has stopped reporting, so it is in a call that holds Python's "
                       "global interpreter lock, and its stack cannot be read.");
@@ -130,14 +125,13 @@ static struct candidate has_stuck_gpu(const struct stall_facts *facts)
 {
     if (subjects_count(facts->watched, is_gpu_stuck) != 1 || facts->unwatched.count ||
         subjects_count(facts->watched, subject_waits_in_a_group) < facts->watched.count)
-        return NOBODY;
+        return NO_CANDIDATE;
     return blame_some(facts, is_gpu_stuck, KIND(HANG),
                       "Its GPU has not started the collective that it issued, while every other "
                       "rank's is inside one. So it is stuck in an earlier kernel.");
 }
 
-/* Boyer and Moore's vote among the ranks at the highest count: it finds a majority if there is one.
- */
+/* Boyer and Moore's vote among the ranks at the highest count. It finds any majority. */
 static const GroupCount *likeliest_operation(const struct process_group *group)
 {
     const GroupCount *leader = NULL;
@@ -162,7 +156,7 @@ static struct candidate differs_in(const struct stall_facts *facts,
         if (at->count->count != group->highest)
             continue;
         if (!*at->count->operation)
-            return NOBODY;
+            return NO_CANDIDATE;
         level++;
         if (text_equal(at->count->operation, usual->operation))
             continue;
@@ -171,9 +165,9 @@ static struct candidate differs_in(const struct stall_facts *facts,
         odd = at->count;
     }
     if (!odd)
-        return NOBODY;
+        return NO_CANDIDATE;
     struct subjects differing = subjects_flagged(facts->watched, flags);
-    struct candidate cause = NOBODY;
+    struct candidate cause = NO_CANDIDATE;
     if (2 * differing.count < level)
         cause = blame(differing, KIND(MISMATCH),
                       arena_printf(differing.arena,
@@ -185,7 +179,7 @@ static struct candidate differs_in(const struct stall_facts *facts,
 
 static struct candidate called_another_collective(const struct stall_facts *facts)
 {
-    struct candidate cause = NOBODY;
+    struct candidate cause = NO_CANDIDATE;
     for (const struct process_group *at = facts->groups; at && !cause.remark; at = at->next)
         cause = differs_in(facts, at);
     return cause;
@@ -202,12 +196,12 @@ static struct candidate alone_does_not_wait(const struct stall_facts *facts)
     struct subjects others = subjects_where(facts->watched, subject_shows_no_wait);
     bool is_any_in = subjects_count(others, subject_has_joined);
     if (!others.count || others.count == facts->watched.count || facts->unwatched.count)
-        return NOBODY;
+        return NO_CANDIDATE;
     /* As it is given no count of waiters, a rank with a GPU must be seen to do something else. */
     if (is_any_in && (others.count > 1 || !is_free_to_go_on(facts, others.first, 0) ||
                       subjects_count(facts->watched, subject_is_mute) ||
                       !subjects_count(facts->watched, waits_outside_groups)))
-        return NOBODY;
+        return NO_CANDIDATE;
     return blame(others, KIND(HANG),
                  is_any_in ? "Every other rank is waiting for a peer."
                            : "It is not in the process group, for which the others wait.");
@@ -216,7 +210,7 @@ static struct candidate alone_does_not_wait(const struct stall_facts *facts)
 static struct candidate is_missing(const struct stall_facts *facts)
 {
     if (subjects_count(facts->watched, subject_is_waiting) < facts->watched.count)
-        return NOBODY;
+        return NO_CANDIDATE;
     if (facts->unwatched.count)
         return blame(subjects_standing(facts->world, STANDING_SILENT, KIND(NEVER_CAME)),
                      KIND(NEVER_CAME),
@@ -254,16 +248,22 @@ static struct candidate stands_apart(const struct stall_facts *facts)
 
 struct candidate stall_find_cause(const struct stall_facts *facts)
 {
-    static rule *const rules[] = {is_behind,
-                                  is_suspended,
-                                  holds_interpreter,
-                                  has_stuck_gpu,
-                                  called_another_collective,
-                                  alone_does_not_wait,
-                                  is_missing,
-                                  stands_apart};
-    struct candidate cause = NOBODY;
-    for (size_t i = 0; i < COUNT_OF(rules) && !cause.group && !cause.remark; i++)
-        cause = rules[i](facts);
+    static const struct {
+        rule *find;
+        bool proves;
+    } rules[] = {{is_behind, true},
+                 {is_suspended, true},
+                 {holds_interpreter, false},
+                 {has_stuck_gpu, true},
+                 {called_another_collective, true},
+                 {alone_does_not_wait, false},
+                 {is_missing, false},
+                 {stands_apart, false}};
+    struct candidate cause = NO_CANDIDATE;
+    for (size_t i = 0; i < COUNT_OF(rules) && !cause.group && !cause.remark; i++) {
+        cause = rules[i].find(facts);
+        cause.is_proven =
+            rules[i].proves || (cause.group && subject_raised_inside(cause.who.first));
+    }
     return cause;
 }

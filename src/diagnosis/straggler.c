@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "groups.h"
+#include "notes.h"
 #include "stall.h"
 #include "watched.h"
 #include "wording.h"
@@ -14,6 +14,9 @@
 static const struct thresholds {
     uint32_t usual_wait, gap, gap_in_each_quarter;
 } to_name = {18, 13, 8}, to_keep_naming = {12, 8, 0};
+
+/* A pipeline has slowed once it is down to this share of its usual pace. */
+enum { SLOW_PACE_PERCENT = 60 };
 
 static uint32_t wait_of(const struct subject *subject)
 {
@@ -24,6 +27,19 @@ static int compare_waits(const void *left, const void *right)
 {
     const struct subject *a = *(struct subject *const *)left, *b = *(struct subject *const *)right;
     return wait_of(a) != wait_of(b) ? (int)wait_of(a) - (int)wait_of(b) : (a > b) - (a < b);
+}
+
+static bool is_stage(const struct subject *subject)
+{
+    return subject->process->is_stage;
+}
+
+/* A pipeline's stages may differ by design, so each is compared with its own past. */
+static bool has_become_slow(const Process *slow, const Process *other, uint32_t gap)
+{
+    return slow->pace_percent <= SLOW_PACE_PERCENT &&
+           other->waiting_percent >= other->usual_waiting_percent + gap &&
+           slow->waiting_percent < slow->usual_waiting_percent + gap;
 }
 
 bool find_straggler(struct subjects world, const Diagnosis *latest, Diagnosis *diagnosis,
@@ -54,13 +70,19 @@ bool find_straggler(struct subjects world, const Diagnosis *latest, Diagnosis *d
             slow->process->least_waiting_percent + least->gap_in_each_quarter)
         return false;
 
+    if (subjects_count(ranks, is_stage) &&
+        !has_become_slow(slow->process, usual->process, least->gap_in_each_quarter))
+        return false;
+
     diagnosis->state = DIAGNOSIS_STATE(SLOW);
     struct candidate cause = candidate_of(
         (struct subjects){ranks.items, count, ranks.items[0], world.arena}, KIND(SLOW), NULL);
     candidate_add_evidence(
         cause, "It has lately spent %u%% of its time in collectives, and the others %u%%.",
         wait_of(slow), wait_of(usual));
-    diagnosis->cause = cause.group;
-    wording_add_sentence(summary, diagnosis->cause, NULL);
+    candidate_adopt(cause, diagnosis, summary);
+    note_add(diagnosis, NOTE(SLOW), cause.who,
+             arena_printf(world.arena,
+                          "slower than the other ranks, which cost about %u%% of the time", extra));
     return true;
 }

@@ -5,15 +5,28 @@
 
 #include "base/clock.h"
 #include "diagnosis/evidence.h"
+#include "followers.h"
 
 /* A signal to the whole group reaches the command a moment before `run` has noted it. */
 #define SIGNAL_LEAD (20 * MILLISECOND)
 
+/* A program that runs this long after a signal has dealt with it, and may fail by itself. */
+#define SIGNAL_OUTLIVED (10 * SECOND)
+/* The kernel's count of its kills, and a process's end, are each seen within a second or so. */
+#define SAME_KILL (3 * SECOND)
+
 #define NUMBER_OR_NOT_KNOWN(message, field)                                                        \
     (HAS(message, field) ? (long)(message)->field : NOT_KNOWN)
 
+/* What only the job as a whole shows. */
+struct reading {
+    bool has_outlived_signals;
+    bool doubts_success; /* a collective failed, though commands may have exited with status 0 */
+};
+
 /* One member's subjects, as they are added. */
 struct expansion {
+    struct reading reading;
     const Evidence *member;
     struct subject *items;
     size_t count;
@@ -38,13 +51,17 @@ static long signal_of(long signal, long exit_code)
     return signal ? signal : NOT_KNOWN;
 }
 
-static Kind kind_of_exit(const Evidence *member, long signal)
+static Kind kind_of_exit(const struct subject *subject)
 {
-    if (signal_is_crash(signal))
+    uint64_t oom_kill_ns = subject->member->oom_kill_ns;
+    uint64_t end_ns = subject->process && subject->process->gone_ns ? subject->process->gone_ns
+                                                                    : subject->time_ns;
+    if (signal_is_crash(subject->signal))
         return KIND(CRASH);
-    if (signal == SIGKILL && member->oom_kills)
+    if (subject->signal == SIGKILL && oom_kill_ns && oom_kill_ns < end_ns + SAME_KILL &&
+        end_ns < oom_kill_ns + SAME_KILL)
         return KIND(HOST_OUT_OF_MEMORY);
-    return signal > 0 ? KIND(KILLED) : KIND(UNKNOWN);
+    return subject->signal > 0 ? KIND(KILLED) : KIND(UNKNOWN);
 }
 
 static struct subject *add(struct expansion *e, enum standing standing, Kind kind)
@@ -66,14 +83,6 @@ static void take_exit_of_member(struct subject *subject)
     const Evidence *member = subject->member;
     subject->exit_code = NUMBER_OR_NOT_KNOWN(member, exit_code);
     subject->signal = signal_of(member->signal, subject->exit_code);
-}
-
-static const Process *process_of(const struct expansion *e, const Finding *finding)
-{
-    for (size_t i = 0; finding->process && i < e->member->n_processes; i++)
-        if (e->member->processes[i]->pid == finding->process)
-            return e->member->processes[i];
-    return NULL;
 }
 
 static void identify(const struct expansion *e, struct subject *subject, const Finding *finding,
@@ -105,10 +114,13 @@ static enum standing standing_of(const struct expansion *e, const Finding *findi
         return STANDING_EXTERNAL;
     if (kind_is_victims(finding->kind))
         return STANDING_VICTIM;
+    if (finding->is_seen_inside)
+        return STANDING_FATAL;
     if (finding->has_ended)
         return finding->signal == SIGTERM && finding->kind != KIND(KILLED) ? STANDING_ERRING
                                                                            : STANDING_FATAL;
-    bool has_ended = member_has_failed(e->member) && !e->interrupted_ns;
+    bool has_ended =
+        (member_has_failed(e->member) || has_succeeded(e->member)) && !e->interrupted_ns;
     return has_ended || e->member->status == EVIDENCE_STATUS(LOGGED) ? STANDING_FATAL
                                                                      : STANDING_ERRING;
 }
@@ -116,7 +128,7 @@ static enum standing standing_of(const struct expansion *e, const Finding *findi
 static void add_finding(struct expansion *e, const Finding *finding)
 {
     struct subject *subject = add(e, standing_of(e, finding), finding->kind);
-    identify(e, subject, finding, process_of(e, finding));
+    identify(e, subject, finding, evidence_process(e->member, finding->process));
     if (finding->is_reaction) {
         bool was_suspended = subject->process && subject->process->is_suspended;
         subject->kind = was_suspended ? KIND(SUSPENDED) : KIND(HANG);
@@ -127,12 +139,14 @@ static void add_finding(struct expansion *e, const Finding *finding)
     subject->line = TEXT_OR_NULL(finding, line);
     subject->exit_code = NUMBER_OR_NOT_KNOWN(finding, exit_code);
     subject->signal = NUMBER_OR_NOT_KNOWN(finding, signal);
-    if (!finding->has_ended && !e->has_ranked_processes && !e->interrupted_ns)
+    if (!finding->has_ended && !e->has_ranked_processes && !e->interrupted_ns &&
+        member_has_failed(e->member))
         take_exit_of_member(subject);
     if (finding->kind == KIND(KILLED) && subject->signal == SIGKILL)
-        subject->kind = kind_of_exit(e->member, SIGKILL);
+        subject->kind = kind_of_exit(subject);
     /* A launcher speaks of a death only when it has dealt with the others. */
-    uint64_t gone_ns = subject->process ? subject->process->gone_ns : 0;
+    const Process *process = subject->process;
+    uint64_t gone_ns = !process ? 0 : process->exited_ns ? process->exited_ns : process->gone_ns;
     if (gone_ns && gone_ns < subject->time_ns)
         subject->time_ns = gone_ns;
 }
@@ -150,19 +164,29 @@ static bool has_launchers_word(const Evidence *member)
     return false;
 }
 
-static void add_silent_process(struct expansion *e, const Process *process)
+static void add_wordless_process(struct expansion *e, const Process *process)
 {
+    bool has_exited = process->exited_ns && !is_after_interruption(e, process->exited_ns);
     /* A launcher lists all that failed or that it ended, so any other had succeeded. */
-    bool has_left = process->gone_ns && !is_after_interruption(e, process->gone_ns) &&
-                    member_has_failed(e->member) && has_launchers_word(e->member) &&
-                    !process->is_only_observed;
-    struct subject *subject = add(e, STANDING_SILENT,
-                                  process->is_suspended ? KIND(SUSPENDED)
-                                  : has_left            ? KIND(EXITED_EARLY)
-                                                        : KIND(HANG));
+    bool is_unlisted = process->gone_ns && !is_after_interruption(e, process->gone_ns) &&
+                       member_has_failed(e->member) && has_launchers_word(e->member) &&
+                       !process->is_only_observed;
+    struct subject *subject = add(e, STANDING_SILENT, KIND(HANG));
     identify(e, subject, NULL, process);
-    if (subject->kind == KIND(EXITED_EARLY))
+    if (process->is_suspended) {
+        subject->kind = KIND(SUSPENDED);
+    } else if (has_exited && process->exit_code && member_has_failed(e->member)) {
+        subject->standing = STANDING_FATAL;
+        subject->kind = KIND(UNKNOWN);
+        subject->exit_code = process->exit_code;
+        subject->time_ns = process->exited_ns;
+    } else if (has_succeeded(e->member) || is_unlisted ||
+               (has_exited && member_has_failed(e->member))) {
+        subject->kind = KIND(EXITED_EARLY);
         subject->exit_code = 0;
+        subject->time_ns = process->exited_ns || !has_succeeded(e->member) ? process->exited_ns
+                                                                           : e->member->ended_ns;
+    }
 }
 
 static bool has_subject_for(const struct expansion *e, const Process *process)
@@ -181,36 +205,28 @@ static bool is_explained(const struct expansion *e)
     return false;
 }
 
-static const Finding *last_survived(const Evidence *member)
-{
-    for (size_t i = member->n_findings; i-- > 0;)
-        if (member->findings[i]->was_survived && !kind_is_external(member->findings[i]->kind))
-            return member->findings[i];
-    return NULL;
-}
-
 static const Process *only_process(const struct expansion *e)
 {
     return e->member->n_processes == 1 ? e->member->processes[0] : NULL;
 }
 
+static struct subject *add_whole_member(struct expansion *e, enum standing standing, Kind kind)
+{
+    const Process *process = only_process(e);
+    struct subject *subject = add(e, standing, kind);
+    identify(e, subject, NULL, process);
+    take_exit_of_member(subject);
+    subject->time_ns = process && process->exited_ns ? process->exited_ns : e->member->ended_ns;
+    return subject;
+}
+
 static void add_unexplained_exit(struct expansion *e)
 {
-    const Evidence *member = e->member;
-    bool is_gone = member->status == EVIDENCE_STATUS(GONE);
-    long signal = signal_of(member->signal, member->exit_code);
-    /* A program may print a good deal between its last error and its exit with code 1. */
-    const Finding *earlier =
-        !is_gone && signal == NOT_KNOWN && member->exit_code <= 1 ? last_survived(member) : NULL;
-    if (earlier) {
-        add_finding(e, earlier);
-        return;
-    }
-    struct subject *subject =
-        add(e, STANDING_FATAL, is_gone ? KIND(VANISHED) : kind_of_exit(member, signal));
-    identify(e, subject, NULL, only_process(e));
-    take_exit_of_member(subject);
-    subject->time_ns = member->ended_ns;
+    struct subject *subject = add_whole_member(e, STANDING_FATAL, KIND(VANISHED));
+    if (e->member->is_out_of_reach)
+        subject->standing = STANDING_UNSEEN;
+    else if (e->member->status != EVIDENCE_STATUS(GONE))
+        subject->kind = kind_of_exit(subject);
 }
 
 static void add_interruption(struct expansion *e)
@@ -232,21 +248,6 @@ static void add_silent_member(struct expansion *e)
     identify(e, add(e, STANDING_SILENT, kind), NULL, process);
 }
 
-static void attach_survived(struct expansion *e, const Finding *finding)
-{
-    struct subject survivor = {.rank = NOT_KNOWN, .local_rank = NOT_KNOWN};
-    identify(e, &survivor, finding, process_of(e, finding));
-    for (struct subject *subject = e->items; subject < e->items + e->count; subject++) {
-        bool is_only_one = !e->has_ranked_processes && subject->local_rank == NOT_KNOWN &&
-                           (survivor.rank == NOT_KNOWN || subject->rank == NOT_KNOWN);
-        bool is_same = survivor.rank != NOT_KNOWN ? survivor.rank == subject->rank
-                                                  : survivor.local_rank != NOT_KNOWN &&
-                                                        survivor.local_rank == subject->local_rank;
-        if (is_only_one || is_same)
-            subject->survived = finding;
-    }
-}
-
 static bool has_unknown_siblings(const struct expansion *e)
 {
     bool is_one_of_several = false;
@@ -258,47 +259,54 @@ static bool has_unknown_siblings(const struct expansion *e)
     return is_one_of_several && !e->has_ranked_processes;
 }
 
+static bool counts(const struct expansion *e, const Finding *finding)
+{
+    bool is_void_stop =
+        e->reading.has_outlived_signals && kind_is_external(finding->kind) && !finding->is_reaction;
+    bool is_overruled =
+        has_succeeded(e->member) && !finding->is_seen_inside && !e->reading.doubts_success;
+    return !finding->was_survived && !is_void_stop && !is_overruled &&
+           !is_after_interruption(e, finding->time_ns);
+}
+
 static void add_started_work(struct expansion *e)
 {
     const Evidence *member = e->member;
     for (size_t i = 0; i < member->n_findings; i++)
-        if (!member->findings[i]->was_survived &&
-            !is_after_interruption(e, member->findings[i]->time_ns))
+        if (counts(e, member->findings[i]))
             add_finding(e, member->findings[i]);
-    bool is_unexplained = member_has_failed(member) && !e->interrupted_ns && !is_explained(e);
-    if (is_unexplained)
-        add_unexplained_exit(e);
+    size_t with_words = e->count;
     for (size_t i = 0; e->has_ranked_processes && i < member->n_processes; i++)
-        if (!has_subject_for(e, member->processes[i]) &&
-            (!is_unexplained || has_launchers_word(member)))
-            add_silent_process(e, member->processes[i]);
-    if (!e->count)
+        if (!has_subject_for(e, member->processes[i]))
+            add_wordless_process(e, member->processes[i]);
+    if (member_has_failed(member) && !e->interrupted_ns && !is_explained(e)) {
+        e->count = has_launchers_word(member) ? e->count : with_words;
+        add_unexplained_exit(e);
+    }
+    if (!e->count && has_succeeded(member) && !e->interrupted_ns)
+        add_whole_member(e, STANDING_SILENT, KIND(EXITED_EARLY));
+    else if (!e->count)
         add_silent_member(e);
     else if (has_unknown_siblings(e))
         add(e, STANDING_SILENT, KIND(HANG));
-
-    for (size_t i = 0; i < member->n_findings; i++) {
-        const Finding *finding = member->findings[i];
-        if (finding->was_survived && kind_is_own(finding->kind))
-            attach_survived(e, finding);
-    }
 }
 
-static void add_whole_member(struct expansion *e, enum standing standing, Kind kind)
+static void add_exits(struct expansion *e)
 {
-    struct subject *subject = add(e, standing, kind);
-    identify(e, subject, NULL, only_process(e));
-    take_exit_of_member(subject);
-    subject->time_ns = e->member->ended_ns;
+    for (size_t i = 0; e->has_ranked_processes && i < e->member->n_processes; i++)
+        add_wordless_process(e, e->member->processes[i]);
+    if (!e->count)
+        add_whole_member(e, STANDING_SILENT, KIND(EXITED_EARLY));
 }
 
 static void expand(struct expansion *e)
 {
     const Evidence *member = e->member;
     bool is_over = member->status >= EVIDENCE_STATUS(ENDED);
-    e->interrupted_ns = member->stopped_ns       ? member->stopped_ns
-                        : member->outside_signal ? member->outside_signal_ns
-                                                 : 0;
+    bool was_signalled = member->outside_signal && !e->reading.has_outlived_signals;
+    e->interrupted_ns = member->stopped_ns ? member->stopped_ns
+                        : was_signalled    ? member->outside_signal_ns
+                                           : 0;
     e->has_ranked_processes = evidence_has_launched_ranks(member);
 
     if (member->status == EVIDENCE_STATUS(UNSEEN))
@@ -310,11 +318,12 @@ static void expand(struct expansion *e)
         add_whole_member(e, STANDING_BYSTANDER, KIND(WAITING));
     else if (member->never_started && member->status == EVIDENCE_STATUS(ENDED))
         add_whole_member(e, STANDING_VICTIM, KIND(WAITING));
-    else if (has_succeeded(member) && !e->interrupted_ns)
-        add_whole_member(e, STANDING_SILENT, KIND(EXITED_EARLY));
+    else if (has_succeeded(member) && !e->interrupted_ns && !e->reading.doubts_success &&
+             !evidence_shows_failed_rank(member))
+        add_exits(e);
     else
         add_started_work(e);
-    if (member->outside_signal && (is_over || member->status == EVIDENCE_STATUS(ALIVE)))
+    if (was_signalled && (is_over || member->status == EVIDENCE_STATUS(ALIVE)))
         add_interruption(e);
 }
 
@@ -347,30 +356,6 @@ static int compare_subjects(const void *left, const void *right)
     return strcmp(a->line ? a->line : "", b->line ? b->line : "");
 }
 
-static bool may_have_been_handled(const struct subject *subject)
-{
-    return subject->standing <= STANDING_ERRING && subject->finding &&
-           kind_is_victims(subject->finding->later_kind) && subject->local_rank == NOT_KNOWN;
-}
-
-/* A rank that caught its error and then lost its peer is a victim, if another may be the cause. */
-static void clear_handled_errors(struct subject *begin, struct subject *end)
-{
-    bool has_other_suspect = false;
-    for (const struct subject *s = begin; s < end; s++)
-        has_other_suspect |= s->standing <= STANDING_SILENT && !may_have_been_handled(s);
-    for (struct subject *s = begin; s < end; s++) {
-        if (!has_other_suspect || !may_have_been_handled(s))
-            continue;
-        s->standing = STANDING_VICTIM;
-        s->kind = s->finding->later_kind;
-        s->survived = s->finding;
-        s->finding = NULL;
-        s->line = NULL;
-        s->time_ns = s->member->ended_ns;
-    }
-}
-
 /*
  * With no barrier, a member may be absent because its turn has not come, or because only our own
  * port is shut. It is missed only by a world that cannot form, and of which most have come.
@@ -396,8 +381,40 @@ static void excuse_absent_members(struct subject *begin, struct subject *end)
             s->standing = STANDING_UNSEEN;
 }
 
+static bool failed_after_signal(const Evidence *member)
+{
+    static const char *const stops[] = {"SIG", "Signal", "signal", "Interrupt", "reempt"};
+    for (size_t i = 0; member->outside_signal && i < member->n_findings; i++) {
+        const Finding *finding = member->findings[i];
+        bool is_own = kind_is_own(finding->kind) && finding->n_stack && !finding->was_survived &&
+                      HAS(finding, line);
+        for (size_t j = 0; is_own && j < COUNT_OF(stops); j++)
+            is_own = !strstr(finding->line, stops[j]);
+        if (is_own && finding->time_ns >= member->outside_signal_ns + SIGNAL_OUTLIVED)
+            return true;
+    }
+    return false;
+}
+
+/* Tracebacks of a lost peer and of an error, where some command exited with status 0. */
+static bool has_caught_failure(const struct inquiry *inquiry)
+{
+    bool has_victim = false, has_error = false;
+    for (size_t i = 0; i < inquiry->member_count; i++) {
+        const Evidence *member = inquiry->members[i];
+        for (size_t j = 0; has_succeeded(member) && j < member->n_findings; j++) {
+            const Finding *finding = member->findings[j];
+            bool is_traceback = !finding->was_survived && finding->n_stack;
+            has_victim |= is_traceback && kind_is_victims(finding->kind);
+            has_error |= is_traceback && kind_is_own(finding->kind);
+        }
+    }
+    return has_victim && has_error;
+}
+
 /* Sorting both makes the verdict the same in whatever order the evidence came. */
-struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
+static struct subjects expand_all(const struct inquiry *inquiry, struct reading reading,
+                                  struct arena *arena)
 {
     enum { MOST_OF_MEMBER_ITSELF = 3 };
     Evidence **members = arena_array(arena, inquiry->member_count, sizeof *members);
@@ -413,12 +430,11 @@ struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
 
     struct subject *begin = arena_reserve(arena, most * sizeof *begin), *end = begin;
     for (size_t i = 0; i < inquiry->member_count; i++) {
-        struct expansion e = {.member = members[i], .items = end};
+        struct expansion e = {.reading = reading, .member = members[i], .items = end};
         expand(&e);
         qsort(e.items, e.count, sizeof *e.items, compare_subjects);
         end += e.count;
     }
-    clear_handled_errors(begin, end);
     if (!inquiry->has_barrier)
         excuse_absent_members(begin, end);
     struct subjects all = {arena_array(arena, (size_t)(end - begin), sizeof *all.items),
@@ -427,5 +443,24 @@ struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
         begin->number = all.count;
         all.items[all.count++] = begin;
     }
+    return all;
+}
+
+struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
+{
+    struct reading reading = {.doubts_success = has_caught_failure(inquiry)};
+    bool has_any_succeeded = false, has_any_ended = false;
+    for (size_t i = 0; i < inquiry->member_count; i++) {
+        reading.has_outlived_signals |= failed_after_signal(inquiry->members[i]);
+        has_any_succeeded |= has_succeeded(inquiry->members[i]);
+        has_any_ended |= inquiry->members[i]->status >= EVIDENCE_STATUS(ENDED);
+    }
+    struct subjects all = expand_all(inquiry, reading, arena);
+    if (has_any_succeeded && !reading.doubts_success && is_collective_broken(all)) {
+        reading.doubts_success = true;
+        all = expand_all(inquiry, reading, arena);
+    }
+    if (has_any_ended)
+        mark_followers(all, inquiry->stall);
     return all;
 }

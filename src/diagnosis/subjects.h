@@ -18,15 +18,16 @@ enum standing {
 
 struct subject {
     const Evidence *member;
-    const Finding *finding;  /* may be NULL */
-    const Finding *survived; /* an earlier error of its own, or NULL */
-    const Process *process;  /* may be NULL */
+    const Finding *finding; /* may be NULL */
+    const Process *process; /* may be NULL */
     enum standing standing;
     Kind kind;
     long rank, local_rank, pid, exit_code, signal; /* each may be NOT_KNOWN */
     uint64_t time_ns;                              /* 0 if it is not known */
     const char *line;                              /* may be NULL */
-    size_t number;                                 /* its place among all subjects */
+    const GroupCount *behind_in; /* where others failed or wait for want of it, or NULL */
+    uint64_t count_of_others;
+    size_t number; /* its place among all subjects */
 };
 
 /* All subjects, or some of them. selection.h makes the subsets. */
@@ -41,3 +42,13 @@ struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena);
 
 /* Whether the member's work has ended badly. */
 bool member_has_failed(const Evidence *member);
+
+static inline bool subject_has_own_error(const struct subject *subject)
+{
+    return subject->standing <= STANDING_ERRING;
+}
+
+static inline bool subject_raised_inside(const struct subject *subject)
+{
+    return subject->finding && subject->finding->is_seen_inside;
+}

@@ -44,3 +44,10 @@ void diagnosis_to_text(struct buf *out, const Diagnosis *diagnosis)
         add_lines(out, "  ", buf_text(&sentence));
     }
 }
+
+void diagnosis_notes_to_text(struct buf *out, const Diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->n_notes; i++)
+        if (!strstr(diagnosis->summary, diagnosis->notes[i]->text))
+            add_lines(out, "Note: ", diagnosis->notes[i]->text);
+}

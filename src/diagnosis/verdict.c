@@ -25,6 +25,7 @@ Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena)
         describe_failure(&(struct failure_facts){inquiry, subjects}, diagnosis, &summary);
     else
         describe_health(inquiry, subjects, diagnosis, &summary);
+    notes_keep_past(diagnosis, inquiry->latest, arena);
     diagnosis->summary = arena_strdup(arena, buf_text(&summary));
     return diagnosis;
 }
@@ -53,6 +54,8 @@ bool diagnosis_involves(const Diagnosis *diagnosis, long member)
 bool diagnosis_may_blame_machine(const Diagnosis *diagnosis)
 {
     bool may_change = diagnosis->state == DIAGNOSIS_STATE(FAILED) && !diagnosis->is_final;
-    return !may_change && diagnosis->cause && HAS(diagnosis->cause, node) &&
-           kind_facts(diagnosis->cause->kind)->may_be_machines;
+    const Group *cause = diagnosis->cause;
+    /* A GPU's fault is known by its driver's own message. */
+    return !may_change && cause && HAS(cause, node) && kind_facts(cause->kind)->may_be_machines &&
+           (diagnosis->confidence != CONFIDENCE(LIKELY) || cause->kind == KIND(GPU_FAULT));
 }

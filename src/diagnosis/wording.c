@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 
-enum { LONGEST_RANGES_SHOWN = 60 };
+enum { LONGEST_RANGES_SHOWN = 60, BRIEF_LINE_BYTES = 100, LONGEST_LINE_BYTES = 240 };
 
-void wording_add_signal(struct buf *out, int number)
+static void add_signal(struct buf *out, int number)
 {
     const char *name = sigabbrev_np(number);
     if (name)
@@ -67,7 +67,7 @@ static void add_exit(struct buf *out, const Group *group)
                         (kind_is_external(group->kind) && !HAS(group, line));
     if (tells_signal && HAS(group, signal)) {
         buf_puts(out, group->kind == KIND(KILLED) ? " by " : " with ");
-        wording_add_signal(out, group->signal);
+        add_signal(out, group->signal);
     } else if (group->kind == KIND(UNKNOWN) && HAS(group, exit_code)) {
         buf_printf(out, " with code %d", group->exit_code);
     } else if (group->kind == KIND(UNKNOWN)) {
@@ -75,19 +75,60 @@ static void add_exit(struct buf *out, const Group *group)
     }
 }
 
+/* The length of a word such as "[/build/gloo/pair.cc:534] " or "/build/nccl/init.cpp:12", or 0. */
+static size_t build_path_length(const char *word)
+{
+    size_t length = strcspn(word, " ");
+    const char *slash = memrchr(word, '/', length);
+    const char *dot = slash ? memchr(slash, '.', length - (size_t)(slash - word)) : NULL;
+    bool is_source =
+        dot && strchr("ch", dot[1]) && dot[1] && dot[strspn(dot + 1, "chpu") + 1] == ':';
+    return is_source ? length : 0;
+}
+
+void wording_add_brief(struct buf *out, const char *line)
+{
+    AUTO_BUF struct buf brief = {0};
+    for (const char *at = line; *at;) {
+        size_t path = build_path_length(at), length = strcspn(at, " ");
+        length += at[length] == ' ';
+        const char *shown = !path ? at
+                            : *at == '[' && at[path - 1] == ']'
+                                ? at + length
+                                : (char *)memrchr(at, '/', path) + 1;
+        at += length;
+        buf_add(&brief, shown, (size_t)(at - shown));
+    }
+    const char *text = buf_text(&brief), *end = NULL;
+    for (const char *stop = text; brief.size > BRIEF_LINE_BYTES && (stop = strstr(stop, ". "));
+         stop++)
+        end = !end || stop - text < BRIEF_LINE_BYTES ? stop : end;
+    size_t size = end ? (size_t)(end - text) : brief.size;
+    buf_add(out, text,
+            size > LONGEST_LINE_BYTES ? utf8_head_length(text, LONGEST_LINE_BYTES) : size);
+    buf_puts(out, size > LONGEST_LINE_BYTES ? "..." : "");
+}
+
 void wording_add_sentence(struct buf *out, const Group *group, const char *remark)
 {
-    if (!kind_is_external(group->kind)) {
-        wording_add_who(out, group);
-        buf_putc(out, ' ');
+    if (group->kind == KIND(MISMATCH) && HAS(group, line)) {
+        buf_puts(out, "The ranks' collectives did not match");
+    } else {
+        if (!kind_is_external(group->kind))
+            wording_add_who(out, group);
+        buf_printf(out, "%s%s", kind_is_external(group->kind) ? "" : " ",
+                   phrase_for(group->kind, is_plural(group)));
     }
-    buf_puts(out, phrase_for(group->kind, is_plural(group)));
     add_exit(out, group);
     const char *words = HAS(group, line) ? group->line : remark;
     if (words)
-        buf_printf(out, "%s%s", group->kind == KIND(EXCEPTION) ? " " : ": ", words);
-    else if (group->kind == KIND(EXCEPTION))
-        buf_puts(out, " an exception");
+        buf_puts(out, group->kind == KIND(EXCEPTION) ? " " : ": ");
+    if (HAS(group, line))
+        wording_add_brief(out, words);
+    else
+        buf_puts(out, words ? words : group->kind == KIND(EXCEPTION) ? " an exception" : "");
+    while (strchr(": ", out->data[out->size - 1]))
+        out->size--;
     if (out->data[out->size - 1] != '.')
         buf_putc(out, '.');
 }

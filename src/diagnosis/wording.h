@@ -13,5 +13,5 @@ void wording_add_sentence(struct buf *out, const Group *group, const char *remar
 /* A sentence on the victims among these groups, after a space. Nothing if there are none. */
 void wording_add_victims(struct buf *out, Group *const *groups, size_t count);
 
-/* "SIGKILL", or "signal 40". */
-void wording_add_signal(struct buf *out, int number);
+/* An error's first sentences, without the paths at which its library was built. */
+void wording_add_brief(struct buf *out, const char *line);

@@ -82,3 +82,68 @@ void process_table_add_findings(Evidence *evidence, Finding **findings, size_t c
         findings[evidence->n_findings++] = finding;
     }
 }
+
+static bool has_exception(const Evidence *evidence, const Process *row)
+{
+    for (size_t i = 0; i < evidence->n_findings; i++)
+        if (evidence->findings[i]->is_seen_inside && evidence->findings[i]->process == row->pid)
+            return true;
+    return false;
+}
+
+static bool tells_same(const Finding *printed, const Finding *exception)
+{
+    const char *words = HAS(printed, line) ? strstr(printed->line, ": ") : NULL;
+    return words && strstr(exception->output, words);
+}
+
+void process_table_add_exception(Evidence *evidence, Finding *exception, uint32_t pid,
+                                 struct arena *arena)
+{
+    Finding **all = arena_array(arena, evidence->n_findings + 1, sizeof *all);
+    size_t count = 0;
+    bool can_other_have_printed = false;
+    for (size_t i = 0; i < evidence->n_processes; i++)
+        can_other_have_printed |=
+            evidence->processes[i]->pid != pid && !has_exception(evidence, evidence->processes[i]);
+    const char *traceback = NULL;
+    for (size_t i = 0; i < evidence->n_findings; i++) {
+        Finding *printed = evidence->findings[i];
+        bool is_same = tells_same(printed, exception);
+        bool is_its =
+            printed->process ? printed->process == pid : is_same || !can_other_have_printed;
+        bool is_stop = kind_is_external(printed->kind) && !printed->is_reaction;
+        if (!is_its || is_stop || printed->is_seen_inside) {
+            all[count++] = printed;
+            continue;
+        }
+        if (is_same && printed->n_stack && !printed->was_survived)
+            traceback = TEXT_OR_NULL(printed, output);
+    }
+    if (traceback)
+        SET_TEXT(exception, output, traceback);
+    exception->process = pid;
+    all[count++] = exception;
+    evidence->findings = all;
+    evidence->n_findings = count;
+}
+
+void process_table_cut_findings(Evidence *evidence)
+{
+    size_t live = 0;
+    for (size_t i = 0; i < evidence->n_findings; i++)
+        live += !evidence->findings[i]->was_survived;
+    for (enum output_claim claim = CLAIM_OF_VICTIM; claim < CLAIMS; claim++) {
+        size_t kept = 0;
+        for (size_t i = 0; i < evidence->n_findings; i++) {
+            Finding *finding = evidence->findings[i];
+            if (finding->was_survived)
+                continue;
+            if (live > MAX_FINDINGS && finding_claim_to_output(finding) == claim)
+                live--;
+            else
+                evidence->findings[kept++] = finding;
+        }
+        evidence->n_findings = kept;
+    }
+}

@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "diagnosis/evidence.h"
+#include "evidence/exceptions.h"
 #include "evidence/process_table.h"
+#include "evidence/waits.h"
 
 /* An observer reports each second, so this is a few reports missed. */
 #define MUTE_AFTER (3 * SECOND)
@@ -14,20 +16,21 @@
 /* A longer gap between ticks means that we were suspended along with the job. */
 #define LONGEST_TICK (3 * SECOND)
 
-enum { QUARTERS = 4, LOOKS_PER_WINDOW = 300, PATIENCE_FACTOR = 3 };
+/* The line that a rank prints after its last collective is no sign of further work. */
+#define AFTERMATH_OF_MOVE (1500 * MILLISECOND)
+/* A program that failed longer than this before its command did is not why the command did. */
+#define LONGEST_WAY_OUT (3 * SECOND)
 
-struct tally {
-    uint64_t ticks, waiting_ticks;
-};
+enum { LOOKS_PER_WINDOW = 300, PATIENCE_FACTOR = 3 };
 
 struct tracked {
     pid_t pid;
     struct kept observation;
     struct kept shown; /* the Process that the evidence has, or none if it is no rank */
-    uint64_t heard_at, moved_at, active_at, quarter_began_at;
-    uint64_t gone_ns;
-    struct tally quarters[QUARTERS + 1]; /* the one that is filling comes first */
-    size_t full_quarters;
+    uint64_t heard_at, moved_at, active_at, worked_at, found_still_at;
+    uint64_t heard_ns, raised_ns, gone_ns;
+    uint64_t moved_after_ns; /* its counts have moved at some time since this */
+    struct waits waits;
 };
 
 struct tracker {
@@ -38,15 +41,16 @@ struct tracker {
     uint64_t last_pause; /* the last that was overdue, as long as it has been seen to last */
     bool has_failed, has_no_counts, was_heard;
     bool has_trained_alone; /* some process did, without joining any world */
-    bool is_own_world;
+    bool is_own_world, has_recovered;
+    struct kept recovered_from;
+    struct kept last_exception; /* of a Python that was in no process group */
 };
 
-struct tracker *tracker_new(uint64_t stall_after, uint64_t now)
+struct tracker *tracker_new(uint64_t stall_after)
 {
     struct tracker *tracker = xcalloc(1, sizeof *tracker);
     tracker->patience = stall_after;
     tracker->window = stall_after > SHORTEST_WINDOW ? stall_after : SHORTEST_WINDOW;
-    tracker->began_at = tracker->ticked_at = tracker->printed_at = now;
     return tracker;
 }
 
@@ -59,8 +63,12 @@ static void forget(struct tracker *tracker, struct tracked *one)
 
 void tracker_free(struct tracker *tracker)
 {
-    while (tracker && tracker->count)
+    if (!tracker)
+        return;
+    while (tracker->count)
         forget(tracker, &tracker->items[tracker->count - 1]);
+    kept_set(&tracker->recovered_from, NULL);
+    kept_set(&tracker->last_exception, NULL);
     free(tracker);
 }
 
@@ -72,44 +80,66 @@ static struct tracked *find_or_add(struct tracker *tracker, pid_t pid, uint64_t 
     if (tracker->count == MAX_PROCESSES_LISTED)
         return NULL;
     tracker->items[tracker->count] =
-        (struct tracked){.pid = pid, .moved_at = now, .active_at = now, .quarter_began_at = now};
+        (struct tracked){.pid = pid, .moved_at = now, .active_at = now, .heard_at = now};
     return &tracker->items[tracker->count++];
 }
 
-static void count_waits(const struct tracker *tracker, struct tracked *one,
-                        const Observation *observation, uint64_t now)
+static bool is_last(const Observation *observation)
 {
-    one->quarters[0].ticks += observation->ticks;
-    one->quarters[0].waiting_ticks += observation->waiting_ticks;
+    return observation->exit && observation->exit->is_last;
+}
+
+static void note_changes(const struct tracker *tracker, struct tracked *one,
+                         const Observation *last, const Observation *observation, uint64_t now)
+{
+    if (last->moves != observation->moves)
+        one->moved_after_ns = one->heard_ns;
+    if (last->moves != observation->moves || observation->has_joined > last->has_joined ||
+        (observation->has_joined < last->has_joined && !observation->exit))
+        one->moved_at = one->active_at = now;
+    if (last->activity != observation->activity)
+        one->active_at = now;
+    if (last->traffic != observation->traffic && now - one->moved_at > AFTERMATH_OF_MOVE)
+        one->worked_at = now;
+    struct wait_tally tally = {observation->ticks, observation->waiting_ticks,
+                               observation->sending_ticks, 0, now - one->heard_at};
+    if (observation->operations > last->operations)
+        tally.operations = observation->operations - last->operations;
     /* One long pause makes no straggler. */
-    bool starts_over =
-        !observation->moves || !observation->ticks || now - one->moved_at >= tracker->window / 2;
-    if (!starts_over && now - one->quarter_began_at < tracker->window / QUARTERS)
+    waits_add(&one->waits, tally, tracker->window,
+              !observation->moves || !observation->ticks ||
+                  now - one->moved_at >= tracker->window / 2);
+}
+
+static void note_exception(struct tracker *tracker, struct tracked *one,
+                           const Observation *observation, uint64_t wall_time)
+{
+    bool has_raised = observation->exit && observation->exit->n_chain;
+    one->raised_ns = !has_raised ? 0 : one->raised_ns ? one->raised_ns : wall_time;
+    if (!has_raised || observation->has_joined || observation->world_size)
         return;
-    memmove(one->quarters + 1, one->quarters, QUARTERS * sizeof *one->quarters);
-    one->quarters[0] = (struct tally){0};
-    one->quarter_began_at = now;
-    one->full_quarters = starts_over ? 0 : one->full_quarters + 1;
+    AUTO_ARENA struct arena arena = {0};
+    kept_set(&tracker->last_exception, finding_of_exit(observation->exit, wall_time, &arena));
 }
 
 struct observer_orders tracker_take(struct tracker *tracker, pid_t pid,
-                                    const Observation *observation, uint64_t now)
+                                    const Observation *observation, uint64_t now,
+                                    uint64_t wall_time)
 {
     uint64_t interval = tracker->window / LOOKS_PER_WINDOW;
     struct observer_orders orders = {LONGEST_INTERVAL, false};
     struct tracked *one = find_or_add(tracker, pid, now);
     if (!one)
         return orders;
-    const Observation *last = one->observation.message;
-    if (last && (last->moves != observation->moves || last->has_joined != observation->has_joined))
-        one->moved_at = one->active_at = now;
-    if (last && last->activity != observation->activity)
-        one->active_at = now;
+    if (one->observation.message)
+        note_changes(tracker, one, one->observation.message, observation, now);
+    note_exception(tracker, one, observation, wall_time);
     one->heard_at = now;
-    tracker->was_heard = true;
+    one->heard_ns = wall_time;
+    tracker->was_heard |= observation->ticks || observation->sample || !observation->exit;
+    tracker->has_recovered |= observation->restarts && observation->has_joined;
     tracker->has_trained_alone |=
         observation->has_trained && !observation->has_joined && !observation->world_size;
-    count_waits(tracker, one, observation, now);
     kept_set(&one->observation, observation);
 
     if (observation->is_candidate && !HAS(observation, rank))
@@ -138,7 +168,9 @@ static bool has_replaced(const struct tracked *other, const struct tracked *gone
         return false;
     if (!other->gone_ns)
         return other->shown.message;
-    return !theirs->moves != !mine->moves ? theirs->moves : other > gone;
+    return !theirs->world_size != !mine->world_size ? theirs->world_size
+           : !theirs->moves != !mine->moves         ? theirs->moves
+                                                    : other->heard_at > gone->heard_at;
 }
 
 /* Until it joins, a process has only variables to show, which its wrappers and helpers share. */
@@ -167,24 +199,6 @@ static bool is_rank(const struct tracker *tracker, const struct tracked *one)
     return mine->is_candidate || (one->shown.message && mine->moves);
 }
 
-static uint32_t percent_of(struct tally tally)
-{
-    return tally.ticks ? (uint32_t)(100 * tally.waiting_ticks / tally.ticks) : 0;
-}
-
-static void describe_waits(const struct tracked *one, Process *process)
-{
-    struct tally whole = {0};
-    process->least_waiting_percent = 100;
-    for (size_t i = 1; i <= QUARTERS; i++) {
-        whole.ticks += one->quarters[i].ticks;
-        whole.waiting_ticks += one->quarters[i].waiting_ticks;
-        if (percent_of(one->quarters[i]) < process->least_waiting_percent)
-            process->least_waiting_percent = percent_of(one->quarters[i]);
-    }
-    SET(process, waiting_percent, percent_of(whole));
-}
-
 static void describe_pause(struct tracker *tracker, const struct tracked *one, Process *process,
                            const struct tracker_tick *tick)
 {
@@ -202,6 +216,7 @@ static void describe_pause(struct tracker *tracker, const struct tracked *one, P
     process->is_mute = is_mute;
     process->still_since_ns =
         shown && shown->still_since_ns ? shown->still_since_ns : tick->wall_time - pause;
+    process->is_working = one->worked_at && tick->now - one->worked_at < tracker->patience;
     process->is_idle = tick->now - one->active_at >= tracker->patience &&
                        tick->now - tracker->printed_at >= tracker->patience;
 }
@@ -209,12 +224,13 @@ static void describe_pause(struct tracker *tracker, const struct tracked *one, P
 /* A process that computes has another stack each time, and any one of them will do. */
 static void keep_stack_of_busy(Process *process, const Process *shown, Sample *copy)
 {
-    if (!process->sample || process->is_idle || !shown || !shown->sample ||
+    if (!process->sample || process->is_idle || process->exited_ns || !shown || !shown->sample ||
         shown->sample->is_waiting != process->sample->is_waiting)
         return;
     *copy = *process->sample;
     copy->stack = shown->sample->stack;
     copy->n_stack = shown->sample->n_stack;
+    SET_TEXT(copy, library_call, TEXT_OR_NULL(shown->sample, library_call));
     copy->is_elsewhere = shown->sample->is_elsewhere;
     process->sample = copy;
 }
@@ -236,15 +252,22 @@ static enum tracker_change show(struct tracker *tracker, struct tracked *one,
     process.n_gpu_ids = observation->n_gpu_ids;
     SET_IF(&process, rank, HAS(observation, rank), observation->rank);
     SET_IF(&process, local_rank, HAS(observation, local_rank), observation->local_rank);
-    /* A rank that has left its group is still that rank, whatever its variables say. */
-    if (shown && observation->moves && !observation->has_joined && HAS(shown, rank))
-        SET(&process, rank, shown->rank);
-    if (!one->gone_ns)
+    if (!one->gone_ns) {
         describe_pause(tracker, one, &process, tick);
-    else if (shown)
-        process.sample = shown->sample;
-    if (!one->gone_ns && one->full_quarters >= QUARTERS && tick->now - one->heard_at < MUTE_AFTER)
-        describe_waits(one, &process);
+    } else if (shown && observation->sample) {
+        process.sample = observation->sample;
+    }
+    if (one->gone_ns && shown && one->moved_at < one->found_still_at)
+        process.still_since_ns = shown->still_since_ns;
+    else if (process.still_since_ns)
+        one->found_still_at = tick->now;
+    if (is_last(observation)) {
+        process.exited_ns = one->heard_ns;
+        process.exit_code = observation->exit->code;
+        process.sample = observation->sample;
+    } else if (!one->gone_ns && tick->now - one->heard_at < MUTE_AFTER) {
+        waits_describe(&one->waits, &process);
+    }
     Sample sample;
     keep_stack_of_busy(&process, shown, &sample);
     if (messages_equal(shown, &process))
@@ -292,9 +315,27 @@ static void skip_time(struct tracker *tracker, uint64_t now)
         one->heard_at = one->moved_at = one->active_at = now;
 }
 
+/* A rank that had failed has a successor. The first error of a rank's own says why. */
+static void note_succession(struct tracker *tracker, const struct tracked *gone)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const Observation *observation = gone->observation.message;
+    Finding *finding = finding_of_exit(observation->exit, gone->raised_ns, &arena);
+    if (!finding || !gone->shown.message)
+        return;
+    tracker->has_recovered |= observation->world_size > 0;
+    SET_IF(finding, rank, HAS(observation, rank), observation->rank);
+    SET_TEXT(finding, output, NULL);
+    finding->n_stack = 0;
+    if (kind_is_own(finding->kind) && !tracker->recovered_from.message)
+        kept_set(&tracker->recovered_from, finding);
+}
+
 enum tracker_change tracker_tick(struct tracker *tracker, const struct tracker_tick *tick)
 {
-    if (tick->now - tracker->ticked_at > LONGEST_TICK)
+    if (!tracker->began_at)
+        tracker->began_at = tracker->printed_at = tick->now;
+    else if (tick->now - tracker->ticked_at > LONGEST_TICK)
         skip_time(tracker, tick->now);
     tracker->ticked_at = tick->now;
     if (tracker->output_bytes != tick->output_bytes)
@@ -313,12 +354,14 @@ enum tracker_change tracker_tick(struct tracker *tracker, const struct tracker_t
         const Observation *observation = one->observation.message;
         bool has_worked = observation->has_joined || observation->moves || HAS(observation, rank);
         enum tracker_change its = one->shown.message ? TRACKER_URGENT : TRACKER_SAME;
-        if ((!one->gone_ns || has_worked) && is_rank(tracker, one))
+        if ((!one->gone_ns || has_worked) && is_rank(tracker, one)) {
             its = show(tracker, one, tick);
-        else if (one->gone_ns)
+        } else if (one->gone_ns) {
+            note_succession(tracker, one);
             forget(tracker, one);
-        else
+        } else {
             kept_set(&one->shown, NULL);
+        }
         change = its > change ? its : change;
     }
     bool was_own_world = tracker->is_own_world;
@@ -360,6 +403,9 @@ void tracker_describe(const struct tracker *tracker, Evidence *evidence, struct 
 {
     evidence->has_no_counts = tracker->has_no_counts;
     evidence->is_own_world = tracker->is_own_world;
+    evidence->has_recovered = tracker->has_recovered;
+    if (tracker->has_recovered)
+        evidence->recovered_from = tracker->recovered_from.message;
     for (const struct tracked *one = tracker->items; one < tracker->items + tracker->count; one++) {
         if (!one->shown.message)
             continue;
@@ -373,4 +419,42 @@ void tracker_describe(const struct tracker *tracker, Evidence *evidence, struct 
             evidence->n_versions = observation->n_versions;
         }
     }
+}
+
+/* Whether that process, or with pid 0 every rank, has issued a collective since. */
+static bool has_gone_on(const struct tracker *tracker, const Finding *finding)
+{
+    bool has_rank = false;
+    for (const struct tracked *one = tracker->items; one < tracker->items + tracker->count; one++) {
+        if (!one->shown.message || (finding->process && finding->process != (uint32_t)one->pid))
+            continue;
+        if (one->moved_after_ns <= finding->time_ns)
+            return false;
+        has_rank = true;
+    }
+    return has_rank;
+}
+
+void tracker_add_exceptions(const struct tracker *tracker, Evidence *evidence, int exit_code,
+                            uint64_t wall_time, struct arena *arena)
+{
+    for (size_t i = 0; i < evidence->n_findings; i++)
+        evidence->findings[i]->was_survived |= !kind_is_external(evidence->findings[i]->kind) &&
+                                               has_gone_on(tracker, evidence->findings[i]);
+    bool may_rank_have_failed = false;
+    for (const struct tracked *one = tracker->items; one < tracker->items + tracker->count; one++) {
+        const Observation *observation = one->observation.message;
+        if (!one->shown.message)
+            continue;
+        may_rank_have_failed |= !is_last(observation) || observation->exit->code;
+        Finding *finding = finding_of_exit(observation->exit, one->raised_ns, arena);
+        if (finding)
+            process_table_add_exception(evidence, finding, (uint32_t)one->pid, arena);
+    }
+    const Finding *last = tracker->last_exception.message;
+    if (last && !may_rank_have_failed && last->exit_code == exit_code &&
+        wall_time - last->time_ns < LONGEST_WAY_OUT)
+        process_table_add_exception(evidence, message_copy(last, arena),
+                                    evidence->n_processes == 1 ? evidence->processes[0]->pid : 0,
+                                    arena);
 }

@@ -15,7 +15,7 @@ static void read_detail(struct kept_report *report, const char *detail, uint64_t
     evidence->findings = log_reader_findings(reader, &arena, &evidence->n_findings);
     log_reader_free(reader);
 
-    evidence_trim(evidence);
+    evidence_trim(evidence, 0);
     kept_set(&report->evidence, evidence);
 }
 

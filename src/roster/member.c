@@ -113,7 +113,7 @@ static void leave_out_victims_output(const struct member *member, CheckIn *check
     const Evidence *evidence = member->workload->evidence.message;
     if (member->placement->expected <= LARGE_JOB_MEMBERS ||
         member->placement->rank < MEMBERS_WITH_OUTPUT || !evidence ||
-        !evidence_is_only_a_victims(evidence))
+        evidence_claim_to_output(evidence) > CLAIM_OF_VICTIM)
         return;
     Report *report = check_in->report;
     if (report->outcome && HAS(report->outcome, detail) && evidence->n_findings)

@@ -47,6 +47,7 @@ static Evidence *evidence_of_other(const struct member *member, size_t rank,
     Evidence *evidence =
         kept_report_to_evidence(report, roster, rank, member->placement->is_process, arena);
     evidence->is_presumed = true;
+    evidence->is_out_of_reach = !rank && report->has_ended && roster->first_failure.is_silence;
     if (report->has_ended)
         return evidence;
     evidence->status = EVIDENCE_STATUS(UNSEEN);

@@ -16,19 +16,18 @@ static void note_evidence(struct chief *chief, uint64_t now)
     chief->verdicts.last_evidence_at = now;
 }
 
-/* So many members keep their output for errors of their own, and as many again for any other. */
+/* So many members keep their output for each claim to it. */
 static void limit_output(struct chief *chief, struct rank_holder *holder, Evidence *evidence)
 {
-    bool has_own_error = holder->report.last_output && !evidence->n_findings;
-    for (size_t i = 0; i < evidence->n_findings; i++)
-        has_own_error |=
-            kind_is_own(evidence->findings[i]->kind) && !evidence->findings[i]->was_survived;
-    size_t *kept = &chief->judging.members_with_output[has_own_error];
-    if (holder->keeps_output || (!evidence->n_findings && !has_own_error))
-        return;
-    holder->keeps_output = *kept < MEMBERS_WITH_OUTPUT;
-    *kept += holder->keeps_output;
-    if (holder->keeps_output)
+    enum output_claim claim = evidence_claim_to_output(evidence);
+    if (holder->report.last_output && (claim == CLAIM_OF_ERROR || !claim))
+        claim = CLAIM_OF_FATAL;
+    size_t *kept = &chief->judging.members_with_output[claim];
+    if (holder->output_claim < claim && *kept < MEMBERS_WITH_OUTPUT) {
+        holder->output_claim = claim;
+        ++*kept;
+    }
+    if (holder->output_claim >= claim)
         return;
     evidence_drop_output(evidence);
     replace_text(&holder->report.last_output, NULL);
@@ -64,8 +63,7 @@ void reports_take_evidence(struct chief *chief, size_t rank, Evidence *given, ui
     struct kept_report *report = &holder->report;
     if (kept_report_is_failure(report) && given->command != report->command)
         return;
-    evidence_trim(given);
-    evidence_take_time(given, now);
+    evidence_trim(given, now);
     limit_output(chief, holder, given);
     if (!have_same_findings(report->evidence.message, given))
         note_evidence(chief, now);
@@ -160,6 +158,7 @@ static struct inquiry inquiry_of(struct chief *chief, bool is_settled, bool is_o
                             .members = members,
                             .member_count = roster->expected,
                             .waiting_for = is_starting ? chief_barrier_text(chief) : NULL,
+                            .now = chief->now,
                             .has_barrier = has_barrier,
                             .is_settled = is_settled};
 }
@@ -239,7 +238,7 @@ void reports_reopen(struct chief *chief)
         if (!holder_is_running(holder) && chief->roster.members[rank].state != MEMBER_FINISHED)
             kept_report_clear(&holder->report);
         holder->report.has_ended &= chief->roster.members[rank].state == MEMBER_FINISHED;
-        holder->keeps_output = false;
+        holder->output_claim = CLAIM_OF_NONE;
     }
     verdicts_begin_attempt(&chief->verdicts);
     memset(judging->members_with_output, 0, sizeof judging->members_with_output);

@@ -131,8 +131,7 @@ void workload_end(struct workload *workload, const struct outcome *outcome)
 void workload_take_evidence(struct workload *workload, Evidence *evidence, uint64_t now)
 {
     evidence->command = workload->command.id;
-    evidence_trim(evidence);
-    evidence_take_time(evidence, now);
+    evidence_trim(evidence, now);
     kept_set(&workload->evidence, evidence);
     workload->evidence_revision++;
 }

@@ -218,11 +218,13 @@ static const Diagnosis *latest_diagnosis(void *context)
 /* A rank that has failed waits for the verdict, since its log is where people will look for it. */
 static bool has_last_words(struct helper *helper)
 {
+    const struct attachment_state *state = attachment_state(helper->attachment);
     const Diagnosis *diagnosis = latest_diagnosis(helper);
+    if (!has_work_failed(helper->shared, state))
+        return true;
     if (!diagnosis)
-        return !helper->shared->exit_code ||
-               attachment_member(attachment_state(helper->attachment)) < 0;
-    return !helper->shared->exit_code || diagnosis->state == DIAGNOSIS_STATE(STOPPED) ||
+        return attachment_member(state) < 0;
+    return diagnosis->state == DIAGNOSIS_STATE(STOPPED) ||
            (diagnosis_is_bad(diagnosis) && diagnosis->is_final);
 }
 
@@ -323,11 +325,8 @@ static void on_runner_event(evutil_socket_t fd, UNUSED short what, void *context
     eventfd_read(fd, &(eventfd_t){0});
     bool has_just_started = shared->command_pid && !watcher_procs(helper->watcher);
     watcher_poll(helper->watcher);
-    if (has_just_started && helper->stage == FOLLOWING) {
+    if (has_just_started && helper->stage == FOLLOWING)
         attachment_note_start(helper->attachment);
-        if (helper->config->has_observer)
-            helper->tracker = watcher_observe(helper->watcher, helper->config->stall_after);
-    }
     if (shared->has_ended && helper->stage == FOLLOWING)
         note_end(helper);
     if (shared->is_hurried)
@@ -382,6 +381,8 @@ static void serve_runner(struct helper *helper)
     timer_init(&helper->failure_review, helper->loop, review_failure, helper);
     timer_init(&helper->report_delay, helper->loop, report, helper);
     helper->watcher = watcher_new(helper->loop, shared, helper->attachment);
+    if (config->has_observer)
+        helper->tracker = watcher_observe(helper->watcher, config->stall_after);
     helper->report = report_new(helper->loop, helper->config->report);
     stall_notice_init(&helper->stall_notice, helper->loop, helper->config->stop_stalled_after,
                       latest_diagnosis, stop_command, helper);

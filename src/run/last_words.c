@@ -1,10 +1,17 @@
 #include "last_words.h"
 
+#include "diagnosis/evidence.h"
 #include "diagnosis/text.h"
 #include "diagnosis/verdict.h"
 #include "io/process/termination_log.h"
 
-bool is_chief_or_cause(const Diagnosis *diagnosis, long member)
+bool has_work_failed(const struct shared *shared, const struct attachment_state *state)
+{
+    return shared->exit_code || (state->evidence.message && !shared->outside_signal &&
+                                 evidence_shows_failed_rank(state->evidence.message));
+}
+
+static bool is_chief_or_cause(const Diagnosis *diagnosis, long member)
 {
     const Group *cause = diagnosis->cause;
     return !member || (cause && HAS(cause, member) && cause->member == member);
@@ -45,7 +52,7 @@ void last_words_write(struct buf *out, const struct shared *shared,
     bool knows_job = diagnosis && diagnosis_is_bad(diagnosis);
     if (knows_job) {
         add_diagnosis(out, diagnosis, attachment_member(state));
-    } else if (shared->exit_code && shared->command_pid) {
+    } else if (has_work_failed(shared, state) && shared->command_pid) {
         add_diagnosis(out, diagnose_alone(shared, state, &arena), attachment_member(state));
     } else if (shared->exit_code) {
         termination_log_write(shared->why_not_started);

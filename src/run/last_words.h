@@ -6,9 +6,9 @@
 #include "run/attachment.h"
 #include "shared.h"
 
-/* Whether this member's own log should show the evidence: it is the chief, or the cause. */
-bool is_chief_or_cause(const Diagnosis *diagnosis, long member);
+/* The command has failed, or an exception has ended one of its ranks all the same. */
+bool has_work_failed(const struct shared *shared, const struct attachment_state *state);
 
-/* `diagnosis` is NULL if the sidecar gave none. Also writes Kubernetes's termination message. */
+/* Also writes Kubernetes's termination message. */
 void last_words_write(struct buf *out, const struct shared *shared,
                       const struct attachment_state *state);

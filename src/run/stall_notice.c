@@ -25,9 +25,8 @@ static void announce(void *context)
         return;
     }
     const Group *cause = diagnosis->cause;
-    bool is_ours = diagnosis->reporter == notice->member ||
-                   (cause && HAS(cause, member) && cause->member == notice->member);
-    if (!is_ours || (notice->was_printed && (notice->was_named || !cause)))
+    if (diagnosis->reporter != notice->member ||
+        (notice->was_printed && (notice->was_named || !cause)))
         return;
     AUTO_BUF struct buf text = {0};
     buf_puts(&text, cause ? "the job has stalled: " : "");

@@ -86,7 +86,14 @@ static void send_evidence(void *context)
     size_t count;
     Finding **findings = log_reader_findings(watcher->reader, &arena, &count);
     process_table_add_findings(evidence, findings, count, file_follower_is_shared(watcher->files));
-    evidence_trim(evidence);
+    if (watcher->procs && watcher->tracker)
+        tracker_add_exceptions(watcher->tracker, evidence,
+                               watcher->has_finished ? watcher->shared->exit_code : 0, clock_wall(),
+                               &arena);
+    process_table_cut_findings(evidence);
+    /* Trimming cuts text in place, and some of this is borrowed. */
+    evidence = message_copy(evidence, &arena);
+    evidence_trim(evidence, 0);
     const Evidence *sent = attachment_state(watcher->attachment)->evidence.message;
     evidence->sent_ns = sent ? sent->sent_ns : 0;
     if (!messages_equal(evidence, sent))
@@ -142,8 +149,12 @@ static void read_output(void *context)
 static struct observer_orders on_observation(void *context, pid_t pid,
                                              const Observation *observation)
 {
-    const struct watcher *watcher = context;
-    return tracker_take(watcher->tracker, pid, observation, clock_steady());
+    struct watcher *watcher = context;
+    if (observation->exit && watcher->procs && !watcher->has_finished) {
+        timer_start(&watcher->tick, 0);
+        on_change(watcher, true);
+    }
+    return tracker_take(watcher->tracker, pid, observation, clock_steady(), clock_wall());
 }
 
 static void tick(void *context)
@@ -163,10 +174,9 @@ static void tick(void *context)
 
 struct tracker *watcher_observe(struct watcher *watcher, uint64_t stall_after)
 {
-    watcher->tracker = tracker_new(stall_after, clock_steady());
+    watcher->tracker = tracker_new(stall_after);
     watcher->listener =
         observer_listen(watcher->loop, watcher->shared->command_id, on_observation, watcher);
-    timer_start(&watcher->tick, TICK_INTERVAL);
     return watcher->tracker;
 }
 
@@ -206,6 +216,8 @@ void watcher_poll(struct watcher *watcher)
         watcher->procs = proc_watch_new(watcher->loop, shared->runner_pid, shared->command_pid,
                                         shared->oom_kills_before, on_change, watcher);
         watcher->files = file_follower_new(watcher->loop, watcher->shared, read_output, watcher);
+        if (watcher->tracker)
+            tick(watcher);
         on_change(watcher, true);
     }
     if (watcher->signal_ns != shared->outside_signal_ns) {

@@ -10,7 +10,7 @@ from harness import BASE_ENV, BINARY, PATIENCE
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 PYTHONS = os.environ.get("OBSERVER_PYTHONS", SYSTEM_PYTHON).split()
-OWN_LINES = re.compile(r"^rollcall:.*\n", re.M)
+OWN_LINES = re.compile(r"^\S+Z rollcall:.*\n", re.M)
 
 # Under `run` this waits for the observer's thread, or a test could pass with no observer at all.
 PRELUDE = """\

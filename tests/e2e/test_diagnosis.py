@@ -81,7 +81,7 @@ def test_a_rank_that_raises_and_lingers_is_the_cause(launch, culprit):
     assert report["cause"]["stack"] == ["train.py:131 in <module>", "train.py:64 in step"]
     assert report["cause"]["pid"] == pid_of(job, culprit)
     for rank, run in enumerate(job.runs):
-        ours = [line for line in run.log.splitlines() if line.startswith("rollcall: ")][1:]
+        ours = [line for line in run.log.splitlines() if "Z rollcall: " in line][1:]
         assert "raised ValueError: loss is NaN" in ours[0]
         assert (len(ours) > 3) == (rank in (0, culprit))
 

@@ -142,8 +142,11 @@ OWN_ERRORS = [
     ("disk", "ray.exceptions.OutOfDiskError: Local disk is full"),
     ("exception", "torch.distributed.DistNetworkError: The server socket has failed to listen on "
                   "any local network address. port: 80, name: EACCES"),
-    ("exception", "RuntimeError: DDP expects same model across all ranks, but Rank 1 has 12 "
-                  "params, while rank 0 has inconsistent 10 params."),
+    ("exception", "ConnectionError: the server is busy or unavailable"),
+    ("exception", "ConnectionError: Connection closed by peer"),
+    ("exception", "ValueError: File too large for the tokenizer"),
+    ("exception", "ValueError: the sweep was CANCELLED AT step 3"),
+    ("disk", "OSError: [Errno 27] File too large"),
 ]
 
 
@@ -151,6 +154,17 @@ OWN_ERRORS = [
 def test_an_own_error_is_blamed(kind, error):
     cause = explain(text=traceback(LOST, "[rank0]: ") + traceback(error, "[rank1]: "))["cause"]
     assert (cause["kind"], cause["rank"]) == (kind, 1)
+
+
+@pytest.mark.parametrize("error", [
+    "RuntimeError: DDP expects same model across all ranks, but Rank 1 has 12 params, while rank 0 "
+    "has inconsistent 10 params.",
+    "RuntimeError: [enforce fail at /src/gloo/pair.cc:456] op.preamble.length <= op.nbytes. 9 vs 4",
+])
+def test_a_witness_is_not_blamed(error):
+    report = explain(text=traceback(LOST, "[rank0]: ") + traceback(error, "[rank1]: "))
+    assert (report["cause"]["kind"], report["cause"]["ranks"]) == ("mismatch", None)
+    assert "/src/" not in report["summary"]
 
 
 ABORT = "MPI_ABORT was invoked on rank 2 in communicator MPI_COMM_WORLD\n"

@@ -99,14 +99,12 @@ def test_a_stall_is_named_and_said_once_and_can_end(launch):
     assert (cause["kind"], cause["rank"]) == ("hang", 1) and cause["stack"][-1].endswith("in save")
     assert re.search(r'^rollcall_diagnosis_state{state="stalled",job_name="\w+"} 1$',
                      job.chief.get("/metrics").text, re.M)
-    for run in job.runs[:2]:
-        until(lambda: "the job has stalled: Rank 1 (bert-1, on node gpu-17) hung" in run.log)
+    until(lambda: "the job has stalled: Rank 1 (bert-1, on node gpu-17) hung" in job.runs[0].log)
     job.touch("saved")
-    for run in job.runs[:2]:
-        until(lambda: "the stall has ended" in run.log)
+    until(lambda: "the stall has ended" in job.runs[0].log)
     job.touch("end")
     assert [status_of(run) for run in job.runs] == [0, 0, 0]
-    assert [run.log.count("the job has stalled") for run in job.runs] == [1, 1, 0]
+    assert [run.log.count("the job has stalled") for run in job.runs] == [1, 0, 0]
     assert await_report(job, lambda report: report["is_final"])["state"] == "finished"
 
 

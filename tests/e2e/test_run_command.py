@@ -240,7 +240,7 @@ def test_a_healthy_job_prints_one_line_on_each_rank(new_job):
     runs = [job.run(rank, "true", "--verbose=false") for rank in (1, 0)]
     assert [status_of(run) for run in runs] == [0, 0]
     for rank, run in zip((1, 0), runs):
-        lines = [line for line in run.log.splitlines() if "still waiting" not in line]
+        lines = [line[25:] for line in run.log.splitlines() if "still waiting" not in line]
         assert lines == [f'rollcall: member {rank} of 2 in the job "bert", listening on '
                          f'127.0.0.1:{run.await_listening().port}']
 

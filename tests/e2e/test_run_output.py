@@ -19,7 +19,7 @@ RUN = [BINARY, "run", "--"]
 
 
 def without_ours(output):
-    return re.sub(rb"(?m)^rollcall: .*\n", b"", output)
+    return re.sub(rb"[-\dT:.]{23}Z rollcall: .*\n", b"", output)
 
 
 def shell(wrapper, script, redirections="", **options):

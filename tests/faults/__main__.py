@@ -8,6 +8,7 @@ import sys
 import zlib
 from pathlib import Path
 
+from faults import matrix
 from faults.job import Case
 from faults.modes import MODES
 from faults.runner import run_and_print
@@ -25,6 +26,11 @@ def parse_arguments():
     parser.add_argument("faults", nargs="*", default=["*"], help="names, or patterns as in a shell")
     parser.add_argument("--mode", action="append", choices=MODES, help="may be repeated")
     parser.add_argument("--runs", type=int, default=3, help="runs of each fault in each mode")
+    parser.add_argument("--matrix", type=int, metavar="COUNT",
+                        help="in place of the table, so many cases of matrix.py")
+    parser.add_argument("--seed", type=int, default=1, help="chooses those cases")
+    parser.add_argument("--case", type=matrix.named, action="append",
+                        help="one of those, by its printed name")
     parser.add_argument("--culprit", type=int, help="this rank, in place of one that varies")
     parser.add_argument("--timeout", type=int, default=Case.timeout,
                         help="seconds that a rank waits for its peers")
@@ -54,7 +60,8 @@ def chosen_cases(arguments):
 
 def main():
     arguments = parse_arguments()
-    cases = list(chosen_cases(arguments))
+    crossed = arguments.case or matrix.sample(arguments.seed, arguments.matrix or 0)
+    cases = [(0, case) for case in crossed] or list(chosen_cases(arguments))
     if not cases:
         sys.exit("None of these faults runs in these modes.")
     # The members are in sessions of their own, and would otherwise outlive this program.

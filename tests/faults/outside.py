@@ -12,6 +12,10 @@ def cancel(job):
     return True
 
 
+def cancel_stalled(job):
+    return '"hang"' in job.report_path.read_text() and cancel(job)
+
+
 def reach_time_limit(job):
     return time.time() >= job.end_time and cancel(job)
 

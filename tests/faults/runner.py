@@ -27,6 +27,10 @@ class Result:
     def is_right(self):
         return self.grade in (RIGHT, RIGHT_NODE)
 
+    @property
+    def is_proven(self):
+        return ", proven] " in self.words
+
 
 def run_case(case, folder):
     """Leaves each member's log in `folder`, with every version of the report that was seen."""

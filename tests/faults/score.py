@@ -26,6 +26,8 @@ def blames_innocent(case, report):
     if not case.fault.kinds:
         return True
     ranks, members = named(cause, "rank", "ranks"), named(cause, "member", "members")
+    if case.fault.state == "stopped" and report["state"] == "stalled":
+        return ranks != {case.culprit}
     if case.fault.blame == NOBODY:
         return len(ranks) == 1 or len(members) == 1
     guilty = {case.culprit}
@@ -42,6 +44,8 @@ def judge(case, report):
     fault, cause = case.fault, report["cause"]
     if report["state"] != fault.state:
         return UNDECIDED
+    if fault.says not in " ".join([report["summary"], *(one["text"] for one in report["notes"])]):
+        return UNDECIDED
     if not fault.kinds:
         return RIGHT
     if cause is None or cause["kind"] not in fault.kinds:
@@ -54,7 +58,8 @@ def judge(case, report):
 
 
 def describe(report):
-    return f"[{report['state']}, {(report['cause'] or {}).get('kind')}] {report['summary']}"
+    kind = (report["cause"] or {}).get("kind")
+    return f"[{report['state']}, {kind}, {report['confidence']}] {report['summary']}"
 
 
 def score(case, reports, judged):
@@ -75,9 +80,7 @@ def score(case, reports, judged):
 
 def is_false_alarm(case, report):
     """Whether a report of a live case says what it must never say, even in passing."""
-    fault, cause = case.fault, report["cause"]
-    if fault.may_stall and is_stalled(report):
-        return cause is not None and cause["rank"] != case.culprit
+    fault = case.fault
     if fault.state == "finished" and report["state"] in ("stalled", "slow"):
         return True
     return blames_innocent(case, report)
@@ -94,9 +97,6 @@ def shortcoming(case, timeline, has_ended):
         return "Final while the job was alive"
     if not (fault.is_judged_alive or fault.lingers or has_ended):
         return "The job never ended"
-    states = [report["state"] for _, report in timeline if report["state"] != "finished"]
-    if fault.may_stall and states[-1:] == ["stalled"]:
-        return "Never running again"
     if not fault.due:
         return None
     seconds, alarm = earliest(timeline, fault.due)

@@ -22,7 +22,7 @@ def print_group(name, results):
     grades = Counter(result.grade for result in results)
     theirs = Counter(grade for result in results for grade in result.torchrun)
     worst = slowest(results)
-    print_row(name, ", ".join(dict.fromkeys(result.case.mode.name for result in results)),
+    print_row(name, ", ".join(dict.fromkeys(result.case.mode.name.split(".")[0] for result in results)),
               *(grades[grade] for grade in GRADES), f"{worst.delay:.1f} s" if worst else "",
               f"{theirs[RIGHT]} / {theirs[UNDECIDED]} / {theirs[WRONG]}" if theirs else "")
 
@@ -42,6 +42,8 @@ def print_summary(results):
     grades = Counter(result.grade for result in results)
     print(f"\n{len(results)} cases, {share_right(results):.1%} right:",
           ", ".join(f"{grades[grade]} {grade}" for grade in (*GRADES, BROKEN)) + ".")
+    if named := [result for result in results if result.is_right and result.case.fault.kinds]:
+        print(f"Of the {len(named)} right causes, {sum(one.is_proven for one in named)} are proven.")
     if worst := slowest([result for result in results if result.case.fault.is_live]):
         print(f"The slowest alarm came {worst.delay:.1f} s after its injection ({worst.case}).")
     if worst := slowest([result for result in results if not result.case.fault.is_live]):

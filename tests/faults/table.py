@@ -8,7 +8,7 @@ from faults import outside
 # Who is to blame. With NODE it is enough to name the culprit's member, if that has several ranks.
 RANK, NODE, NOBODY = "rank", "node", "nobody"
 
-PLAIN = ("plain",)
+PLAIN, LIBRARY = ("plain",), ("library",)
 TORCH = ("plain", "torchrun", "spawn")
 ALL = (*TORCH, "jax")
 STOP = ("--on-failure", "stop", "--kill-after", "2s")
@@ -35,8 +35,8 @@ def explains_stall(report):
     return names_stall(report) and bool(report["cause"]["stack"])
 
 
-def notes_idleness(report):
-    return "idle" in [note["kind"] for note in report["notes"]]
+def has_note(kind):
+    return lambda report: kind in [note["kind"] for note in report["notes"]]
 
 
 def names_straggler(report):
@@ -68,11 +68,11 @@ class Fault:
     is_live: bool = False
     # This must hold of some report by the deadline.
     due: Optional[Callable] = None
-    # The job is healthy, but may read as stalled on the culprit for a while.
-    may_stall: bool = False
     # Seconds that the framework waits for a peer, in place of the case's own.
     timeout: Optional[int] = None
     steps: int = 6
+    # The summary or a note must have these words.
+    says: str = ""
     # These go to the training program.
     arguments: tuple = ()
     env: tuple = ()
@@ -121,11 +121,23 @@ FAULTS = {fault.name: fault for fault in [
     Fault("raise-finally-destroy", TORCH, EXCEPTION),
     Fault("raise-after-bar", ("plain", "torchrun"), EXCEPTION),
     Fault("raise-long-traceback", TORCH, EXCEPTION),
-    Fault("raise-chained", ("plain", "spawn"), EXCEPTION),
+    Fault("raise-chained", ("plain", "spawn"), EXCEPTION, says="KeyError"),
     Fault("raise-before-init", ALL, EXCEPTION),
     Fault("raise-after-last-step", ("plain", "jax"), EXCEPTION),
     Fault("raise-after-handled", ALL, EXCEPTION),
     Fault("raise-then-stop", PLAIN, EXCEPTION, injection="raise-slow-atexit", flags=STOP),
+    *(Fault(name, PLAIN, EXCEPTION, says=words) for name, words in (
+        ("raise-after-many", "loss is NaN"), ("busy-server", "ConnectionError"),
+        ("large-file", "ValueError"), ("closed-stream", "ConnectionError"),
+        ("says-cancelled", "loss is NaN"), ("child-fails", "CalledProcessError"))),
+    Fault("raise-after-disk-error", LIBRARY, EXCEPTION,
+          arguments=(*exchange("ddp"), "--handler", "log-and-exit")),
+    Fault("raise-in-stage", LIBRARY, EXCEPTION, injection="raise", arguments=exchange("pipeline"),
+          says="loss is NaN"),
+    Fault("raise-after-sigterm", PLAIN, EXCEPTION, outside=outside.cancel),
+    Fault("agree-to-stop", ("plain", "torchrun"), EXCEPTION),
+    Fault("skip-collective", ("plain", "torchrun"), ("mismatch",), NOBODY),
+    Fault("disk-full-saving", LIBRARY, ("disk",), arguments=exchange("checkpoints")),
     Fault("bad-shapes", ("plain", "jax"), EXCEPTION),
     Fault("gpu-out-of-memory", TORCH, ("gpu_out_of_memory",)),
     Fault("gpu-ecc", ("plain", "torchrun"), ("gpu_fault",)),
@@ -176,7 +188,16 @@ FAULTS = {fault.name: fault for fault in [
     stall("spinning-waiters", PLAIN, "sleep", arguments=exchange("spin")),
     stall("ddp", PLAIN, "sleep", arguments=exchange("ddp")),
     live("idle", PLAIN, (), state="running", injection="all-sleep", blame=NOBODY, lingers=True,
-         due=notes_idleness, judge_when=notes_idleness),
+         due=has_note("idle"), judge_when=has_note("idle")),
+    live("idle-server", PLAIN, (), state="running", injection="await-request", blame=NOBODY,
+         lingers=True, due=has_note("idle"), judge_when=has_note("idle")),
+    stall("child", PLAIN, "wait-for-child", says="in wait_for_child"),
+    stall("under-bar", LIBRARY, "sleep-under-bar", arguments=exchange("ddp"),
+          says="in sleep_under_bar"),
+    stall("in-thread", LIBRARY, "sleep", arguments=exchange("thread"), says="in sleep"),
+    live("stall-then-cancel", ("lightning", "torchrun"), ("stopped_by_launcher",), blame=NOBODY,
+         state="stopped", injection="sleep", outside=outside.cancel_stalled, lingers=True,
+         says="in sleep"),
     fatal_stall("then-stop", flags=("--stop-stalled-after", "2s", "--kill-after", "2s")),
     fatal_stall("then-timeout", timeout=DEADLINE + 2, lingers=True),
     slow("rank", PLAIN),
@@ -185,5 +206,10 @@ FAULTS = {fault.name: fault for fault in [
     calm("busy-machine", PLAIN, "none", outside=outside.load_machine, steps=240),
     calm("evaluation", PLAIN, "all-evaluate"),
     calm("no-collectives", PLAIN, "nothing", arguments=exchange("none"), steps=240),
-    calm("checkpoint", PLAIN, "long-checkpoint", may_stall=True, steps=100),
+    *(calm(name, PLAIN, name, says="working alone")
+      for name in ("tokenize", "tokenize-in-child", "print-evaluation", "debug")),
+    live("slow-stage", LIBRARY, ("slow",), state="slow", injection="become-slow",
+         judge_when=names_straggler, steps=ENDLESS, arguments=exchange("pipeline")),
+    calm("unequal-stages", LIBRARY, "work-much-longer", arguments=exchange("pipeline"), steps=30),
+    calm("recovered", ("restarting",), "raise-once", says="ValueError: loss is NaN"),
 ]}

@@ -10,7 +10,7 @@ TIME_LIMIT = 240
 # How long a verdict is watched for a change of mind while the culprit is still there.
 SETTLE = 2
 # The lines that rollcall prints itself, and what it indents under them, are no evidence.
-ERROR_LINE = re.compile(rb"^(?!rollcall|\s).*(Error|Exception|Fatal|Terminating)", re.M)
+ERROR_LINE = re.compile(rb"^(?!\S+Z (\w+ )?rollcall|\s).*(Error|Exception|Fatal|Terminating)", re.M)
 
 
 class Watch:

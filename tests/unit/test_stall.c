@@ -209,6 +209,7 @@ static void the_straggler_is_the_rank_that_keeps_others_waiting(UNUSED void **st
             SET(job.ranks[rank], waiting_percent, wait);
             job.ranks[rank]->least_waiting_percent = wait > 5 ? cases[i].least_of_others : 0;
         }
+        job.note = cases[i].slow ? NOTE(SLOW) : NOTE(KIND_UNSPECIFIED);
         expect(&job, cases[i].slow ? DIAGNOSIS_STATE(SLOW) : DIAGNOSIS_STATE(RUNNING),
                cases[i].slow ? KIND(SLOW) : KIND(KIND_UNSPECIFIED), cases[i].slow);
     }

@@ -23,7 +23,7 @@ static bool is_alive(pid_t pid)
 static int set_up(void **state)
 {
     static struct node node;
-    node = (struct node){tracker_new(STALL_AFTER, HOUR), .now = HOUR};
+    node = (struct node){tracker_new(STALL_AFTER), .now = HOUR};
     dead_pid = 0;
     *state = &node;
     return 0;
@@ -53,7 +53,7 @@ static enum tracker_change pass_second(struct node *node, pid_t pid, const Obser
 {
     node->now += SECOND;
     if (observation)
-        tracker_take(node->tracker, pid, observation, node->now);
+        tracker_take(node->tracker, pid, observation, node->now, node->now);
     return tracker_tick(node->tracker,
                         &(struct tracker_tick){node->now, node->now, node->output_bytes, is_alive});
 }

@@ -125,9 +125,9 @@ TEST(sixteen_thousand_ranks_read_as_two_groups)
     }
     const Diagnosis *diagnosis =
         diagnose(&(struct inquiry){.members = members, .member_count = COUNT}, &arena);
-    assert_string_equal(
-        diagnosis->summary,
-        "Rank 9000 had a GPU fault: GPU_FAULT. 16383 other ranks then lost their peer.");
+    assert_string_equal(diagnosis->summary,
+                        "Rank 9000 had a GPU fault: GPU_FAULT. That is probably the cause. 16383 "
+                        "other ranks then lost their peer.");
     assert_int_equal(diagnosis->n_others, 1);
     assert_string_equal(diagnosis->others[0]->ranks, "0-8999,9001-16383");
 }
@@ -139,7 +139,9 @@ TEST(the_cgroup_explains_a_sigkill_and_a_vanishing)
     const struct inquiry inquiry = {.members = &member, .member_count = 1};
     end_member(member, 137, SECOND);
     assert_int_equal(diagnose(&inquiry, &arena)->cause->kind, KIND(KILLED));
-    member->oom_kills = 1;
+    member->oom_kill_ns = MINUTE;
+    assert_int_equal(diagnose(&inquiry, &arena)->cause->kind, KIND(KILLED));
+    member->oom_kill_ns = SECOND;
     assert_int_equal(diagnose(&inquiry, &arena)->cause->kind, KIND(HOST_OUT_OF_MEMORY));
 
     member = member_of(1, &arena);

@@ -36,7 +36,10 @@ uint64_t log_reader_revision(const struct log_reader *reader);
 
 /*
  * For each process that the output tells apart, the finding that best says what happened to it,
- * with any launcher's word on it merged in; and before that, its latest own error that was
- * survived, if there is one. They are copies, in `arena`, in the order of their positions.
+ * with any launcher's word on it merged in. They are copies, in `arena`, in the order of their
+ * positions.
  */
 Finding **log_reader_findings(const struct log_reader *reader, struct arena *arena, size_t *count);
+
+/* The kind of an exception, from its type and its message. */
+Kind log_kind_of_exception(const char *text);

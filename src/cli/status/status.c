@@ -145,6 +145,7 @@ static bool write_diagnosis(struct buf *out, json_t *json)
         diagnosis->state > DIAGNOSIS_STATE(STOPPED))
         return false;
     diagnosis_to_text(out, diagnosis);
+    diagnosis_notes_to_text(out, diagnosis);
     buf_putc(out, '\n');
     return true;
 }

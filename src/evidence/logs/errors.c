@@ -1,13 +1,12 @@
-/* Which of a writer's errors says best what happened to it, and which it has survived. */
+/* Which of a writer's errors says best what happened to it. */
 #include <stdlib.h>
 
 #include "internal.h"
 
 enum { MESSAGE_LINES = 12 };
 
-bool error_is_live(const struct log_reader *reader, const struct writer *writer)
+bool error_is_live(const struct log_reader *reader, const struct logged_error *error)
 {
-    const struct logged_error *error = &writer->error;
     if (!error->kind || error->was_outlived || error->when.position < reader->restart_position)
         return false;
     if (error->is_uncaught || error->form == AS_FATAL_MESSAGE)
@@ -16,22 +15,31 @@ bool error_is_live(const struct log_reader *reader, const struct writer *writer)
     return progress < (error->form == AS_MESSAGE ? 1 : PROGRESS_TO_CLEAR_ANOTHER);
 }
 
-static void forget(struct log_reader *reader, struct logged_error *error)
+/* Takes a place among the errors that keep an excerpt, if need be from one that was survived. */
+static bool claim_excerpt(struct log_reader *reader, struct logged_error *error)
 {
-    if (error->excerpt)
-        reader->excerpt_counts[error->kind]--;
-    excerpt_free(&error->excerpt);
-    free(error->line);
-    *error = (struct logged_error){0};
+    struct logged_error **places = reader->with_excerpt[error->kind], **place = NULL;
+    for (size_t i = 0; i < EXCERPTS_OF_A_KIND; i++) {
+        if (places[i] == error)
+            return true;
+        if (!places[i] || places[i]->kind != error->kind || !error_is_live(reader, places[i]))
+            place = &places[i];
+    }
+    if (place && *place && (*place)->kind == error->kind)
+        excerpt_free(&(*place)->excerpt);
+    if (place)
+        *place = error;
+    return place;
 }
 
 static void keep(struct log_reader *reader, struct logged_error *slot, struct logged_error error,
                  const char *text)
 {
-    forget(reader, slot);
+    excerpt_free(&slot->excerpt);
+    free(slot->line);
     *slot = error;
     slot->when = reader->now;
-    bool is_whole = reader->excerpt_counts[error.kind] < EXCERPTS_OF_A_KIND;
+    bool is_whole = claim_excerpt(reader, slot);
     /* Exceptions are grouped by their lines, so a shortened one would seem to be another error. */
     bool needs_line = is_whole || error.kind == KIND(EXCEPTION);
     slot->line = clipped_copy(skip_spaces(text), needs_line ? MAX_LINE_BYTES : SHORT_LINE_BYTES);
@@ -39,7 +47,6 @@ static void keep(struct log_reader *reader, struct logged_error *slot, struct lo
         if (!slot->excerpt)
             slot->excerpt = xcalloc(1, sizeof *slot->excerpt);
         excerpt_add_before(slot->excerpt, text);
-        reader->excerpt_counts[error.kind]++;
     } else {
         excerpt_free(&slot->excerpt);
     }
@@ -48,11 +55,9 @@ static void keep(struct log_reader *reader, struct logged_error *slot, struct lo
 
 void error_change_kind(struct log_reader *reader, struct logged_error *error, Kind kind)
 {
-    if (error->excerpt) {
-        reader->excerpt_counts[error->kind]--;
-        reader->excerpt_counts[kind]++;
-    }
     error->kind = kind;
+    if (!claim_excerpt(reader, error))
+        excerpt_free(&error->excerpt);
     error->is_vague = false;
     reader->revision++;
 }
@@ -103,19 +108,10 @@ static bool may_follow_handled(const struct logged_error *earlier, const struct 
            kind_is_victims(later->kind) && later->form >= AS_FATAL_MESSAGE && !later->was_caught;
 }
 
-static void set_aside(struct log_reader *reader, struct writer *writer)
-{
-    if (!kind_is_own(writer->error.kind))
-        return;
-    forget(reader, &writer->survived);
-    writer->survived = writer->error;
-    writer->error = (struct logged_error){0};
-}
-
 void error_record(struct log_reader *reader, struct writer *writer, struct logged_error error,
                   const char *text, enum link link)
 {
-    bool is_live = error_is_live(reader, writer);
+    bool is_live = error_is_live(reader, &writer->error);
     bool is_chained = link != NO_LINK && writer->error.kind;
     if (error.was_outlived && is_live) {
         excerpt_free(&error.excerpt);
@@ -141,9 +137,6 @@ void error_record(struct log_reader *reader, struct writer *writer, struct logge
         reader->revision++;
         return;
     }
-    /* A message just before an error is that error's first sign, and nothing that was survived. */
-    if (!is_chained && !(is_live && writer->error.form == AS_MESSAGE))
-        set_aside(reader, writer);
     keep(reader, &writer->error, error, text);
     writer->message_lines_left = MESSAGE_LINES;
 }

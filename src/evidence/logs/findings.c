@@ -81,8 +81,6 @@ static void add_errors(struct pass *pass)
     for (size_t i = 0; i < reader->writer_count; i++) {
         const struct writer *writer = reader->writers[i];
         bool is_live = choices[i].is_live;
-        if (writer->survived.kind && (is_live || !kind_is_own(writer->error.kind)))
-            add_error(pass, &writer->survived, writer, true);
         if (writer->error.kind && !choices[i].is_repeated)
             pass->tallies[i].finding = add_error(pass, &writer->error, writer, !is_live);
         pass->has_own_failure |= is_live && kind_is_own(writer->error.kind);
@@ -367,7 +365,7 @@ static int compare_positions(const void *a, const void *b)
 Finding **log_reader_findings(const struct log_reader *reader, struct arena *arena, size_t *count)
 {
     AUTO_FREE struct writer_tally *tallies = xcalloc(reader->writer_count + 1, sizeof *tallies);
-    size_t most = 2 * reader->writer_count + reader->ending_count + 2;
+    size_t most = reader->writer_count + reader->ending_count + 2;
     struct pass pass = {
         .reader = reader,
         .arena = arena,

@@ -25,7 +25,7 @@ enum {
     MAX_WRITERS = 3 * MAX_WORKERS,
     MAX_ENDINGS = 3 * MAX_WORKERS,
     MAX_HOST_BYTES = 253,
-    /* After the first few of each kind, an error keeps only the start of its line. */
+    /* Beyond a few live ones of each kind, an error keeps only the start of its line. */
     EXCERPTS_OF_A_KIND = 8,
     SHORT_LINE_BYTES = 200,
     KIND_LIMIT = 64,
@@ -87,7 +87,7 @@ struct writer {
     char *host;
 
     struct traceback traceback;
-    struct logged_error error, survived;
+    struct logged_error error;
     unsigned message_lines_left; /* that may yet belong to the error */
     enum { NO_DUMP, IN_DUMP, IN_CRASHED_THREAD } dump;
     unsigned error_count; /* of separate errors since the last training output */
@@ -127,7 +127,8 @@ struct log_reader {
     struct ending **endings;
     size_t writer_count, ending_count;
     struct table writer_table, ending_table;
-    unsigned excerpt_counts[KIND_LIMIT], open_excerpt_count;
+    struct logged_error *with_excerpt[KIND_LIMIT][EXCERPTS_OF_A_KIND];
+    unsigned open_excerpt_count;
 
     struct logged_error stop;     /* the job was told to stop */
     struct logged_error oom_kill; /* the scheduler saw one, and does not say of whom */
@@ -161,7 +162,7 @@ void error_record(struct log_reader *reader, struct writer *writer, struct logge
 void error_record_stop(struct log_reader *reader, struct writer *writer, Kind kind,
                        const char *text);
 void error_change_kind(struct log_reader *reader, struct logged_error *error, Kind kind);
-bool error_is_live(const struct log_reader *reader, const struct writer *writer);
+bool error_is_live(const struct log_reader *reader, const struct logged_error *error);
 
 /* What is made of a writer's latest error. */
 struct error_choice {

@@ -52,7 +52,7 @@ void start_quote(struct log_reader *reader, struct writer *outer, struct process
 {
     struct writer *child = writer_within(reader, outer, id);
     outer->is_quoting = true;
-    outer->quoted = child && !error_is_live(reader, child) ? child : NULL;
+    outer->quoted = child && !error_is_live(reader, &child->error) ? child : NULL;
     outer->quote_indent = indent;
 }
 
@@ -317,7 +317,7 @@ bool launchers_read(struct log_reader *reader, const struct line *line)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, build_index);
-    size_t row = phrases_find(&remark_index, line->text, line->size);
+    size_t row = phrases_find(&remark_index, 0, line->text, line->size);
     if (row == COUNT_OF(remarks))
         return read_shell_notice(reader, line);
     struct writer *writer = writer_of(reader, line);

@@ -32,7 +32,7 @@ static struct ranks_seen *survey_ranks(const struct log_reader *reader, struct a
     for (size_t i = 0; i < reader->writer_count; i++) {
         const struct writer *writer = reader->writers[i];
         struct ranks_seen *seen = &all[writer->outer->number];
-        seen->has_live_error |= !is_outer(writer) && error_is_live(reader, writer);
+        seen->has_live_error |= !is_outer(writer) && error_is_live(reader, &writer->error);
         if (is_outer(writer) || !writer->error.kind || !writer->error.is_uncaught)
             continue;
         seen->count++;
@@ -71,7 +71,7 @@ struct error_choice *live_errors_choose(const struct log_reader *reader, struct 
     const struct ranks_seen *seen = survey_ranks(reader, arena);
     for (size_t i = 0; i < reader->writer_count; i++) {
         const struct writer *writer = reader->writers[i];
-        bool is_live = error_is_live(reader, writer);
+        bool is_live = error_is_live(reader, &writer->error);
         choices[i].is_live = is_live && !was_handled(writer, &seen[i]);
         if (is_outer(writer))
             choices[i].is_repeated |= is_vague_abort(&writer->error) && seen[i].has_live_error;

@@ -23,7 +23,7 @@ void phrases_add(struct phrase_index *index, const char *phrase)
     index->phrases[index->count++] = phrase;
 }
 
-size_t phrases_find(const struct phrase_index *index, const char *text, size_t size)
+size_t phrases_find(const struct phrase_index *index, size_t first, const char *text, size_t size)
 {
     size_t best = index->count;
     for (size_t at = 0; at + PHRASE_STRIDE <= size; at += PHRASE_STRIDE) {
@@ -31,7 +31,7 @@ size_t phrases_find(const struct phrase_index *index, const char *text, size_t s
         for (; entry; entry = index->next_entry[entry]) {
             size_t number = (entry - 1) / PHRASE_STRIDE;
             size_t offset = (entry - 1) % PHRASE_STRIDE;
-            if (number < best && offset <= at &&
+            if (number >= first && number < best && offset <= at &&
                 skip_word(text + at - offset, index->phrases[number]))
                 best = number;
         }

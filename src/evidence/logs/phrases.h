@@ -21,5 +21,5 @@ struct phrase_index {
 
 void phrases_add(struct phrase_index *index, const char *phrase);
 
-/* The number of the earliest added phrase that the text holds, or the count if it holds none. */
-size_t phrases_find(const struct phrase_index *index, const char *text, size_t size);
+/* The number of the earliest phrase from `first` on that the text holds, or else the count. */
+size_t phrases_find(const struct phrase_index *index, size_t first, const char *text, size_t size);

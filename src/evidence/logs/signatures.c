@@ -1,24 +1,27 @@
 /*
  * To teach the reader a message, add a row. A phrase is matched exactly, anywhere in a line, and
  * has seven bytes or more. The first row that matches wins, so a process's own errors come before
- * those of a victim, whose messages often quote them.
+ * those of a victim, whose messages often quote them. Words that any program might use need a
+ * second phrase, from the real shape of the message.
  */
 #include "signatures.h"
 
 #include <pthread.h>
 
+#include "evidence/logs/reader.h"
 #include "phrases.h"
 
 static const struct signature signatures[] = {
     /* Schedulers, and launchers that were themselves told to stop. */
-    {"DUE TO TIME LIMIT", KIND(TIME_LIMIT), FATAL},
+    {"DUE TO TIME LIMIT", KIND(TIME_LIMIT), FATAL, " CANCELLED AT "},
     {"job killed: walltime", KIND(TIME_LIMIT), FATAL},
     {"TERM_RUNLIMIT", KIND(TIME_LIMIT), FATAL},
     {"APPLICATION TIMED OUT, TIMEOUT", KIND(TIME_LIMIT), FATAL},
-    {"DUE TO PREEMPTION", KIND(PREEMPTED), FATAL},
-    {"DUE TO JOB REQUEUE", KIND(PREEMPTED), FATAL},
+    {"DUE TO PREEMPTION", KIND(PREEMPTED), FATAL, " CANCELLED AT "},
+    {"DUE TO JOB REQUEUE", KIND(PREEMPTED), FATAL, " CANCELLED AT "},
     {"TERM_PREEMPT", KIND(PREEMPTED), FATAL},
-    {" CANCELLED AT ", KIND(STOPPED_BY_LAUNCHER), FATAL},
+    {" CANCELLED AT ", KIND(STOPPED_BY_LAUNCHER), FATAL, "*** JOB "},
+    {" CANCELLED AT ", KIND(STOPPED_BY_LAUNCHER), FATAL, "*** STEP "},
     {"TERM_OWNER: job killed", KIND(STOPPED_BY_LAUNCHER), FATAL},
     {"Sending Ctrl-C to processes as requested", KIND(STOPPED_BY_LAUNCHER), FATAL},
     {"SignalException: Process", KIND(STOPPED_BY_LAUNCHER), FATAL},
@@ -50,13 +53,15 @@ static const struct signature signatures[] = {
     {"by allocator mklcpu", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
     {"OOM when allocating tensor", KIND(GPU_OUT_OF_MEMORY), ANYWHERE},
     {"ResourceExhaustedError: Graph execution", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION},
-    {"running low on memory", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"running low on memory", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION, "node"},
     {"ray.exceptions.OutOfMemoryError", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
-    {"OutOfMemoryError", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"OutOfMemoryError", KIND(GPU_OUT_OF_MEMORY), IN_EXCEPTION, "torch"},
 
     {"DefaultCPUAllocator: ", KIND(HOST_OUT_OF_MEMORY), ANYWHERE},
     {"MemoryError", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
-    {"Cannot allocate memory", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION},
+    {"Cannot allocate memory", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION, "Errno 12"},
+    {"Cannot allocate memory", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION, "(12)"},
+    {"Cannot allocate memory", KIND(HOST_OUT_OF_MEMORY), IN_EXCEPTION, "rror code 12"},
     {"std::bad_alloc", KIND(HOST_OUT_OF_MEMORY), ANYWHERE},
     {"is killed by signal: Killed", KIND(HOST_OUT_OF_MEMORY), ANYWHERE},
     {"is killed by signal: Bus error", KIND(HOST_OUT_OF_MEMORY), ANYWHERE},
@@ -74,8 +79,10 @@ static const struct signature signatures[] = {
     {"GPU is lost", KIND(GPU_FAULT), ANYWHERE},
     {"CUDA error: unspecified launch failure", KIND(GPU_FAULT), ANYWHERE},
     {"the launch timed out and was terminated", KIND(GPU_FAULT), ANYWHERE},
-    {"busy or unavailable", KIND(GPU_FAULT), IN_EXCEPTION},
-    {"system not yet initialized", KIND(GPU_FAULT), IN_EXCEPTION},
+    {"busy or unavailable", KIND(GPU_FAULT), IN_EXCEPTION, "CUDA"},
+    {"busy or unavailable", KIND(GPU_FAULT), IN_EXCEPTION, "ROCm"},
+    {"system not yet initialized", KIND(GPU_FAULT), IN_EXCEPTION, "CUDA"},
+    {"system not yet initialized", KIND(GPU_FAULT), IN_EXCEPTION, "uda"},
     {"HW Exception by GPU", KIND(GPU_FAULT), FATAL},
     {"Memory access fault by GPU", KIND(CRASH), FATAL},
     /* Healthy GPUs report this when a peer whose memory they were using has died. */
@@ -86,10 +93,16 @@ static const struct signature signatures[] = {
     {"No space left on device", KIND(DISK), ANYWHERE},
     {"Disk quota exceeded", KIND(DISK), ANYWHERE},
     {"ray.exceptions.OutOfDiskError", KIND(DISK), IN_EXCEPTION},
-    {"Input/output error", KIND(DISK), IN_EXCEPTION},
-    {"Read-only file system", KIND(DISK), IN_EXCEPTION},
-    {"Stale file handle", KIND(DISK), IN_EXCEPTION},
-    {"File too large", KIND(DISK), IN_EXCEPTION},
+    {"Input/output error", KIND(DISK), IN_EXCEPTION, "Errno 5]"},
+    {"Input/output error", KIND(DISK), IN_EXCEPTION, "os error 5)"},
+    {"Input/output error", KIND(DISK), IN_EXCEPTION, "(5)"},
+    {"Read-only file system", KIND(DISK), IN_EXCEPTION, "Errno 30]"},
+    {"Read-only file system", KIND(DISK), IN_EXCEPTION, "os error 30)"},
+    {"Read-only file system", KIND(DISK), IN_EXCEPTION, "open file failed"},
+    {"Stale file handle", KIND(DISK), IN_EXCEPTION, "Errno 116]"},
+    {"Stale file handle", KIND(DISK), IN_EXCEPTION, "os error 116)"},
+    {"File too large", KIND(DISK), IN_EXCEPTION, "Errno 27]"},
+    {"File too large", KIND(DISK), IN_EXCEPTION, "os error 27)"},
     {"Transport endpoint is not connected: '", KIND(DISK), IN_EXCEPTION},
     {"PytorchStreamWriter failed writing", KIND(DISK), ANYWHERE},
     {". unexpected pos ", KIND(DISK), IN_EXCEPTION},
@@ -109,8 +122,13 @@ static const struct signature signatures[] = {
     {"stack smashing detected", KIND(CRASH), FATAL},
     {"terminate called without an active exception", KIND(CRASH), AFTERMATH},
 
+    /* DDP reads a count of zero from a collective that never completed. */
+    {"has inconsistent 0 params", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
+    /* Whoever prints one of these has only noticed that the ranks differ. */
+    {"of the same param in process 0", KIND(MISMATCH), IN_EXCEPTION},
     {"Detected mismatch between collectives", KIND(MISMATCH), ANYWHERE},
     {"op.preamble.length <= op.nbytes", KIND(MISMATCH), ANYWHERE},
+    {"DDP expects same model across all ranks", KIND(MISMATCH), IN_EXCEPTION},
     {"Received data size doesn't match expected size", KIND(MISMATCH), ANYWHERE},
 
     /* These errors would otherwise pass for a victim's. */
@@ -140,7 +158,8 @@ static const struct signature signatures[] = {
     {"wait timeout after", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
     {"barrier timeout after", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
     {"Timeout waiting for key: ", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
-    {"Socket Timeout", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
+    {"Socket Timeout", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION, "RuntimeError"},
+    {"Socket Timeout", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION, "Dist"},
     {"DistStoreError: Timed out", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
     {"The client socket has timed out", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
     {"RendezvousTimeoutError", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
@@ -149,15 +168,14 @@ static const struct signature signatures[] = {
     {"Exiting to ensure a consistent program state", KIND(COLLECTIVE_TIMEOUT), FATAL},
     {"One or more tensors were submitted to be reduced", KIND(COLLECTIVE_TIMEOUT), ANYWHERE},
     {"Collective has timed out", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
-    /* DDP reads a count of zero from a collective that never completed. */
-    {"has inconsistent 0 params", KIND(COLLECTIVE_TIMEOUT), IN_EXCEPTION},
 
-    {"Connection closed by peer", KIND(PEER_LOST), ANYWHERE},
+    {"Connection closed by peer", KIND(PEER_LOST), ANYWHERE, "pair.cc"},
+    {"Connection closed by peer", KIND(PEER_LOST), ANYWHERE, "by peer ["},
     {"Application timeout caused pair closure", KIND(PEER_LOST), ANYWHERE},
     {"Gloo connectFullMesh failed", KIND(PEER_LOST), ANYWHERE},
     {"typically caused by a remote worker crashing", KIND(PEER_LOST), ANYWHERE},
     {"gloo/transport/tcp/pair.cc", KIND(PEER_LOST), IN_EXCEPTION},
-    {"remote process exit", KIND(PEER_LOST), ANYWHERE},
+    {"remote process exit", KIND(PEER_LOST), ANYWHERE, "NCCL"},
     {"ncclRemoteError", KIND(PEER_LOST), ANYWHERE},
     {"Connection closed by remote peer", KIND(PEER_LOST), ANYWHERE},
     {"Got completion from peer", KIND(PEER_LOST), ANYWHERE},
@@ -214,6 +232,15 @@ const struct signature *signature_find(const char *text, size_t size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, build_index);
-    size_t row = phrases_find(&signature_index, text, size);
+    size_t row = phrases_find(&signature_index, 0, text, size);
+    while (row < COUNT_OF(signatures) && signatures[row].needs &&
+           !strstr(text, signatures[row].needs))
+        row = phrases_find(&signature_index, row + 1, text, size);
     return row < COUNT_OF(signatures) ? &signatures[row] : NULL;
+}
+
+Kind log_kind_of_exception(const char *text)
+{
+    const struct signature *signature = signature_find(text, strlen(text));
+    return signature ? signature->kind : KIND(EXCEPTION);
 }

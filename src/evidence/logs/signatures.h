@@ -20,6 +20,7 @@ struct signature {
     const char *phrase;
     Kind kind;
     enum signature_use use;
+    const char *needs; /* a second phrase, or NULL */
 };
 
 /* The first row of the table whose phrase is in the text, or NULL. */

@@ -63,9 +63,7 @@ void writers_free(struct log_reader *reader)
         struct writer *writer = reader->writers[i];
         excerpt_free(&writer->traceback.excerpt);
         excerpt_free(&writer->error.excerpt);
-        excerpt_free(&writer->survived.excerpt);
         free(writer->error.line);
-        free(writer->survived.line);
         free(writer->entry.host);
         free(writer->host);
         free(writer);

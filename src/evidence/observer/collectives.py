@@ -6,6 +6,10 @@ if TYPE_CHECKING:
     import probe
 
 GLOO = "ProcessGroupGloo"
+MOST_GROUPS = 64
+
+# Every world calls its first group 0, so its size and its store tell it from the others.
+world_name = ""
 
 
 class Backend(NamedTuple):
@@ -50,18 +54,40 @@ def backends() -> List[Backend]:
         return []
 
 
-def world_name() -> str:
-    """Every world calls its first group 0, so its size and its store tell it from the others."""
+def may_use_gpu() -> bool:
+    """Some hundreds of groups make their backends dear to list."""
+    configs = probe.find(probe.C10D, "_world", "pg_backend_config")
+    return not configs or any(
+        not part.endswith(":gloo") for text in set(configs.values()) for part in text.split(","))
+
+
+def sequence_numbers() -> List[int]:
+    numbers = ([one.issued for one in backends()] if may_use_gpu()
+               else list(map(sequence_number, groups())))
+    return [number for number in numbers if number is not None]
+
+
+def note_world() -> None:
+    global world_name
     world = probe.find(probe.C10D, "_world", "default_pg")
     _, store = (probe.find(probe.C10D, "_world", "pg_map") or {}).get(world, (None, None))
     while hasattr(store, "underlying_store"):
         store = store.underlying_store
-    return f"{probe.world_size()}:{getattr(store, 'port', '')}"
+    if store or not world_name:
+        world_name = f"{probe.world_size()}:{getattr(store, 'port', '')}"
 
 
-def group_count(backend: Backend, count: int, is_waiting: bool,
-                operation: str = "") -> probe.Document:
+def name_of(group_name: str) -> str:
+    return f"{group_name}/{world_name}"
+
+
+def gpu_group_count(backend: Backend, count: int, is_waiting: bool) -> probe.Document:
     """The message GroupCount. Groups that were split off together can share a name."""
     ranks = (probe.find(probe.C10D, "_world", "pg_group_ranks") or {}).get(backend.group)
-    name = f"{backend.group_name}/{min(ranks or [0])}/{world_name()}/{backend.is_on_gpu:d}"
-    return {"name": name, "count": count, "is_waiting": is_waiting, "operation": operation}
+    return {"name": f"{name_of(backend.group_name)}/{min(ranks or [0])}", "count": count,
+            "is_waiting": is_waiting}
+
+
+def most_telling(counts: List[probe.Document]) -> List[probe.Document]:
+    return sorted(counts, key=lambda one: (not one["is_waiting"], not one.get("is_latest"),
+                                           -one["count"]))[:MOST_GROUPS]

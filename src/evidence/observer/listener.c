@@ -12,7 +12,7 @@
 #include "codec/codec.h"
 #include "evidence/observer/library.h"
 
-enum { MAX_REPORT_BYTES = 64 * KIB, MAX_CONNECTIONS = 64, SECONDS_TO_REPORT = 5 };
+enum { MAX_REPORT_BYTES = 128 * KIB, MAX_CONNECTIONS = 64, SECONDS_TO_REPORT = 5 };
 
 struct connection {
     struct observer_listener *listener;
@@ -77,6 +77,9 @@ static void on_accept(struct evconnlistener *acceptor, evutil_socket_t fd,
     *connection = (struct connection){
         listener, must(event_new(loop, fd, EV_READ, on_report, connection)), peer.pid};
     event_add(connection->event, &(struct timeval){.tv_sec = SECONDS_TO_REPORT});
+    /* The last report of a command is then taken before the news that the command has ended. */
+    if (recv(fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) > 0)
+        on_report(fd, EV_READ, connection);
 }
 
 struct observer_listener *observer_listen(struct event_base *loop, uint64_t command_id,

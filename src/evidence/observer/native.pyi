@@ -32,3 +32,10 @@ def exchange(address: str, request: bytes, timeout_ms: int) -> bytes:
 
 def read_file(path: bytes) -> bytes:
     """The first megabyte of a plain file, or nothing."""
+
+
+def precede_builtin(first: Callable[..., Any], function: Callable[..., Any], header: int) -> None:
+    """From now on the built-in calls `first` too, and stays the very object that it was.
+
+    `header` is the size of a bare object. There is room for two.
+    """

@@ -42,7 +42,8 @@ def dump() -> str:
 
 
 def gpu_backends() -> List[collectives.Backend]:
-    return [backend for backend in collectives.backends() if backend.is_on_gpu]
+    backends = collectives.backends() if collectives.may_use_gpu() else []
+    return [backend for backend in backends if backend.is_on_gpu]
 
 
 def is_used(backend: collectives.Backend) -> bool:
@@ -109,7 +110,7 @@ class Bookkeeping:
             is_reliable = backend.uid not in self.unreliable
             has_doubtful_wait |= is_open and not is_reliable
             if backend.issued is not None:
-                groups.append(collectives.group_count(
+                groups.append(collectives.gpu_group_count(
                     backend, backend.issued, is_reliable and (is_open or is_connecting)))
         has_open = any(status.enqueued != status.completed for status in self.statuses.values())
         return {"groups": groups,

@@ -9,17 +9,23 @@ import json
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, Any, Callable, Dict, Optional
+from typing import TYPE_CHECKING, Any, Callable, Dict, List, Optional
 
 if TYPE_CHECKING:
+    import collectives
+    import exits
     import forks
     import native
     import progress
-    from bootstrap import quietly
+    from bootstrap import quietly, uncaught
 
 REPORT_INTERVAL = 1.0
 # Its multiples spread evenly, so the samples cannot fall into step with the training loop.
 GOLDEN_RATIO = 0.6180339887
+# Looks are spaced so that they take no more than this share of the time.
+SHARE_OF_LOOKS = 0.002
+# A program that issues more than these after a call of sys.exit() has caught that, and gone on.
+COLLECTIVES_OF_CLEANUP = 3
 # A look is over in well under this, even on a machine that is overloaded.
 LONGEST_EXIT_WAIT = 2.0
 
@@ -34,11 +40,13 @@ class Observer:
 
     def reset(self, watched: int) -> None:
         self.progress = progress.Progress(watched)
+        self.exit = exits.Exit()
+        self.numbers_at_exit: List[int] = []
         # Python kills a thread that is inside a framework as it exits, and C++ then aborts.
         self.probing = _thread.allocate_lock()
-        self.is_launched = False
+        self.is_launched = self.is_still = False
         self.interval, self.wants_sample = 0.05, False
-        self.ticks = 0
+        self.ticks, self.cost_of_look = 0, 0.0
         self.rank: Optional[int] = None
 
     def launch(self) -> None:
@@ -48,11 +56,31 @@ class Observer:
             native.call_without_signals(_thread.start_new_thread,
                                         (native.call_untraced, (self.run,)))
 
+    def note_exit(self, status: object) -> None:
+        if self.is_launched:
+            self.exit.note_call(status, self.progress.rank)
+            self.numbers_at_exit = collectives.sequence_numbers()
+
+    def review_exit(self) -> bool:
+        """Returns whether there is news."""
+        error, chain = uncaught(), self.exit.chain
+        if error:
+            self.exit.note_uncaught(error, self.progress.rank)
+        elif self.exit.code and sum(collectives.sequence_numbers()) > sum(
+                self.numbers_at_exit) + COLLECTIVES_OF_CLEANUP:
+            self.exit.forget_call()
+        return chain is not self.exit.chain
+
     def stop(self) -> None:
-        was_stopped, self.is_stopped = self.is_stopped, True
+        self.is_stopped = True
         self.probing.acquire(timeout=LONGEST_EXIT_WAIT)
-        if self.is_launched and not was_stopped:
-            self.send(self.progress.identity(), timeout=0)
+        if not self.is_launched:
+            return
+        self.progress.note_world()
+        self.review_exit()
+        sample = self.progress.last_sample()
+        exits.send({**self.progress.identity(), "sample": sample,
+                    "exit": {**self.exit.describe(), "is_last": True}}, timeout=0)
 
     def prepare_fork(self) -> None:
         forks.silence_warning(self.is_launched and not self.is_stopped)
@@ -78,23 +106,29 @@ class Observer:
                 raise SystemExit
             return look()
 
+    def look(self) -> bool:
+        """Returns whether the report must go at once."""
+        began = time.thread_time()
+        self.progress.look()
+        self.cost_of_look += (time.thread_time() - began - self.cost_of_look) / 8
+        # A process that dies young must have said who it was.
+        has_new_rank = self.rank is None and self.progress.identity()["rank"] is not None
+        return (self.review_exit() or has_new_rank
+                or (self.is_still and self.wants_sample and self.progress.has_moved()))
+
     def observe(self) -> Dict[str, Any]:
-        ticks = 0
-        while ticks * self.interval < REPORT_INTERVAL:
-            ticks += 1
+        interval = min(max(self.interval, self.cost_of_look / SHARE_OF_LOOKS), REPORT_INTERVAL / 2)
+        for _ in range(int(REPORT_INTERVAL / interval + 0.5)):
             self.ticks += 1
-            time.sleep(self.interval * (0.5 + self.ticks * GOLDEN_RATIO % 1))
-            self.guarded(self.progress.look)
-            # A process that dies young must have said who it was.
-            if self.rank is None and self.guarded(self.progress.identity)["rank"] is not None:
+            time.sleep(interval * (0.5 + self.ticks * GOLDEN_RATIO % 1))
+            if self.guarded(self.look):
                 break
         report = self.guarded(lambda: self.progress.report(self.wants_sample))
-        self.rank = report["rank"]
-        return report
+        self.rank, self.is_still = report["rank"], not self.progress.has_issued
+        return {**report, "exit": self.exit.describe() if self.exit.chain else None}
 
-    def send(self, report: Dict[str, Any], timeout: float = REPORT_INTERVAL) -> None:
-        request = json.dumps(report, ensure_ascii=False).encode(errors="replace")
-        answer = native.exchange(native.ADDRESS, request, int(timeout * 1000))
+    def send(self, report: Dict[str, Any]) -> None:
+        answer = exits.send(report, REPORT_INTERVAL)
         # The helper that listens may be restarting.
         if answer:
             orders = json.loads(answer)

@@ -5,7 +5,6 @@ private to their frameworks, so any that is missing is done without.
 """
 
 import gc
-import linecache
 import operator
 import os
 import sys
@@ -14,15 +13,9 @@ from typing import Any, Dict, List, NamedTuple, Optional
 
 C10D = "torch.distributed.distributed_c10d"
 FRAMEWORKS = ("torch", "jax", "lightning", "pytorch_lightning", "transformers", "deepspeed")
-STANDARD_LIBRARY = os.path.dirname(os.__file__)
 INHERITED_RANK = os.environ.get("RANK")
-MOST_FRAMES = 32
 # Through these a process can share its training with others, unseen by us.
 OTHER_TRANSPORTS = ("horovod", "mpi4py", "ray", "hivemind", "torchft", "torch_xla")
-# Files that are on a stack only while something is compiled, or tuned for its first use.
-COMPILERS = ("torch/_dynamo/convert_frame.py", "torch/_inductor/graph.py",
-             "torch/_inductor/async_compile.py", "torch/utils/cpp_extension.py",
-             "triton/compiler/compiler.py", "triton/testing.py")
 
 Document = Dict[str, Any]
 
@@ -31,6 +24,7 @@ class Place(NamedTuple):
     path: str
     line: int
     function: str
+    may_wait: bool
 
 
 def find(module: str, *names: str) -> Any:
@@ -54,9 +48,11 @@ def ask_of_threads(question: Any) -> Dict[int, Any]:
 
 def stack_of(frame: Optional[FrameType]) -> List[Place]:
     """Innermost first."""
-    places = []
+    places: List[Place] = []
     while frame is not None:
-        places.append(Place(frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name))
+        code = frame.f_code
+        may_wait = not places and ("wait" in code.co_names or "is_completed" in code.co_names)
+        places.append(Place(code.co_filename, frame.f_lineno or 0, code.co_name, may_wait))
         frame = frame.f_back
     return places
 
@@ -79,32 +75,8 @@ def is_joining(stack: List[Place]) -> bool:
                for place in stack)
 
 
-def is_in_torch_collective(stack: List[Place]) -> bool:
-    functions = [place.function for place in stack if place.path.endswith("distributed_c10d.py")]
-    return bool(functions) and "destroy_process_group" not in functions
-
-
-def is_in_torch(stack: List[Place]) -> bool:
-    return bool(stack) and "/torch/" in stack[0].path
-
-
-def is_in_backward(stack: List[Place]) -> bool:
-    return any(place.function == "backward" and place.path.endswith("torch/autograd/__init__.py")
-               for place in stack)
-
-
-def is_compiling(stack: List[Place]) -> bool:
-    # The lock that an extension's build waits for may be one that a dead process left behind.
-    return any(place.path.endswith(COMPILERS) for place in stack) and not any(
-        place.path.endswith("file_baton.py") for place in stack)
-
-
 def has_other_transport() -> bool:
     return any(name in sys.modules for name in OTHER_TRANSPORTS)
-
-
-def is_in_jax(stack: List[Place]) -> bool:
-    return bool(stack) and "/jax/" in stack[0].path and stack[0].function != "shutdown"
 
 
 def is_launcher_or_loader(stack: List[Place]) -> bool:
@@ -116,31 +88,13 @@ def is_launcher_or_loader(stack: List[Place]) -> bool:
 
 
 def exception_in(thread: int) -> Optional[str]:
-    """The one that the thread is handling, or that ended the program."""
+    """The one that the thread is handling."""
     question = getattr(sys, "_current_exceptions", None)
     error = ask_of_threads(question).get(thread) if question else None
     error = error[1] if isinstance(error, tuple) else error
-    if error is None:
-        error = getattr(sys, "last_value", None)
     if not isinstance(error, Exception):
         return None
     return ": ".join([type(error).__name__, *str(error).splitlines()[:1]])[:500]
-
-
-def describe(thread: int) -> Document:
-    every = stacks()
-    stack = every.get(thread) or [Place("", 0, "")]
-    is_standard = (stack[0].path.startswith((STANDARD_LIBRARY, "<frozen"))
-                   and "-packages" not in stack[0].path)
-    source = "" if is_standard else linecache.getline(stack[0].path, stack[0].line)
-    # A wait on a request is a call into C++, which leaves no frame.
-    is_waiting = (any(map(is_in_torch_collective, every.values())) or is_joining(stack)
-                  or is_in_jax(stack) or ".wait(" in source or ".is_completed(" in source)
-    return {"stack": [f"{os.path.basename(place.path)}:{place.line} in {place.function}"
-                      for place in reversed(stack[:MOST_FRAMES]) if place.path],
-            "is_waiting": is_waiting, "exception": exception_in(thread),
-            "is_compiling": any(map(is_compiling, every.values())),
-            "is_elsewhere": is_standard or "sleep(" in source or "acquire(" in source}
 
 
 def number(text: Optional[str]) -> Optional[int]:
@@ -172,9 +126,10 @@ def gpu_ids() -> List[int]:
     return [one for one in visible if one is not None]
 
 
-def identity(stack: List[Place]) -> Document:
+def identity(stack: List[Place], earlier_rank: Optional[int]) -> Document:
     rank, local_rank = joined_rank(), number(os.environ.get("LOCAL_RANK"))
     has_joined = rank is not None or is_joining(stack)
+    rank = earlier_rank if rank is None else rank
     process = find("multiprocessing.process", "_current_process")
     target = getattr(process, "_target", None)
     is_spawned = getattr(target, "__module__", None) == "torch.multiprocessing.spawn"
@@ -185,5 +140,6 @@ def identity(stack: List[Place]) -> Document:
     may_be_rank = (rank, local_rank) != (None, None) and not is_launcher_or_loader(stack)
     return {"is_candidate": has_joined or may_be_rank, "has_joined": has_joined, "rank": rank,
             "local_rank": local_rank, "parent": os.getppid(), "gpu_ids": gpu_ids(),
+            "restarts": number(os.environ.get("TORCHELASTIC_RESTART_COUNT")),
             "versions": [{"name": name, "version": str(find(name, "__version__"))}
                          for name in FRAMEWORKS if find(name, "__version__")]}

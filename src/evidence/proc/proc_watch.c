@@ -11,8 +11,7 @@
 #include "io/process/cgroup.h"
 #include "io/process/tree.h"
 
-/* Known processes are looked at often. All of /proc is searched for new ones less and less often.
- */
+/* Known processes are looked at often. All of /proc is searched for new ones ever less often. */
 #define LOOK_INTERVAL SECOND
 #define LONGEST_SEARCH_INTERVAL (30 * SECOND)
 #define ENDING_INTERVAL (100 * MILLISECOND)
@@ -51,7 +50,7 @@ struct proc_watch {
     struct process_status suspended[MAX_PROCESSES_LISTED];
     size_t suspended_count;
     struct cgroup_memory memory;
-    uint64_t oom_kills_before;
+    uint64_t oom_kill_ns;
 
     void (*on_change)(void *context, bool is_urgent);
     void *context;
@@ -203,6 +202,13 @@ static uint64_t notable_percent(const struct cgroup_memory *memory)
     return percent >= NOTABLE_MEMORY_PERCENT ? percent : 0;
 }
 
+static void take_memory(struct proc_watch *procs, struct cgroup_memory memory)
+{
+    if (memory.oom_kills > procs->memory.oom_kills)
+        procs->oom_kill_ns = clock_wall();
+    procs->memory = memory;
+}
+
 static void on_survey(void *context)
 {
     struct proc_watch *procs = context;
@@ -212,7 +218,7 @@ static void on_survey(void *context)
     bool has_changed = !procs->kill_at && update_states(procs);
     has_changed |= notable_percent(&survey->memory) != notable_percent(&procs->memory) ||
                    survey->memory.oom_kills != procs->memory.oom_kills;
-    procs->memory = survey->memory;
+    take_memory(procs, survey->memory);
     if (survey->is_ending && !survey->count) {
         procs->kill_at = 0;
         procs->has_ended_all = has_changed = true;
@@ -255,7 +261,7 @@ struct proc_watch *proc_watch_new(struct event_base *loop, pid_t runner, pid_t c
         (struct survey){.runner = runner, .command = command, .command_start = status.start_time};
     procs->worker = worker_new(loop);
     procs->began_at = procs->search_at = clock_steady();
-    procs->oom_kills_before = procs->memory.oom_kills = oom_kills_before;
+    procs->memory.oom_kills = oom_kills_before;
     procs->on_change = on_change;
     procs->context = context;
     timer_init(&procs->look, loop, look, procs);
@@ -298,8 +304,7 @@ void proc_watch_describe(const struct proc_watch *procs, Evidence *evidence, str
         command->pid = (uint32_t)procs->survey.command;
         command->is_suspended = procs->suspended_count > 0;
     }
-    if (procs->memory.oom_kills > procs->oom_kills_before)
-        evidence->oom_kills = procs->memory.oom_kills - procs->oom_kills_before;
+    evidence->oom_kill_ns = procs->oom_kill_ns;
     if (notable_percent(&procs->memory)) {
         evidence->memory_bytes = procs->memory.used;
         evidence->memory_limit_bytes = procs->memory.limit;
@@ -318,7 +323,9 @@ void proc_watch_mark_suspended(const struct proc_watch *procs, Evidence *evidenc
 
 void proc_watch_note_end(struct proc_watch *procs)
 {
-    procs->memory.oom_kills = cgroup_read_memory().oom_kills;
+    struct cgroup_memory memory = procs->memory;
+    memory.oom_kills = cgroup_read_memory().oom_kills;
+    take_memory(procs, memory);
     for (size_t i = 0; i < procs->process_count; i++)
         if (!procs->processes[i].gone_ns)
             procs->processes[i].gone_ns = clock_wall();

@@ -40,9 +40,13 @@ static void log_changes(struct chief_server *server)
     const Diagnosis *diagnosis = chief_diagnosis(chief);
     bool has_finished = chief->phase == PHASE_FINISHED;
     bool has_verdict = diagnosis_is_bad(diagnosis) && diagnosis->is_final;
-    /* A `run` says it in its last words. */
+    /* A `run` says it in its last words, unless it has succeeded, and said those already. */
+    const Evidence *own = chief->holders[0].report.evidence.message;
+    bool is_for_run =
+        chief->holders[0].is_embedded && (chief->roster.members[0].state != MEMBER_FINISHED ||
+                                          (own && evidence_shows_failed_rank(own)));
     if (has_verdict && !server->has_logged_verdict)
-        log_line(chief->holders[0].is_embedded ? "info" : "warn", "%s", diagnosis->summary);
+        log_line(is_for_run ? "info" : "warn", "%s", diagnosis->summary);
     if (chief->roster.expected > 1 && chief->begun_attempt != server->logged_attempt)
         log_info("all %zu members are here", chief->roster.expected);
     if (chief->roster.expected > 1 && has_finished && !server->has_logged_finish)

@@ -46,12 +46,19 @@ static const char *still_running(const void *context, size_t rank)
     return chief->roster.members[rank].state == MEMBER_ABSENT ? "not heard from" : "still running";
 }
 
+/* Every command exited with status 0, and a rank had failed all the same. */
+static bool has_failed_unreported(const struct chief *chief)
+{
+    return chief->tally[TRAIT_DONE] == chief->roster.expected &&
+           chief_diagnosis(chief)->state == DIAGNOSIS_STATE(FAILED);
+}
+
 static int wanted_status(struct chief *chief, bool is_last, struct buf *detail)
 {
     const struct roster *roster = &chief->roster;
-    if (roster->first_failure.rank != NO_RANK) {
+    if (roster->first_failure.rank != NO_RANK || has_failed_unreported(chief)) {
         buf_puts(detail, chief_diagnosis(chief)->summary);
-        if (!is_last)
+        if (!is_last && !has_failed_unreported(chief))
             return RUN_STATUS(RESTARTING);
         return was_stopped(chief_diagnosis(chief)) ? RUN_STATUS(ABORTED) : RUN_STATUS(ERRORED);
     }
@@ -230,7 +237,7 @@ static bool update_attempt(struct update *update, uint64_t recorded_attempt, con
         (chief->phase == PHASE_FINISHED || (has_failed && !chief->judging.is_closed)) &&
         !revise_attempt(update, attempt->status, NULL))
         return false;
-    if (has_failed)
+    if (has_failed || (is_ours && has_failed_unreported(chief)))
         return end_attempt(update, attempt_status_after(chief_diagnosis(chief)), detail);
     if (!is_ours)
         return true;

@@ -4,7 +4,9 @@ import atexit
 import ctypes
 import logging
 import os
+import queue
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -229,6 +231,110 @@ def alarming_warnings():
     print("eval: error rate 0.12, 0 failed, timeout=30", flush=True)
 
 
+def others(plan):
+    return not culprit(plan)
+
+
+def handled_disk_error():
+    try:
+        disk_full()
+    except OSError:
+        traceback.print_exc()
+
+
+def many_handled_errors():
+    for _ in range(300):
+        handled_traceback()
+
+
+def agree_to_stop(is_bad):
+    def check():
+        import torch
+        import torch.distributed as dist
+        flag = torch.tensor([float(is_bad)])
+        dist.all_reduce(flag)
+        raise ValueError("a sample has no label") if is_bad else RuntimeError("a peer has bad data")
+
+    return check
+
+
+def reduce_large():
+    import torch
+    import torch.distributed as dist
+    dist.all_reduce(torch.ones(100000))
+
+
+def raising(error):
+    def step():
+        raise error
+
+    return step
+
+
+def cancelled_in_words():
+    print("job 17 CANCELLED AT step 3 by the sweep", file=sys.stderr)
+    bad_loss()
+
+
+def wait_for_child():
+    subprocess.Popen(["sleep", str(FOREVER)])
+    os.wait()
+
+
+def sleep_under_bar():
+    from tqdm import tqdm
+    for _ in tqdm(iter(queue.Queue().get, None)):
+        pass
+
+
+def for_long(work):
+    def alone():
+        end = time.monotonic() + 2.5 * STALL_AFTER
+        while time.monotonic() < end:
+            work()
+            time.sleep(0.3)
+
+    return alone
+
+
+def write_shard():
+    with open("tokens.bin", "ab") as shard:
+        shard.write(bytes(1000))
+
+
+def write_in_child():
+    subprocess.run(["sh", "-c", f"for i in $(seq {10 * STALL_AFTER}); do "
+                    "head -c 100000 /dev/zero >tokens.bin; sleep 0.25; done"])
+
+
+def debug():
+    import pdb
+    reader, writer = os.pipe()
+    threading.Timer(2.5 * STALL_AFTER, os.write, (writer, b"continue\n")).start()
+    pdb.Pdb(stdin=open(reader), nosigint=True).set_trace()
+
+
+def serve():
+    import torch
+    import torch.distributed as dist
+    if dist.get_rank() == 0:
+        queue.Queue().get()
+    dist.broadcast(torch.ones(1), 0)
+
+
+def raise_once():
+    if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
+        bad_loss()
+
+
+def dawdle():
+    time.sleep(0.35)
+
+
+def ignore_sigterm():
+    signal.signal(signal.SIGTERM, lambda *_: None)
+
+
 def by_culprit(action, when=3):
     return [(when, culprit, action)]
 
@@ -279,9 +385,29 @@ INJECTIONS = {
     "raise-finally-barrier": by_culprit(raise_through(barrier)),
     "work-longer": by_culprit(lambda: time.sleep(0.03), "work"),
     "work-much-longer": by_culprit(lambda: time.sleep(0.2), "work"),
-    "long-checkpoint": by_culprit(lambda: time.sleep(2 * STALL_AFTER)),
     # This only marks the moment from which reports are judged.
     "nothing": by_culprit(lambda: None),
+    "raise-after-disk-error": [(1, bystander, handled_disk_error), (3, culprit, bad_loss)],
+    "raise-after-many": [(1, bystander, many_handled_errors), (2, culprit, many_handled_errors),
+                         (3, culprit, bad_loss)],
+    "agree-to-stop": [(3, others, agree_to_stop(False)), (3, culprit, agree_to_stop(True))],
+    "skip-collective": [(3, others, reduce_large), (3, culprit, lambda: None)],
+    "busy-server": by_culprit(raising(ConnectionError("the server is busy or unavailable"))),
+    "large-file": by_culprit(raising(ValueError("File too large for the tokenizer"))),
+    "closed-stream": by_culprit(raising(ConnectionError("Connection closed by peer"))),
+    "says-cancelled": by_culprit(cancelled_in_words),
+    "child-fails": by_culprit(lambda: subprocess.run(["python", "-c", "1 / 0"], check=True)),
+    "disk-full-saving": by_culprit(disk_full, "save"),
+    "raise-once": by_culprit(raise_once),
+    "raise-after-sigterm": [(0, everyone, ignore_sigterm), (260, culprit, bad_loss)],
+    "wait-for-child": by_culprit(wait_for_child),
+    "sleep-under-bar": by_culprit(sleep_under_bar),
+    "tokenize": by_culprit(for_long(write_shard)),
+    "tokenize-in-child": by_culprit(write_in_child),
+    "print-evaluation": by_culprit(for_long(lambda: print("accuracy 0.5", flush=True))),
+    "debug": by_culprit(debug),
+    "await-request": [(3, everyone, serve)],
+    "become-slow": [(step, culprit, dawdle) for step in range(25, 200)],
     "all-sleep": [(3, everyone, sleep)],
     "all-evaluate": [(3, everyone, evaluate)],
     "all-raise": [(3, everyone, bad_loss)],

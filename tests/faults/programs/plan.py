@@ -20,7 +20,8 @@ class Plan:
         parser.add_argument("--steps", type=int, required=True)
         parser.add_argument("--work", type=float, default=0.05, help="seconds of work in a step")
         parser.add_argument("--exchange", default="all-reduce",
-                            help="a key of exchanges.py, or of workloads.py")
+                            help="a key of exchanges.py, workloads.py or trainers.py")
+        parser.add_argument("--handler", default="uncaught", help="a key of handlers.py")
         parser.add_argument("--backend", default="gloo")
         parser.add_argument("--lazy", action="store_true", help="connect in the first collective")
         parser.add_argument("--spawn", action="store_true")

@@ -29,19 +29,25 @@ VANISHED: Kind
 WAITING: Kind
 
 class Diagnosis(_message.Message):
-    __slots__ = ["attempt", "attempt_id", "cause", "is_final", "is_presumed", "job", "notes", "others", "reporter", "run_id", "state", "summary"]
+    __slots__ = ["attempt", "attempt_id", "cause", "confidence", "is_final", "is_presumed", "job", "notes", "others", "reporter", "run_id", "state", "summary"]
+    class Confidence(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
     class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_ID_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_UNSPECIFIED: Diagnosis.Confidence
     FAILED: Diagnosis.State
     FINISHED: Diagnosis.State
     IS_FINAL_FIELD_NUMBER: _ClassVar[int]
     IS_PRESUMED_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
+    LIKELY: Diagnosis.Confidence
     NOTES_FIELD_NUMBER: _ClassVar[int]
     OTHERS_FIELD_NUMBER: _ClassVar[int]
+    PROVEN: Diagnosis.Confidence
     REPORTER_FIELD_NUMBER: _ClassVar[int]
     RUNNING: Diagnosis.State
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -55,6 +61,7 @@ class Diagnosis(_message.Message):
     attempt: int
     attempt_id: str
     cause: Group
+    confidence: Diagnosis.Confidence
     is_final: bool
     is_presumed: bool
     job: str
@@ -64,10 +71,10 @@ class Diagnosis(_message.Message):
     run_id: str
     state: Diagnosis.State
     summary: str
-    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., is_presumed: bool = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., confidence: _Optional[_Union[Diagnosis.Confidence, str]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., is_presumed: bool = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
 
 class Evidence(_message.Message):
-    __slots__ = ["command", "ended_ns", "exit_code", "findings", "has_no_counts", "host", "is_at_time_limit", "is_own_world", "is_presumed", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kills", "outside_signal", "outside_signal_ns", "processes", "rank", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions", "why_alone"]
+    __slots__ = ["command", "ended_ns", "exit_code", "findings", "has_no_counts", "has_recovered", "host", "is_at_time_limit", "is_out_of_reach", "is_own_world", "is_presumed", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kill_ns", "outside_signal", "outside_signal_ns", "processes", "rank", "recovered_from", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions", "why_alone"]
     class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ALIVE: Evidence.Status
@@ -80,8 +87,10 @@ class Evidence(_message.Message):
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
     GONE: Evidence.Status
     HAS_NO_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    HAS_RECOVERED_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
     IS_AT_TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    IS_OUT_OF_REACH_FIELD_NUMBER: _ClassVar[int]
     IS_OWN_WORLD_FIELD_NUMBER: _ClassVar[int]
     IS_PRESUMED_FIELD_NUMBER: _ClassVar[int]
     IS_SURVIVOR_FIELD_NUMBER: _ClassVar[int]
@@ -93,11 +102,12 @@ class Evidence(_message.Message):
     NEVER_STARTED_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     NOT_READY: Evidence.Status
-    OOM_KILLS_FIELD_NUMBER: _ClassVar[int]
+    OOM_KILL_NS_FIELD_NUMBER: _ClassVar[int]
     OUTSIDE_SIGNAL_FIELD_NUMBER: _ClassVar[int]
     OUTSIDE_SIGNAL_NS_FIELD_NUMBER: _ClassVar[int]
     PROCESSES_FIELD_NUMBER: _ClassVar[int]
     RANK_FIELD_NUMBER: _ClassVar[int]
+    RECOVERED_FROM_FIELD_NUMBER: _ClassVar[int]
     REMARK_FIELD_NUMBER: _ClassVar[int]
     SENT_NS_FIELD_NUMBER: _ClassVar[int]
     SIGNAL_FIELD_NUMBER: _ClassVar[int]
@@ -112,8 +122,10 @@ class Evidence(_message.Message):
     exit_code: int
     findings: _containers.RepeatedCompositeFieldContainer[Finding]
     has_no_counts: bool
+    has_recovered: bool
     host: str
     is_at_time_limit: bool
+    is_out_of_reach: bool
     is_own_world: bool
     is_presumed: bool
     is_survivor: bool
@@ -123,11 +135,12 @@ class Evidence(_message.Message):
     memory_limit_bytes: int
     never_started: bool
     node: str
-    oom_kills: int
+    oom_kill_ns: int
     outside_signal: int
     outside_signal_ns: int
     processes: _containers.RepeatedCompositeFieldContainer[Process]
     rank: int
+    recovered_from: Finding
     remark: str
     sent_ns: int
     signal: int
@@ -136,14 +149,42 @@ class Evidence(_message.Message):
     stopped_ns: int
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
     why_alone: str
-    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kills: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., why_alone: _Optional[str] = ...) -> None: ...
+    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kill_ns: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., has_recovered: bool = ..., recovered_from: _Optional[_Union[Finding, _Mapping]] = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., is_out_of_reach: bool = ..., why_alone: _Optional[str] = ...) -> None: ...
+
+class Exit(_message.Message):
+    __slots__ = ["chain", "code", "is_last"]
+    class Link(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    class Raised(_message.Message):
+        __slots__ = ["is_peers", "link", "stack", "text"]
+        IS_PEERS_FIELD_NUMBER: _ClassVar[int]
+        LINK_FIELD_NUMBER: _ClassVar[int]
+        STACK_FIELD_NUMBER: _ClassVar[int]
+        TEXT_FIELD_NUMBER: _ClassVar[int]
+        is_peers: bool
+        link: Exit.Link
+        stack: _containers.RepeatedScalarFieldContainer[str]
+        text: str
+        def __init__(self, text: _Optional[str] = ..., stack: _Optional[_Iterable[str]] = ..., link: _Optional[_Union[Exit.Link, str]] = ..., is_peers: bool = ...) -> None: ...
+    CAUSE: Exit.Link
+    CHAIN_FIELD_NUMBER: _ClassVar[int]
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    HANDLED: Exit.Link
+    IS_LAST_FIELD_NUMBER: _ClassVar[int]
+    LINK_UNSPECIFIED: Exit.Link
+    REPLACED: Exit.Link
+    chain: _containers.RepeatedCompositeFieldContainer[Exit.Raised]
+    code: int
+    is_last: bool
+    def __init__(self, code: _Optional[int] = ..., chain: _Optional[_Iterable[_Union[Exit.Raised, _Mapping]]] = ..., is_last: bool = ...) -> None: ...
 
 class Finding(_message.Message):
-    __slots__ = ["exit_code", "has_ended", "host", "is_reaction", "kind", "later_kind", "line", "local_rank", "output", "pid", "position", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
+    __slots__ = ["exit_code", "has_ended", "host", "is_reaction", "is_seen_inside", "kind", "later_kind", "line", "local_rank", "output", "pid", "position", "process", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     HAS_ENDED_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
     IS_REACTION_FIELD_NUMBER: _ClassVar[int]
+    IS_SEEN_INSIDE_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     LATER_KIND_FIELD_NUMBER: _ClassVar[int]
     LINE_FIELD_NUMBER: _ClassVar[int]
@@ -151,6 +192,7 @@ class Finding(_message.Message):
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
+    PROCESS_FIELD_NUMBER: _ClassVar[int]
     RANK_FIELD_NUMBER: _ClassVar[int]
     SIGNAL_FIELD_NUMBER: _ClassVar[int]
     STACK_FIELD_NUMBER: _ClassVar[int]
@@ -161,6 +203,7 @@ class Finding(_message.Message):
     has_ended: bool
     host: str
     is_reaction: bool
+    is_seen_inside: bool
     kind: Kind
     later_kind: Kind
     line: str
@@ -168,13 +211,14 @@ class Finding(_message.Message):
     output: str
     pid: int
     position: int
+    process: int
     rank: int
     signal: int
     stack: _containers.RepeatedScalarFieldContainer[str]
     task: int
     time_ns: int
     was_survived: bool
-    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., task: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., has_ended: bool = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., is_reaction: bool = ..., was_survived: bool = ..., later_kind: _Optional[_Union[Kind, str]] = ..., time_ns: _Optional[int] = ..., position: _Optional[int] = ..., line: _Optional[str] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., task: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., process: _Optional[int] = ..., has_ended: bool = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., is_reaction: bool = ..., is_seen_inside: bool = ..., was_survived: bool = ..., later_kind: _Optional[_Union[Kind, str]] = ..., time_ns: _Optional[int] = ..., position: _Optional[int] = ..., line: _Optional[str] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
 
 class FrameworkVersion(_message.Message):
     __slots__ = ["name", "version"]
@@ -231,16 +275,18 @@ class Group(_message.Message):
     def __init__(self, role: _Optional[_Union[Group.Role, str]] = ..., kind: _Optional[_Union[Kind, str]] = ..., count: _Optional[int] = ..., ranks: _Optional[str] = ..., members: _Optional[str] = ..., rank: _Optional[int] = ..., member: _Optional[int] = ..., local_rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., pid: _Optional[int] = ..., time_ns: _Optional[int] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., line: _Optional[str] = ..., evidence: _Optional[_Iterable[str]] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
 
 class GroupCount(_message.Message):
-    __slots__ = ["count", "is_waiting", "name", "operation"]
+    __slots__ = ["count", "is_latest", "is_waiting", "name", "operation"]
     COUNT_FIELD_NUMBER: _ClassVar[int]
+    IS_LATEST_FIELD_NUMBER: _ClassVar[int]
     IS_WAITING_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     count: int
+    is_latest: bool
     is_waiting: bool
     name: str
     operation: str
-    def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ..., is_waiting: bool = ..., operation: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ..., is_waiting: bool = ..., operation: _Optional[str] = ..., is_latest: bool = ...) -> None: ...
 
 class Note(_message.Message):
     __slots__ = ["kind", "members", "text"]
@@ -251,7 +297,9 @@ class Note(_message.Message):
     KIND_FIELD_NUMBER: _ClassVar[int]
     KIND_UNSPECIFIED: Note.Kind
     MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    RECOVERED: Note.Kind
     SEPARATE_WORLDS: Note.Kind
+    SLOW: Note.Kind
     TEXT_FIELD_NUMBER: _ClassVar[int]
     WORKING_ALONE: Note.Kind
     kind: Note.Kind
@@ -260,8 +308,9 @@ class Note(_message.Message):
     def __init__(self, kind: _Optional[_Union[Note.Kind, str]] = ..., text: _Optional[str] = ..., members: _Optional[str] = ...) -> None: ...
 
 class Observation(_message.Message):
-    __slots__ = ["activity", "gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "moves", "parent", "rank", "sample", "ticks", "uses_gpu", "versions", "waiting_ticks", "world_size"]
+    __slots__ = ["activity", "exit", "gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "moves", "operations", "parent", "rank", "restarts", "sample", "sending_ticks", "ticks", "traffic", "uses_gpu", "versions", "waiting_ticks", "world_size"]
     ACTIVITY_FIELD_NUMBER: _ClassVar[int]
+    EXIT_FIELD_NUMBER: _ClassVar[int]
     GPU_IDS_FIELD_NUMBER: _ClassVar[int]
     HAS_JOINED_FIELD_NUMBER: _ClassVar[int]
     HAS_TRAINED_FIELD_NUMBER: _ClassVar[int]
@@ -269,15 +318,20 @@ class Observation(_message.Message):
     IS_CANDIDATE_FIELD_NUMBER: _ClassVar[int]
     LOCAL_RANK_FIELD_NUMBER: _ClassVar[int]
     MOVES_FIELD_NUMBER: _ClassVar[int]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     PARENT_FIELD_NUMBER: _ClassVar[int]
     RANK_FIELD_NUMBER: _ClassVar[int]
+    RESTARTS_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    SENDING_TICKS_FIELD_NUMBER: _ClassVar[int]
     TICKS_FIELD_NUMBER: _ClassVar[int]
+    TRAFFIC_FIELD_NUMBER: _ClassVar[int]
     USES_GPU_FIELD_NUMBER: _ClassVar[int]
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
     WAITING_TICKS_FIELD_NUMBER: _ClassVar[int]
     WORLD_SIZE_FIELD_NUMBER: _ClassVar[int]
     activity: int
+    exit: Exit
     gpu_ids: _containers.RepeatedScalarFieldContainer[int]
     has_joined: bool
     has_trained: bool
@@ -285,18 +339,24 @@ class Observation(_message.Message):
     is_candidate: bool
     local_rank: int
     moves: int
+    operations: int
     parent: int
     rank: int
+    restarts: int
     sample: Sample
+    sending_ticks: int
     ticks: int
+    traffic: int
     uses_gpu: bool
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
     waiting_ticks: int
     world_size: int
-    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., activity: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., world_size: _Optional[int] = ..., has_trained: bool = ..., uses_gpu: bool = ..., hides_waits: bool = ...) -> None: ...
+    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., activity: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., world_size: _Optional[int] = ..., has_trained: bool = ..., uses_gpu: bool = ..., hides_waits: bool = ..., exit: _Optional[_Union[Exit, _Mapping]] = ..., traffic: _Optional[int] = ..., operations: _Optional[int] = ..., sending_ticks: _Optional[int] = ..., restarts: _Optional[int] = ...) -> None: ...
 
 class Process(_message.Message):
-    __slots__ = ["gone_ns", "gpu_ids", "has_joined", "hides_waits", "is_idle", "is_mute", "is_observed", "is_only_observed", "is_suspended", "least_waiting_percent", "local_rank", "pid", "rank", "sample", "still_since_ns", "uses_gpu", "waiting_percent", "world_size"]
+    __slots__ = ["exit_code", "exited_ns", "gone_ns", "gpu_ids", "has_joined", "hides_waits", "is_idle", "is_mute", "is_observed", "is_only_observed", "is_stage", "is_suspended", "is_working", "least_waiting_percent", "local_rank", "pace_percent", "pid", "rank", "sample", "still_since_ns", "uses_gpu", "usual_waiting_percent", "waiting_percent", "world_size"]
+    EXITED_NS_FIELD_NUMBER: _ClassVar[int]
+    EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     GONE_NS_FIELD_NUMBER: _ClassVar[int]
     GPU_IDS_FIELD_NUMBER: _ClassVar[int]
     HAS_JOINED_FIELD_NUMBER: _ClassVar[int]
@@ -305,16 +365,22 @@ class Process(_message.Message):
     IS_MUTE_FIELD_NUMBER: _ClassVar[int]
     IS_OBSERVED_FIELD_NUMBER: _ClassVar[int]
     IS_ONLY_OBSERVED_FIELD_NUMBER: _ClassVar[int]
+    IS_STAGE_FIELD_NUMBER: _ClassVar[int]
     IS_SUSPENDED_FIELD_NUMBER: _ClassVar[int]
+    IS_WORKING_FIELD_NUMBER: _ClassVar[int]
     LEAST_WAITING_PERCENT_FIELD_NUMBER: _ClassVar[int]
     LOCAL_RANK_FIELD_NUMBER: _ClassVar[int]
+    PACE_PERCENT_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
     RANK_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
     STILL_SINCE_NS_FIELD_NUMBER: _ClassVar[int]
     USES_GPU_FIELD_NUMBER: _ClassVar[int]
+    USUAL_WAITING_PERCENT_FIELD_NUMBER: _ClassVar[int]
     WAITING_PERCENT_FIELD_NUMBER: _ClassVar[int]
     WORLD_SIZE_FIELD_NUMBER: _ClassVar[int]
+    exit_code: int
+    exited_ns: int
     gone_ns: int
     gpu_ids: _containers.RepeatedScalarFieldContainer[int]
     has_joined: bool
@@ -323,39 +389,49 @@ class Process(_message.Message):
     is_mute: bool
     is_observed: bool
     is_only_observed: bool
+    is_stage: bool
     is_suspended: bool
+    is_working: bool
     least_waiting_percent: int
     local_rank: int
+    pace_percent: int
     pid: int
     rank: int
     sample: Sample
     still_since_ns: int
     uses_gpu: bool
+    usual_waiting_percent: int
     waiting_percent: int
     world_size: int
-    def __init__(self, pid: _Optional[int] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., is_suspended: bool = ..., gone_ns: _Optional[int] = ..., is_observed: bool = ..., is_only_observed: bool = ..., has_joined: bool = ..., gpu_ids: _Optional[_Iterable[int]] = ..., still_since_ns: _Optional[int] = ..., is_idle: bool = ..., is_mute: bool = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., waiting_percent: _Optional[int] = ..., least_waiting_percent: _Optional[int] = ..., world_size: _Optional[int] = ..., uses_gpu: bool = ..., hides_waits: bool = ...) -> None: ...
+    def __init__(self, pid: _Optional[int] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., is_suspended: bool = ..., gone_ns: _Optional[int] = ..., is_observed: bool = ..., is_only_observed: bool = ..., has_joined: bool = ..., gpu_ids: _Optional[_Iterable[int]] = ..., still_since_ns: _Optional[int] = ..., is_idle: bool = ..., is_mute: bool = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., waiting_percent: _Optional[int] = ..., least_waiting_percent: _Optional[int] = ..., world_size: _Optional[int] = ..., uses_gpu: bool = ..., hides_waits: bool = ..., exited_ns: _Optional[int] = ..., exit_code: _Optional[int] = ..., is_working: bool = ..., is_stage: bool = ..., pace_percent: _Optional[int] = ..., usual_waiting_percent: _Optional[int] = ...) -> None: ...
 
 class Sample(_message.Message):
-    __slots__ = ["exception", "groups", "is_compiling", "is_elsewhere", "is_gpu_stuck", "is_waiting", "may_be_waiting", "stack", "uses_p2p"]
+    __slots__ = ["awaits_input", "exception", "groups", "is_at_prompt", "is_compiling", "is_elsewhere", "is_gpu_stuck", "is_waiting", "library_call", "may_be_waiting", "stack", "uses_p2p"]
+    AWAITS_INPUT_FIELD_NUMBER: _ClassVar[int]
     EXCEPTION_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
+    IS_AT_PROMPT_FIELD_NUMBER: _ClassVar[int]
     IS_COMPILING_FIELD_NUMBER: _ClassVar[int]
     IS_ELSEWHERE_FIELD_NUMBER: _ClassVar[int]
     IS_GPU_STUCK_FIELD_NUMBER: _ClassVar[int]
     IS_WAITING_FIELD_NUMBER: _ClassVar[int]
+    LIBRARY_CALL_FIELD_NUMBER: _ClassVar[int]
     MAY_BE_WAITING_FIELD_NUMBER: _ClassVar[int]
     STACK_FIELD_NUMBER: _ClassVar[int]
     USES_P2P_FIELD_NUMBER: _ClassVar[int]
+    awaits_input: bool
     exception: str
     groups: _containers.RepeatedCompositeFieldContainer[GroupCount]
+    is_at_prompt: bool
     is_compiling: bool
     is_elsewhere: bool
     is_gpu_stuck: bool
     is_waiting: bool
+    library_call: str
     may_be_waiting: bool
     stack: _containers.RepeatedScalarFieldContainer[str]
     uses_p2p: bool
-    def __init__(self, groups: _Optional[_Iterable[_Union[GroupCount, _Mapping]]] = ..., stack: _Optional[_Iterable[str]] = ..., is_waiting: bool = ..., is_elsewhere: bool = ..., uses_p2p: bool = ..., exception: _Optional[str] = ..., may_be_waiting: bool = ..., is_gpu_stuck: bool = ..., is_compiling: bool = ...) -> None: ...
+    def __init__(self, groups: _Optional[_Iterable[_Union[GroupCount, _Mapping]]] = ..., stack: _Optional[_Iterable[str]] = ..., library_call: _Optional[str] = ..., is_waiting: bool = ..., is_elsewhere: bool = ..., uses_p2p: bool = ..., exception: _Optional[str] = ..., may_be_waiting: bool = ..., is_gpu_stuck: bool = ..., is_compiling: bool = ..., is_at_prompt: bool = ..., awaits_input: bool = ...) -> None: ...
 
 class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

@@ -55,6 +55,57 @@ static PyObject *precede(UNUSED PyObject *self, PyObject *pair)
     return PyCFunction_NewEx(&both, pair, NULL);
 }
 
+/* A built-in that takes no keywords ignores the last argument. */
+typedef PyObject *fast_function(PyObject *self, PyObject *const *arguments, ssize_t count,
+                                PyObject *keywords);
+
+static struct hook {
+    PyObject *first;
+    fast_function *original;
+    void *interpreter;
+} hooks[2];
+
+static void *interpreter(void)
+{
+    return PyInterpreterState_Get ? PyInterpreterState_Get() : NULL;
+}
+
+static void call_hook(const struct hook *hook, PyObject *const *arguments, ssize_t count)
+{
+    if (hook->interpreter != interpreter())
+        return;
+    Py_DecRef(PyObject_CallFunctionObjArgs(hook->first, count ? arguments[0] : NULL, NULL));
+    PyErr_Clear();
+}
+
+#define HOOKED(number)                                                                             \
+    static PyObject *hooked_##number(PyObject *self, PyObject *const *arguments, ssize_t count,    \
+                                     PyObject *keywords)                                           \
+    {                                                                                              \
+        call_hook(&hooks[number], arguments, count);                                               \
+        return hooks[number].original(self, arguments, count, keywords);                           \
+    }
+HOOKED(0)
+HOOKED(1)
+
+static PyObject *precede_builtin(UNUSED PyObject *self, PyObject *arguments)
+{
+    PyObject *first, *function;
+    ssize_t header;
+    if (!PyArg_ParseTuple(arguments, "OOn", &first, &function, &header))
+        return NULL;
+    /* A built-in's definition is the first thing after its header. */
+    PyMethodDef *definition = *(PyMethodDef **)((char *)function + header);
+    struct hook *hook = hooks[0].first ? &hooks[1] : &hooks[0];
+    if (!hook->first && definition->function == PyCFunction_GetFunction(function) &&
+        definition->flags & METH_FASTCALL) {
+        Py_IncRef(first);
+        *hook = (struct hook){first, definition->function, interpreter()};
+        definition->function = hook == hooks ? hooked_0 : hooked_1;
+    }
+    return Py_BuildValue("");
+}
+
 static PyObject *exchange(UNUSED PyObject *self, PyObject *arguments)
 {
     const char *address, *request;
@@ -75,6 +126,7 @@ PyMethodDef native_functions[] = {
     {"call_without_signals", call_without_signals, METH_VARARGS, NULL},
     {"name_thread", name_thread, METH_O, NULL},
     {"precede", precede, METH_VARARGS, NULL},
+    {"precede_builtin", precede_builtin, METH_VARARGS, NULL},
     {"exchange", exchange, METH_VARARGS, NULL},
     {"read_file", read_file, METH_VARARGS, NULL},
     {0},

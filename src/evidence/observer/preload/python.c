@@ -11,7 +11,9 @@
 
 /* The observer's modules in src/evidence/observer, in the order in which they are loaded. */
 #define MODULES(X)                                                                                 \
-    X(isolation) X(probe) X(collectives) X(gloo) X(nccl) X(progress) X(forks) X(observer)
+    X(exits)                                                                                       \
+    X(isolation)                                                                                   \
+    X(probe) X(frames) X(collectives) X(gloo) X(nccl) X(traffic) X(progress) X(forks) X(observer)
 
 #define EMBED_MODULE(name) EMBED(name##_py, "src/evidence/observer/" #name ".py");
 MODULES(EMBED_MODULE)
