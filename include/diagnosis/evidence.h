@@ -27,8 +27,15 @@ bool evidence_has_launched_ranks(const Evidence *evidence);
 /* NULL if there is no such row. */
 const Process *evidence_process(const Evidence *evidence, uint32_t pid);
 
-/* An exception has ended a rank, whatever the command's status may be. */
+/* Its observer or its launcher says that a rank has failed, whatever the command's status. */
+bool finding_ended_rank(const Evidence *evidence, const Finding *finding);
 bool evidence_shows_failed_rank(const Evidence *evidence);
+
+/* A rank has gone with no last word from its observer, as when a signal ends it. */
+static inline bool process_has_vanished(const Process *process)
+{
+    return process->world_size && process->gone_ns && !process->exited_ns;
+}
 
 /* The first goes by the framework's bookkeeping, and the second by the stack too. */
 bool sample_waits_in_a_group(const Sample *sample);

@@ -124,14 +124,19 @@ const Process *evidence_process(const Evidence *evidence, uint32_t pid)
     return NULL;
 }
 
+bool finding_ended_rank(const Evidence *evidence, const Finding *finding)
+{
+    const Process *process = evidence_process(evidence, finding->process);
+    bool is_launchers_word = finding->has_ended && finding->pid == finding->process;
+    return process && (process->has_joined || process->world_size) &&
+           (finding->is_seen_inside || is_launchers_word);
+}
+
 bool evidence_shows_failed_rank(const Evidence *evidence)
 {
-    for (size_t i = 0; i < evidence->n_findings; i++) {
-        const Process *process = evidence_process(evidence, evidence->findings[i]->process);
-        if (evidence->findings[i]->is_seen_inside && process &&
-            (process->has_joined || process->world_size))
+    for (size_t i = 0; i < evidence->n_findings; i++)
+        if (finding_ended_rank(evidence, evidence->findings[i]))
             return true;
-    }
     return false;
 }
 

@@ -255,6 +255,12 @@ static bool has_sent(const struct subject *subject)
     return subject->process && subject->process->sample && subject->process->sample->uses_p2p;
 }
 
+static bool has_gone_unexplained(const struct subject *subject)
+{
+    return subject->standing == STANDING_SILENT && !subject->was_ended_by_launcher &&
+           subject->process && process_has_vanished(subject->process);
+}
+
 /* Two ranks that agree to stop each raise their own error, and a failed send leaves no count. */
 static bool is_tie(const struct failure_facts *facts, struct subjects alike)
 {
@@ -262,7 +268,8 @@ static bool is_tie(const struct failure_facts *facts, struct subjects alike)
     if (best->behind_in || !best->process || !best->process->world_size)
         return false;
     if (best->kind == KIND(UNKNOWN))
-        return alike.count > 1 && subjects_count(alike, has_sent);
+        return (alike.count > 1 && subjects_count(alike, has_sent)) ||
+               subjects_count(facts->subjects, has_gone_unexplained);
     struct subjects rivals = subjects_like(
         subjects_where(subjects_without(fatal_errors(facts), alike), subject_raised_inside),
         ended_beside, best);
@@ -445,7 +452,8 @@ static struct candidate alone_has_no_error(const struct failure_facts *facts)
     /* One launcher's log shows whom it ended, and cannot clear the nodes that it lacks. */
     bool is_partial_log = facts->inquiry->member_count == 1 && HAS(member, source);
     bool is_one_member = member == silent.items[silent.count - 1]->member && HAS(member, member);
-    if (is_partial_log || (silent.count > 1 && !is_one_member))
+    if (is_partial_log ||
+        (silent.count > 1 && (!is_one_member || facts->inquiry->member_count == 1)))
         return NO_CANDIDATE;
 
     bool has_gone = member->status == EVIDENCE_STATUS(LOGGED) ||

@@ -106,7 +106,9 @@ static void mark_by_counts(const struct process_group *group)
         bool has_failed = failed_for_want_of(at, laggard);
         if (has_failed)
             make_victim(at->subject,
-                        has_exited(laggard->subject) ? KIND(PEER_LOST) : KIND(COLLECTIVE_TIMEOUT));
+                        has_exited(laggard->subject) && !at->subject->process->sample->is_waiting
+                            ? KIND(PEER_LOST)
+                            : KIND(COLLECTIVE_TIMEOUT));
         if ((has_failed || (at->count->is_waiting && !has_exited(at->subject))) &&
             at->count->count > failed_in)
             failed_in = at->count->count;
@@ -196,7 +198,8 @@ static void mark_waiters_of_stall(struct subjects all, const Diagnosis *stall)
     struct subjects waiters = subjects_without(all, cause);
     for (size_t i = 0; i < waiters.count; i++) {
         const struct subject *subject = waiters.items[i];
-        if (subject_has_own_error(subject) && subject->kind != KIND(VANISHED) &&
+        bool has_given_up = last_sample(subject) && last_sample(subject)->is_waiting;
+        if ((has_given_up || subject_has_own_error(subject)) && subject->kind != KIND(VANISHED) &&
             (!cause.count || subject_may_share_world(subject, cause.first)))
             make_victim(subject,
                         may_have_given_up(subject) ? KIND(COLLECTIVE_TIMEOUT) : KIND(WAITING));

@@ -32,6 +32,7 @@ struct expansion {
     size_t count;
     uint64_t interrupted_ns; /* when something other than its work began to end it, or 0 */
     bool has_ranked_processes;
+    bool has_failed; /* its command did, or ended with status 0 though its work may have */
 };
 
 static bool has_succeeded(const Evidence *member)
@@ -119,8 +120,7 @@ static enum standing standing_of(const struct expansion *e, const Finding *findi
     if (finding->has_ended)
         return finding->signal == SIGTERM && finding->kind != KIND(KILLED) ? STANDING_ERRING
                                                                            : STANDING_FATAL;
-    bool has_ended =
-        (member_has_failed(e->member) || has_succeeded(e->member)) && !e->interrupted_ns;
+    bool has_ended = e->has_failed && !e->interrupted_ns;
     return has_ended || e->member->status == EVIDENCE_STATUS(LOGGED) ? STANDING_FATAL
                                                                      : STANDING_ERRING;
 }
@@ -132,6 +132,7 @@ static void add_finding(struct expansion *e, const Finding *finding)
     if (finding->is_reaction) {
         bool was_suspended = subject->process && subject->process->is_suspended;
         subject->kind = was_suspended ? KIND(SUSPENDED) : KIND(HANG);
+        subject->was_ended_by_launcher = true;
         return;
     }
     subject->finding = finding;
@@ -175,13 +176,13 @@ static void add_wordless_process(struct expansion *e, const Process *process)
     identify(e, subject, NULL, process);
     if (process->is_suspended) {
         subject->kind = KIND(SUSPENDED);
-    } else if (has_exited && process->exit_code && member_has_failed(e->member)) {
+    } else if (has_exited && process->exit_code && e->has_failed) {
         subject->standing = STANDING_FATAL;
         subject->kind = KIND(UNKNOWN);
         subject->exit_code = process->exit_code;
         subject->time_ns = process->exited_ns;
-    } else if (has_succeeded(e->member) || is_unlisted ||
-               (has_exited && member_has_failed(e->member))) {
+    } else if (is_unlisted || (e->has_failed ? has_exited : has_succeeded(e->member)) ||
+               (has_succeeded(e->member) && !process->is_observed)) {
         subject->kind = KIND(EXITED_EARLY);
         subject->exit_code = 0;
         subject->time_ns = process->exited_ns || !has_succeeded(e->member) ? process->exited_ns
@@ -259,14 +260,25 @@ static bool has_unknown_siblings(const struct expansion *e)
     return is_one_of_several && !e->has_ranked_processes;
 }
 
+/* A pipe has hidden how the command's one process ended, and its observer can tell. */
+static void add_exit_behind_status(struct expansion *e)
+{
+    const Process *process = only_process(e);
+    if (process && process->exited_ns) {
+        add_wordless_process(e, process);
+    } else if (process && process_has_vanished(process)) {
+        struct subject *subject = add_whole_member(e, STANDING_FATAL, KIND(VANISHED));
+        subject->exit_code = NOT_KNOWN;
+    } else {
+        add_whole_member(e, STANDING_SILENT, KIND(EXITED_EARLY));
+    }
+}
+
 static bool counts(const struct expansion *e, const Finding *finding)
 {
     bool is_void_stop =
         e->reading.has_outlived_signals && kind_is_external(finding->kind) && !finding->is_reaction;
-    bool is_overruled =
-        has_succeeded(e->member) && !finding->is_seen_inside && !e->reading.doubts_success;
-    return !finding->was_survived && !is_void_stop && !is_overruled &&
-           !is_after_interruption(e, finding->time_ns);
+    return !finding->was_survived && !is_void_stop && !is_after_interruption(e, finding->time_ns);
 }
 
 static void add_started_work(struct expansion *e)
@@ -284,7 +296,7 @@ static void add_started_work(struct expansion *e)
         add_unexplained_exit(e);
     }
     if (!e->count && has_succeeded(member) && !e->interrupted_ns)
-        add_whole_member(e, STANDING_SILENT, KIND(EXITED_EARLY));
+        add_exit_behind_status(e);
     else if (!e->count)
         add_silent_member(e);
     else if (has_unknown_siblings(e))
@@ -307,6 +319,9 @@ static void expand(struct expansion *e)
     e->interrupted_ns = member->stopped_ns ? member->stopped_ns
                         : was_signalled    ? member->outside_signal_ns
                                            : 0;
+    e->has_failed = member_has_failed(member) ||
+                    (has_succeeded(member) &&
+                     (e->reading.doubts_success || evidence_shows_failed_rank(member)));
     e->has_ranked_processes = evidence_has_launched_ranks(member);
 
     if (member->status == EVIDENCE_STATUS(UNSEEN))
@@ -318,8 +333,7 @@ static void expand(struct expansion *e)
         add_whole_member(e, STANDING_BYSTANDER, KIND(WAITING));
     else if (member->never_started && member->status == EVIDENCE_STATUS(ENDED))
         add_whole_member(e, STANDING_VICTIM, KIND(WAITING));
-    else if (has_succeeded(member) && !e->interrupted_ns && !e->reading.doubts_success &&
-             !evidence_shows_failed_rank(member))
+    else if (has_succeeded(member) && !e->interrupted_ns && !e->has_failed)
         add_exits(e);
     else
         add_started_work(e);
@@ -396,20 +410,28 @@ static bool failed_after_signal(const Evidence *member)
     return false;
 }
 
-/* Tracebacks of a lost peer and of an error, where some command exited with status 0. */
-static bool has_caught_failure(const struct inquiry *inquiry)
+/* Among commands that exited with status 0, a rank has lost its peer, and another shows why. */
+static bool has_hidden_failure(const struct inquiry *inquiry)
 {
-    bool has_victim = false, has_error = false;
+    bool has_victim = false, has_cause = false;
     for (size_t i = 0; i < inquiry->member_count; i++) {
         const Evidence *member = inquiry->members[i];
-        for (size_t j = 0; has_succeeded(member) && j < member->n_findings; j++) {
+        if (!has_succeeded(member) || member->is_own_world)
+            continue;
+        for (size_t j = 0; j < member->n_findings; j++) {
             const Finding *finding = member->findings[j];
-            bool is_traceback = !finding->was_survived && finding->n_stack;
+            bool is_traceback =
+                !finding->was_survived && (finding->n_stack || finding->is_seen_inside);
             has_victim |= is_traceback && kind_is_victims(finding->kind);
-            has_error |= is_traceback && kind_is_own(finding->kind);
+            has_cause |= is_traceback && kind_is_own(finding->kind);
+        }
+        for (size_t j = 0; j < member->n_processes; j++) {
+            const Process *process = member->processes[j];
+            has_victim |= process->world_size && process->exit_code;
+            has_cause |= process_has_vanished(process);
         }
     }
-    return has_victim && has_error;
+    return has_victim && has_cause;
 }
 
 /* Sorting both makes the verdict the same in whatever order the evidence came. */
@@ -448,7 +470,7 @@ static struct subjects expand_all(const struct inquiry *inquiry, struct reading 
 
 struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
 {
-    struct reading reading = {.doubts_success = has_caught_failure(inquiry)};
+    struct reading reading = {.doubts_success = has_hidden_failure(inquiry)};
     bool has_any_succeeded = false, has_any_ended = false;
     for (size_t i = 0; i < inquiry->member_count; i++) {
         reading.has_outlived_signals |= failed_after_signal(inquiry->members[i]);

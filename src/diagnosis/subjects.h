@@ -27,6 +27,7 @@ struct subject {
     const char *line;                              /* may be NULL */
     const GroupCount *behind_in; /* where others failed or wait for want of it, or NULL */
     uint64_t count_of_others;
+    bool was_ended_by_launcher;
     size_t number; /* its place among all subjects */
 };
 

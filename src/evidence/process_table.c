@@ -94,7 +94,7 @@ static bool has_exception(const Evidence *evidence, const Process *row)
 static bool tells_same(const Finding *printed, const Finding *exception)
 {
     const char *words = HAS(printed, line) ? strstr(printed->line, ": ") : NULL;
-    return words && strstr(exception->output, words);
+    return HAS(printed, line) && strstr(exception->output, words ? words : printed->line);
 }
 
 void process_table_add_exception(Evidence *evidence, Finding *exception, uint32_t pid,
@@ -117,7 +117,7 @@ void process_table_add_exception(Evidence *evidence, Finding *exception, uint32_
             all[count++] = printed;
             continue;
         }
-        if (is_same && printed->n_stack && !printed->was_survived)
+        if (is_same && printed->n_stack)
             traceback = TEXT_OR_NULL(printed, output);
     }
     if (traceback)

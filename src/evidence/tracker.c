@@ -27,8 +27,8 @@ struct tracked {
     pid_t pid;
     struct kept observation;
     struct kept shown; /* the Process that the evidence has, or none if it is no rank */
-    uint64_t heard_at, moved_at, active_at, worked_at, found_still_at;
-    uint64_t heard_ns, raised_ns, gone_ns;
+    uint64_t heard_at, moved_at, active_at, worked_at, found_still_at, longest_pause;
+    uint64_t first_heard_ns, heard_ns, raised_ns, gone_ns;
     uint64_t moved_after_ns; /* its counts have moved at some time since this */
     struct waits waits;
 };
@@ -41,7 +41,7 @@ struct tracker {
     uint64_t last_pause; /* the last that was overdue, as long as it has been seen to last */
     bool has_failed, has_no_counts, was_heard;
     bool has_trained_alone; /* some process did, without joining any world */
-    bool is_own_world, has_recovered;
+    bool is_own_world, has_recovered, has_successors;
     struct kept recovered_from;
     struct kept last_exception; /* of a Python that was in no process group */
 };
@@ -92,8 +92,11 @@ static bool is_last(const Observation *observation)
 static void note_changes(const struct tracker *tracker, struct tracked *one,
                          const Observation *last, const Observation *observation, uint64_t now)
 {
-    if (last->moves != observation->moves)
+    if (last->moves != observation->moves) {
         one->moved_after_ns = one->heard_ns;
+        if (last->operations && one->heard_at - one->moved_at > one->longest_pause)
+            one->longest_pause = one->heard_at - one->moved_at;
+    }
     if (last->moves != observation->moves || observation->has_joined > last->has_joined ||
         (observation->has_joined < last->has_joined && !observation->exit))
         one->moved_at = one->active_at = now;
@@ -136,6 +139,7 @@ struct observer_orders tracker_take(struct tracker *tracker, pid_t pid,
     note_exception(tracker, one, observation, wall_time);
     one->heard_at = now;
     one->heard_ns = wall_time;
+    one->first_heard_ns = one->first_heard_ns ? one->first_heard_ns : wall_time;
     tracker->was_heard |= observation->ticks || observation->sample || !observation->exit;
     tracker->has_recovered |= observation->restarts && observation->has_joined;
     tracker->has_trained_alone |=
@@ -147,9 +151,12 @@ struct observer_orders tracker_take(struct tracker *tracker, pid_t pid,
     else if (observation->has_joined && interval < LONGEST_INTERVAL)
         orders.interval = interval > SHORTEST_INTERVAL ? interval : SHORTEST_INTERVAL;
     /* It is asked a little ahead, so that the sample is here when it is due. */
+    uint64_t pause = now - one->moved_at;
+    /* Its peers may time out sooner, so a pause that is unusual for it is sampled too. */
     orders.wants_sample =
         observation->is_candidate &&
-        (tracker->has_failed || now - one->moved_at + 2 * SECOND >= tracker->patience);
+        (tracker->has_failed || pause + 2 * SECOND >= tracker->patience ||
+         pause >= 2 * (one->longest_pause > SECOND ? one->longest_pause : SECOND));
     return orders;
 }
 
@@ -318,6 +325,7 @@ static void skip_time(struct tracker *tracker, uint64_t now)
 /* A rank that had failed has a successor. The first error of a rank's own says why. */
 static void note_succession(struct tracker *tracker, const struct tracked *gone)
 {
+    tracker->has_successors |= gone->shown.message != NULL;
     AUTO_ARENA struct arena arena = {0};
     const Observation *observation = gone->observation.message;
     Finding *finding = finding_of_exit(observation->exit, gone->raised_ns, &arena);
@@ -421,14 +429,15 @@ void tracker_describe(const struct tracker *tracker, Evidence *evidence, struct 
     }
 }
 
-/* Whether that process, or with pid 0 every rank, has issued a collective since. */
+/* Whether that process, or with pid 0 every rank, has started or issued a collective since. */
 static bool has_gone_on(const struct tracker *tracker, const Finding *finding)
 {
     bool has_rank = false;
     for (const struct tracked *one = tracker->items; one < tracker->items + tracker->count; one++) {
         if (!one->shown.message || (finding->process && finding->process != (uint32_t)one->pid))
             continue;
-        if (one->moved_after_ns <= finding->time_ns)
+        bool is_successor = tracker->has_successors && one->first_heard_ns > finding->time_ns;
+        if (one->moved_after_ns <= finding->time_ns && !is_successor)
             return false;
         has_rank = true;
     }

@@ -122,7 +122,9 @@ def test_a_lost_peer_stops_only_ranks_that_stand_still(watched, frozen):
     runs[2].token = "t"
     until(lambda: roster_of(runs[2])["complete"] and len(list(job.directory.glob("up-*"))) == 3)
     os.kill(helper_of(runs[frozen]), signal.SIGSTOP)
-    until(lambda: (verdict := runs[2].get("/v1/diagnosis").json)["is_final"] and verdict["cause"])
+    until(lambda: runs[2].get("/v1/diagnosis").json["is_final"])
+    # A member that cannot hear its chief may be the one that is cut off.
+    assert bool(runs[2].get("/v1/diagnosis").json["cause"]) == bool(frozen)
     time.sleep(2)  # A stop would have come by now.
     assert [run.process.poll() for run in runs] == [None] * 3
     job.touch("block")

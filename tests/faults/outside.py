@@ -1,6 +1,7 @@
 """What is done to a job from outside. Each is polled once all ranks train, until it is true."""
 
 import os
+import signal
 import time
 
 from faults import processes
@@ -13,7 +14,15 @@ def cancel(job):
 
 
 def cancel_stalled(job):
-    return '"hang"' in job.report_path.read_text() and cancel(job)
+    """Ranks that outlive their grace are killed, as a scheduler kills them."""
+    if '"hang"' not in job.report_path.read_text():
+        return False
+    cancel(job)
+    time.sleep(3)
+    for pid, _ in job.marked("ready").values():
+        if processes.is_alive(pid):
+            os.kill(pid, signal.SIGKILL)
+    return True
 
 
 def reach_time_limit(job):

@@ -211,5 +211,6 @@ FAULTS = {fault.name: fault for fault in [
     live("slow-stage", LIBRARY, ("slow",), state="slow", injection="become-slow",
          judge_when=names_straggler, steps=ENDLESS, arguments=exchange("pipeline")),
     calm("unequal-stages", LIBRARY, "work-much-longer", arguments=exchange("pipeline"), steps=30),
-    calm("recovered", ("restarting",), "raise-once", says="ValueError: loss is NaN"),
+    calm("recovered", ("restarting",), "raise-once", says="ValueError: loss is NaN",
+         env=(("TORCH_DISABLE_SHARE_RDZV_TCP_STORE", "1"),)),
 ]}

@@ -141,6 +141,10 @@ static const struct signature signatures[] = {
     {"JAX distributed service detected fatal errors", KIND(PEER_LOST), FATAL},
     {"Terminating process because the coordinator detected", KIND(PEER_LOST), FATAL},
 
+    /* gloo says of any error on a socket that the peer may be hanging. */
+    {"Connection reset by peer", KIND(PEER_LOST), ANYWHERE, "pair.cc"},
+    {"Broken pipe", KIND(PEER_LOST), IN_EXCEPTION, "pair.cc"},
+
     {"Watchdog caught collective operation timeout", KIND(COLLECTIVE_TIMEOUT), FATAL},
     {"due to a collective timeout", KIND(COLLECTIVE_TIMEOUT), FATAL},
     {"due to collective timeout", KIND(COLLECTIVE_TIMEOUT), FATAL},

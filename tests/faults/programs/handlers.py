@@ -76,7 +76,7 @@ def under_typer(train):
 def under_hydra(train):
     import hydra
     del sys.argv[1:]
-    hydra.main(version_base=None)(lambda _: train())()
+    hydra.main(config_path=None, version_base=None)(lambda _: train())()
 
 
 def under_loguru(train):

@@ -311,7 +311,7 @@ def debug():
     import pdb
     reader, writer = os.pipe()
     threading.Timer(2.5 * STALL_AFTER, os.write, (writer, b"continue\n")).start()
-    pdb.Pdb(stdin=open(reader), nosigint=True).set_trace()
+    pdb.Pdb(stdin=open(reader), stdout=sys.stdout, nosigint=True).set_trace()
 
 
 def serve():
@@ -406,7 +406,7 @@ INJECTIONS = {
     "tokenize-in-child": by_culprit(write_in_child),
     "print-evaluation": by_culprit(for_long(lambda: print("accuracy 0.5", flush=True))),
     "debug": by_culprit(debug),
-    "await-request": [(3, everyone, serve)],
+    "await-request": [(0, everyone, serve)],
     "become-slow": [(step, culprit, dawdle) for step in range(25, 200)],
     "all-sleep": [(3, everyone, sleep)],
     "all-evaluate": [(3, everyone, evaluate)],
