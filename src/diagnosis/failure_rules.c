@@ -255,6 +255,18 @@ static bool has_sent(const struct subject *subject)
     return subject->process && subject->process->sample && subject->process->sample->uses_p2p;
 }
 
+/* Peers miss a rank that keeps its groups only once its process has gone. */
+static bool left_first(struct subjects alike)
+{
+    for (size_t i = 0; i < alike.count; i++) {
+        const struct subject *subject = alike.items[i];
+        if (!subject_has_joined(subject) || !subject->process->exited_ns ||
+            (subject != alike.first && !subject_precedes(alike.first, subject, SAME_MOMENT / 10)))
+            return false;
+    }
+    return true;
+}
+
 static bool has_gone_unexplained(const struct subject *subject)
 {
     return subject->standing == STANDING_SILENT && !subject->was_ended_by_launcher &&
@@ -282,6 +294,8 @@ static struct candidate ended_of_own_error(const struct failure_facts *facts)
     if (!best)
         return NO_CANDIDATE;
     struct subjects alike = sharing_error(facts, best);
+    if (best->kind == KIND(UNKNOWN) && subjects_count(alike, has_sent) && left_first(alike))
+        alike = subjects_only(alike, best);
     return is_tie(facts, alike) ? NO_CANDIDATE : blame_error(facts, alike);
 }
 

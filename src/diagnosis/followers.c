@@ -198,7 +198,9 @@ static void mark_waiters_of_stall(struct subjects all, const Diagnosis *stall)
     struct subjects waiters = subjects_without(all, cause);
     for (size_t i = 0; i < waiters.count; i++) {
         const struct subject *subject = waiters.items[i];
-        bool has_given_up = last_sample(subject) && last_sample(subject)->is_waiting;
+        bool has_given_up = has_exited(subject) &&
+                            subject->process->exited_ns > stall->cause->time_ns &&
+                            stall->cause->time_ns;
         if ((has_given_up || subject_has_own_error(subject)) && subject->kind != KIND(VANISHED) &&
             (!cause.count || subject_may_share_world(subject, cause.first)))
             make_victim(subject,

@@ -261,7 +261,8 @@ static enum tracker_change show(struct tracker *tracker, struct tracked *one,
     SET_IF(&process, local_rank, HAS(observation, local_rank), observation->local_rank);
     if (!one->gone_ns) {
         describe_pause(tracker, one, &process, tick);
-    } else if (shown && observation->sample) {
+    } else if (one->moved_at < one->heard_at) {
+        /* One that stands still reports its next move at once, so these counts are its last. */
         process.sample = observation->sample;
     }
     if (one->gone_ns && shown && one->moved_at < one->found_still_at)

@@ -46,6 +46,7 @@ from torch.distributed.distributed_c10d import all_reduce
 
 def save():
     while not os.path.exists("saved"):
+        SAVE
         time.sleep(0.02)
 
 
@@ -63,17 +64,18 @@ while not os.path.exists("end"):
 
 @pytest.fixture
 def launch(new_job, tmp_path):
-    def launch_job(*flags):
+    def launch_job(*flags, save="pass", script="{}; exit $?"):
         job = new_job(3, flags=["--nproc-per-node", 1, "--token", "t", "--stall-after", "1s",
                                 "--node-name", "gpu-17", "--report", tmp_path / "report", *flags])
         package = job.directory / "torch/distributed"
         package.mkdir(parents=True)
         (package.parent / "__init__.py").write_text('__version__ = "2.99"\n')
         (package / "distributed_c10d.py").write_text(C10D)
-        (job.directory / "train.py").write_text(TRAIN)
+        (job.directory / "train.py").write_text(TRAIN.replace("SAVE", save))
         job.variables["CUDA_VISIBLE_DEVICES"] = "5"
         # The shell stays, as a user's script would.
-        job.runs = [job.run(rank, f"{sys.executable} train.py; exit $?") for rank in range(3)]
+        job.runs = [job.run(rank, script.format(f"{sys.executable} train.py"))
+                    for rank in range(3)]
         job.chief = Client(job.port, token="t")
         return job
 
@@ -114,6 +116,24 @@ def test_a_stall_that_is_stopped_keeps_its_cause(launch):
     report = await_report(job, lambda report: report["is_final"])
     assert report["state"] == "failed"
     assert (report["cause"]["kind"], report["cause"]["rank"]) == ("hang", 1)
+
+
+def test_a_rank_that_writes_while_others_wait_is_running_and_leaves_a_note(launch):
+    job = launch("--stall-after", "3s", save="print('a shard is done', flush=True)")
+    report = await_report(job, lambda report: "working_alone" in str(report["notes"]))
+    assert report["state"] == "running" and "Rank 1" in report["notes"][-1]["text"]
+    until(lambda: "working alone" in job.runs[0].log)
+    job.touch("saved")
+    job.touch("end")
+    assert [status_of(run) for run in job.runs] == [0, 0, 0]
+    assert "working_alone" in str(await_report(job, lambda report: report["is_final"])["notes"])
+    assert job.runs[0].log.count("working alone") == 1
+
+
+def test_a_killed_rank_that_stays_a_zombie_is_not_said_to_hold_the_lock(launch):
+    job = launch(save="os.kill(os.getpid(), 9)", script="{} & exec sleep 60")
+    report = await_report(job, lambda report: report["state"] == "stalled")
+    assert "interpreter lock" not in str(report)
 
 
 def test_the_attempt_lists_the_real_processes(launch):

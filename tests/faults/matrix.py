@@ -43,7 +43,7 @@ def case_of(name, trainer, handler, output, launcher, culprit):
         MODES[mode_name], name=f"{trainer}.{handler}.{output}.{launcher}",
         bin_variable="TRAINERS_BIN", command=(*OUTPUTS[output], *launch, PROGRAM))
     fault = dataclasses.replace(
-        fault, injection=fault.injection or name, arguments=("--exchange", trainer, "--handler", handler),
+        fault, arguments=("--exchange", trainer, "--handler", handler),
         kinds=kinds_that_can_be_known(fault, handler, output, launcher))
     return Case(fault, mode, culprit % mode.world_size)
 

@@ -43,7 +43,7 @@ def print_summary(results):
     print(f"\n{len(results)} cases, {share_right(results):.1%} right:",
           ", ".join(f"{grades[grade]} {grade}" for grade in (*GRADES, BROKEN)) + ".")
     if named := [result for result in results if result.is_right and result.case.fault.kinds]:
-        print(f"Of the {len(named)} right causes, {sum(one.is_proven for one in named)} are proven.")
+        print(f"Of {len(named)} right causes, {sum(one.is_proven for one in named)} are proven.")
     if worst := slowest([result for result in results if result.case.fault.is_live]):
         print(f"The slowest alarm came {worst.delay:.1f} s after its injection ({worst.case}).")
     if worst := slowest([result for result in results if not result.case.fault.is_live]):

@@ -14,6 +14,8 @@ from faults.table import FAULTS
     ("segfault", "plain", 0),
     ("cancelled", "plain", 0),
     ("healthy-handled", "plain", 2),
+    ("agree-to-stop", "plain", 1),
+    ("exit-0-early", "plain", 1),
     ("raise", "torchrun", 3),
     ("sigkill", "torchrun", 3),
     ("stall-subgroups", "plain", 1),

@@ -78,9 +78,10 @@ static bool wins_in_chain(const struct logged_error *earlier, Kind later, enum l
         return kind_is_own(later) && !kind_is_own(earlier->kind);
     if (kind_is_victims(earlier->kind))
         return kind_is_victims(later);
-    /* Cleaning up after an error often fails on a peer that has left by then. */
+    /* A wrapper says less than its cause, and cleaning up often fails on a peer that has left. */
     bool is_loop_end = skip_word(earlier->line, "StopIteration") != NULL;
-    return kind_is_own(later) || link == RAISED_FROM || is_loop_end || earlier->is_vague;
+    return kind_is_own(later) != (link == RAISED_FROM) || link == WRAPPED_BY_IT || is_loop_end ||
+           earlier->is_vague;
 }
 
 /* Whether a later, separate error outranks the earlier one, with no training output between. */

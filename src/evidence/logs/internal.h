@@ -43,7 +43,7 @@ struct moment {
 enum error_form { AS_MESSAGE, AS_BARE_EXCEPTION, AS_FATAL_MESSAGE, AS_TRACEBACK };
 
 /* How an exception is tied to the one printed before it. */
-enum link { NO_LINK, RAISED_FROM, RAISED_WHILE_HANDLING, FURTHER_MEMBER };
+enum link { NO_LINK, RAISED_FROM, RAISED_WHILE_HANDLING, WRAPPED_BY_IT, FURTHER_MEMBER };
 
 struct logged_error {
     Kind kind; /* unspecified if there is no error */

@@ -140,7 +140,7 @@ static bool read_group_margin(struct traceback *traceback, struct line *line)
     const char *margin = skip_spaces(line->text);
     if (skip_word(margin, "+-")) {
         if (strpbrk(margin, "0123456789"))
-            traceback->link = strstr(margin, " 1 ") ? RAISED_FROM : FURTHER_MEMBER;
+            traceback->link = strstr(margin, " 1 ") ? WRAPPED_BY_IT : FURTHER_MEMBER;
         return true;
     }
     if (*margin != '|') {
@@ -160,7 +160,7 @@ static bool read_header(struct log_reader *reader, const struct line *line)
         return true;
     /* A DataLoader repeats its worker's traceback under its own exception. */
     if (strstr(line->text, "Original Traceback"))
-        writer->traceback.link = RAISED_FROM;
+        writer->traceback.link = WRAPPED_BY_IT;
     writer->traceback.is_in_group |= strstr(line->text, "Exception Group Traceback") != NULL;
     writer->message_lines_left = 0;
     writer->dump = NO_DUMP;

@@ -33,8 +33,14 @@ def is_standard(place: probe.Place) -> bool:
     return place.path.startswith((STANDARD_LIBRARY, "<frozen")) and "-packages" not in place.path
 
 
+def is_within(place: probe.Place, package: str) -> bool:
+    """An environment or a user's folder may have the package's name too."""
+    folders = probe.find(package, "__path__") or ()
+    return any(place.path.startswith(f"{folder}/") for folder in folders)
+
+
 def is_users(place: probe.Place) -> bool:
-    is_entry_point = "/bin/" in place.path and place.function == "<module>"
+    is_entry_point = place.function == "<module>" and os.path.dirname(place.path).endswith("/bin")
     return not (is_standard(place) or "-packages/" in place.path or is_entry_point)
 
 
@@ -68,11 +74,11 @@ def waits_on_request(stack: Stack) -> bool:
 
 
 def is_in_torch(stack: Stack) -> bool:
-    return bool(stack) and "/torch/" in stack[0].path
+    return bool(stack) and is_within(stack[0], "torch")
 
 
 def is_in_jax(stack: Stack) -> bool:
-    return bool(stack) and "/jax/" in stack[0].path and stack[0].function != "shutdown"
+    return bool(stack) and is_within(stack[0], "jax") and stack[0].function != "shutdown"
 
 
 def is_in_backward(stack: Stack) -> bool:
@@ -95,7 +101,7 @@ def library_calls(stack: Stack) -> Stack:
     """The frames within the user's innermost. With none of the user's, only plumbing counts."""
     depths = [depth for depth, place in enumerate(stack) if is_users(place)] or [
         depth for depth, place in enumerate(stack)
-        if not is_standard(place) and "/tqdm/" not in place.path]
+        if not is_standard(place) and not is_within(place, "tqdm")]
     return stack[:depths[0]] if depths else []
 
 
@@ -113,7 +119,7 @@ def awaits_threads(stack: Stack) -> bool:
 def awaits_input(stack: Stack) -> bool:
     calls = library_calls(stack)
     return any(place.path.endswith(INBOXES) for place in calls) and not any(
-        "/torch/" in place.path or "/http/client" in place.path for place in calls)
+        is_within(place, "torch") or "/http/client" in place.path for place in calls)
 
 
 def is_blocked_elsewhere(stack: Stack) -> bool:

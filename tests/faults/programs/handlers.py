@@ -76,7 +76,12 @@ def under_typer(train):
 def under_hydra(train):
     import hydra
     del sys.argv[1:]
-    hydra.main(config_path=None, version_base=None)(lambda _: train())()
+
+    def main(_):
+        train()
+
+    main.__module__ = "__main__"
+    hydra.main(config_path=None, version_base=None)(main)()
 
 
 def under_loguru(train):
