@@ -18,7 +18,7 @@ SANITIZE := -O1 -g -Werror -fno-omit-frame-pointer -fsanitize=address,undefined 
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 
-C_FILES := $(shell find src include -name '*.[ch]') $(wildcard tests/*/*.[ch])
+C_FILES := $(shell find src include -name '*.[ch]') $(wildcard tests/*/*.[ch] tests/*/*/*.c)
 SHELL_FILES := $(wildcard .ci/run .make/need* .make/*.sh docker/*.sh tests/*/*.sh)
 # A third of the analyzer's usual budget for each function, to keep CI short.
 TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=75000
@@ -57,7 +57,8 @@ lint: ## Install what is missing, and run the compiler and every linter with war
 	.make/layers.sh
 	clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8 api/python src tests
-	$(PYTHON) -m mypy --disallow-untyped-defs --cache-dir $(BUILD)/mypy src/evidence/observer
+	$(PYTHON) -m mypy --disallow-untyped-defs --cache-dir $(BUILD)/mypy src/evidence/observer \
+		src/evidence/hardware
 	$(PYTHON) -m mypy --config-file api/python/pyproject.toml --cache-dir $(BUILD)/mypy \
 		api/python/rollcall
 	shellcheck $(SHELL_FILES)

@@ -9,6 +9,7 @@ typedef Rollcall__V1__Exit Exit;
 typedef Rollcall__V1__Finding Finding;
 typedef Rollcall__V1__Group Group;
 typedef Rollcall__V1__GroupCount GroupCount;
+typedef Rollcall__V1__Hardware Hardware;
 typedef Rollcall__V1__Kind Kind;
 typedef Rollcall__V1__Note Note;
 typedef Rollcall__V1__Observation Observation;

@@ -34,7 +34,7 @@ struct runner_config {
     uint64_t wait_timeout;                  /* 0 for no barrier */
     uint64_t linger, kill_after;
     uint64_t stall_after, stop_stalled_after; /* the second is 0 for never */
-    bool starts_on_timeout, stops_on_failure, is_verbose, has_observer;
+    bool starts_on_timeout, stops_on_failure, is_verbose, has_observer, asks_hardware;
 };
 
 /* Returns the exit status, unless it dies of the signal that the command died of. */

@@ -36,7 +36,7 @@ struct options {
     const char *url, *format, *on_timeout, *capture, *on_failure;
     uint64_t timeout, wait_timeout, kill_after, stall_after, stop_stalled_after;
     struct status_request status;
-    bool observer, verbose, wants_help;
+    bool observer, hardware, verbose, wants_help;
     const char *explain_format;
     long exit_code;
     const char *image, *token_secret, *collector_secret;

@@ -124,6 +124,8 @@ const struct option option_table[] = {
      "Whether run ends CMD, and all that it started, once another rank has failed", ANY},
     {"kill-after", "DURATION", DURATION, AT(kill_after), FOR_RUN, "30s",
      "How long after its SIGTERM run sends SIGKILL", ANY},
+    {"hardware", NULL, SWITCH, AT(hardware), FOR_RUN, "true",
+     "whether to ask the GPUs and InfiniBand ports for their faults"},
     {"observer", NULL, SWITCH, AT(observer), FOR_RUN, "true",
      "Whether run watches CMD's PyTorch and JAX processes from inside, for hangs", ANY},
     {"stall-after", "DURATION", DURATION, AT(stall_after), FOR_RUN, "60s",

@@ -75,6 +75,7 @@ int run_main(struct options *options)
         .stall_after = options->stall_after,
         .stop_stalled_after = options->stop_stalled_after,
         .has_observer = options->observer,
+        .asks_hardware = options->hardware,
         .is_verbose = options->verbose,
     };
     log_date_every_line();

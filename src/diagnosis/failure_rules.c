@@ -7,6 +7,7 @@
 #include "diagnosis/evidence.h"
 #include "failure.h"
 #include "followers.h"
+#include "hardware.h"
 #include "watched.h"
 #include "wording.h"
 
@@ -320,6 +321,39 @@ static struct candidate collectives_did_not_match(const struct failure_facts *fa
     return cause;
 }
 
+/* The hardware's word */
+
+static uint64_t time_of_trouble(const struct failure_facts *facts)
+{
+    const struct subject *own = subjects_where(facts->subjects, subject_has_own_error).first;
+    const struct subject *first = own ? own : all(facts, STANDING_VICTIM).first;
+    return first ? first->time_ns : facts->inquiry->now;
+}
+
+static bool has_error_of_program(const struct subject *subject)
+{
+    return has_own_word(subject) && !subject_may_have_gpu_error(subject);
+}
+
+/* An error that no GPU can cause is the cause, whatever became of a GPU meanwhile. */
+static struct candidate gpu_failed(const struct failure_facts *facts)
+{
+    return subjects_count(facts->subjects, has_error_of_program)
+               ? NO_CANDIDATE
+               : hardware_find_fault(facts->subjects, SEVERITY(FAILED), time_of_trouble(facts));
+}
+
+static struct candidate link_failed(const struct failure_facts *facts)
+{
+    struct subjects erring = subjects_where(facts->subjects, subject_has_own_error);
+    bool is_for_network =
+        !erring.count || (erring.first->line && !has_error_of_program(erring.first) &&
+                          erring.first->kind != KIND(CRASH));
+    return is_for_network && !facts->inquiry->stall
+               ? hardware_find_fault(facts->subjects, SEVERITY(LINK), time_of_trouble(facts))
+               : NO_CANDIDATE;
+}
+
 /* An earlier verdict */
 
 static struct candidate repeat(const Diagnosis *earlier, struct subjects who)
@@ -356,7 +390,8 @@ static struct candidate still_stalled(const struct failure_facts *facts)
         return NO_CANDIDATE;
     struct candidate cause = stalled_before(facts);
     const struct subject *erring = subjects_where(cause.who, tells_why_it_stalled).first;
-    bool is_news = erring && subject_raised_inside(erring) && erring->kind != KIND(MISMATCH);
+    bool is_news = erring && subject_raised_inside(erring) &&
+                   cause.group->kind != KIND(GPU_FAULT) && erring->kind != KIND(MISMATCH);
     return is_news ? blame_error(facts, sharing_error(facts, erring)) : cause;
 }
 
@@ -519,6 +554,8 @@ struct candidate failure_find_cause(const struct failure_facts *facts)
 {
     static rule *const of_any_world[] = {stopped_from_outside,
                                          still_stalled,
+                                         gpu_failed,
+                                         link_failed,
                                          few_differ_from_many,
                                          ended_of_own_error,
                                          stalled_before,

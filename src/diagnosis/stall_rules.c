@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "hardware.h"
 
 typedef struct candidate rule(const struct stall_facts *facts);
 
@@ -246,23 +247,45 @@ static struct candidate stands_apart(const struct stall_facts *facts)
                  "Every other rank stands still at one and the same line.");
 }
 
+static struct candidate gpu_failed(const struct stall_facts *facts)
+{
+    return hardware_find_fault(facts->world, SEVERITY(FAILED),
+                               facts->watched.first->process->still_since_ns);
+}
+
+static struct candidate link_failed(const struct stall_facts *facts)
+{
+    return hardware_find_fault(facts->world, SEVERITY(LINK),
+                               facts->watched.first->process->still_since_ns);
+}
+
+static struct candidate has_silent_driver(const struct stall_facts *facts)
+{
+    return hardware_find_silent_driver(facts->world);
+}
+
 struct candidate stall_find_cause(const struct stall_facts *facts)
 {
     static const struct {
         rule *find;
         bool proves;
-    } rules[] = {{is_behind, true},
-                 {is_suspended, true},
-                 {holds_interpreter, false},
-                 {has_stuck_gpu, true},
-                 {called_another_collective, true},
-                 {alone_does_not_wait, false},
-                 {is_missing, false},
-                 {stands_apart, false}};
+    } rules[] = {
+        {gpu_failed},
+        {is_behind, .proves = true},
+        {is_suspended, .proves = true},
+        {holds_interpreter},
+        {link_failed},
+        {has_stuck_gpu, .proves = true},
+        {called_another_collective, .proves = true},
+        {has_silent_driver},
+        {alone_does_not_wait},
+        {is_missing},
+        {stands_apart},
+    };
     struct candidate cause = NO_CANDIDATE;
     for (size_t i = 0; i < COUNT_OF(rules) && !cause.group && !cause.remark; i++) {
         cause = rules[i].find(facts);
-        cause.is_proven =
+        cause.is_proven |=
             rules[i].proves || (cause.group && subject_raised_inside(cause.who.first));
     }
     return cause;

@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "hardware.h"
 #include "notes.h"
 #include "stall.h"
 #include "watched.h"
@@ -80,6 +81,7 @@ bool find_straggler(struct subjects world, const Diagnosis *latest, Diagnosis *d
     candidate_add_evidence(
         cause, "It has lately spent %u%% of its time in collectives, and the others %u%%.",
         wait_of(slow), wait_of(usual));
+    hardware_explain_slowness(&cause);
     candidate_adopt(cause, diagnosis, summary);
     note_add(diagnosis, NOTE(SLOW), cause.who,
              arena_printf(world.arena,

@@ -1,6 +1,7 @@
 #include "diagnosis/verdict.h"
 
 #include "failure.h"
+#include "hardware.h"
 #include "health.h"
 #include "notes.h"
 
@@ -20,6 +21,7 @@ Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena)
     diagnosis->attempt = inquiry->attempt;
     struct subjects subjects = subjects_of(inquiry, arena);
     notes_add_lasting(diagnosis, inquiry, subjects);
+    hardware_add_notes(diagnosis, subjects);
     AUTO_BUF struct buf summary = {0};
     if (subjects_count(subjects, has_gone_wrong))
         describe_failure(&(struct failure_facts){inquiry, subjects}, diagnosis, &summary);

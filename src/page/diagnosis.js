@@ -133,7 +133,7 @@ function otherGroupView(group, isUnfolded) {
  * All but the summary. Where the cause held others up, their stack goes beside its own.
  * @param {Diagnosis} diagnosis
  */
-function findings({ cause, others }) {
+function findings({ cause, others, notes, summary }) {
   const isHoldUp =
     cause && (["hang", "mismatch", "suspended"].includes(cause.kind) || !cause.output);
   const waiters = others.find(({ kind, stack }) => isHoldUp && kind === "waiting" && stack?.length);
@@ -147,6 +147,9 @@ function findings({ cause, others }) {
         ["What to do", nextStep(cause)],
       ]),
     ],
+    notes
+      .filter(({ text }) => text && !summary?.includes(text))
+      .map(({ text }) => h("p.note.quiet", {}, text)),
     folded.length > 0 &&
       h(
         "div.groups",

@@ -15,6 +15,7 @@ const KINDS = {
     "Raise the memory limit, or use fewer loader workers.",
   ],
   gpu_fault: ["GPU fault", "Drain MACHINE, and have its GPUs checked."],
+  network: ["Network fault", "Have the cables and switch ports of MACHINE checked."],
   disk: ["Disk error", "Free some space, or check the volume on MACHINE."],
   crash: ["Crash", "Read the stack, and suspect a native library."],
   killed: ["Killed", "Look for an OOM kill in the kernel log of MACHINE."],

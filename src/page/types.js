@@ -62,6 +62,7 @@
  * @property {string} node_ip
  * @property {number} pid
  * @property {number[]} gpu_ids
+ * @property {{resources: Record<string, number>} | null} resources
  * @property {string | null} log_file_path
  */
 
@@ -114,6 +115,7 @@
  * @property {string | null} summary
  * @property {Group | null} cause
  * @property {Group[]} others
+ * @property {{kind: string, text: string | null}[]} notes
  */
 
 /**

@@ -20,6 +20,13 @@ const COLUMNS = [
   ["Address", (worker) => worker.node_ip],
   ["PID", (worker) => worker.pid || null],
   ["GPUs", (worker) => worker.gpu_ids.join(", ")],
+  [
+    "Model",
+    ({ resources }) =>
+      Object.keys(resources?.resources ?? {})
+        .find((key) => key.startsWith("accelerator_type:"))
+        ?.split(":")[1],
+  ],
   ["Log", (worker) => worker.log_file_path && h("code", {}, worker.log_file_path)],
 ];
 

@@ -46,7 +46,8 @@ static bool have_same_findings(const Evidence *a, const Evidence *b)
 
 static bool have_same_workers(const Evidence *a, const Evidence *b)
 {
-    if (!a || a->n_processes != b->n_processes || a->n_versions != b->n_versions)
+    if (!a || a->n_processes != b->n_processes || a->n_versions != b->n_versions ||
+        (a->hardware ? a->hardware->gpu_count : 0) != (b->hardware ? b->hardware->gpu_count : 0))
         return false;
     for (size_t i = 0; i < a->n_processes; i++) {
         const Process *was = a->processes[i], *is = b->processes[i];

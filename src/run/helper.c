@@ -383,6 +383,8 @@ static void serve_runner(struct helper *helper)
     helper->watcher = watcher_new(helper->loop, shared, helper->attachment);
     if (config->has_observer)
         helper->tracker = watcher_observe(helper->watcher, config->stall_after);
+    if (config->asks_hardware)
+        watcher_ask_hardware(helper->watcher, config->words[0], config->stall_after);
     helper->report = report_new(helper->loop, helper->config->report);
     stall_notice_init(&helper->stall_notice, helper->loop, helper->config->stop_stalled_after,
                       latest_diagnosis, stop_command, helper);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "diagnosis/evidence.h"
+#include "evidence/hardware/hardware_watch.h"
 #include "evidence/logs/reader.h"
 #include "evidence/process_table.h"
 #include "file_follower.h"
@@ -16,6 +17,7 @@
 /* Output is read in batches, so a command that prints much does not wake us for each line. */
 #define READ_INTERVAL (20 * MILLISECOND)
 #define TICK_INTERVAL (500 * MILLISECOND)
+#define LEAST_DRIVER_PATIENCE (3 * SECOND)
 #define SEND_INTERVAL (50 * MILLISECOND)
 /* A command that outlives a signal by this long has dealt with it, and was not stopped by it. */
 #define SIGTERM_MEMORY (10 * MINUTE)
@@ -30,7 +32,8 @@ struct watcher {
     struct shared *shared;
     struct attachment *attachment;
     struct proc_watch *procs;
-    struct file_follower *files; /* may be NULL */
+    struct hardware_watch *hardware; /* may be NULL */
+    struct file_follower *files;     /* may be NULL */
     struct log_reader *reader;
     struct step_sender *steps;
     uint64_t positions[STREAMS], reader_revision, signal_ns;
@@ -77,6 +80,7 @@ static void send_evidence(void *context)
     Evidence *evidence = message_new(OUR_TYPE(evidence), &arena);
     evidence->stopped_ns = watcher->shared->stopped_ns;
     describe_signal(watcher, evidence);
+    evidence->hardware = hardware_watch_describe(watcher->hardware, &arena);
     if (watcher->procs)
         proc_watch_describe(watcher->procs, evidence, &arena);
     if (watcher->procs && watcher->tracker) {
@@ -142,6 +146,7 @@ static void read_output(void *context)
         return;
     watcher->reader_revision = log_reader_revision(watcher->reader);
     on_change(watcher, true);
+    hardware_watch_refresh(watcher->hardware);
     if (watcher->procs)
         proc_watch_refresh(watcher->procs);
 }
@@ -152,6 +157,7 @@ static struct observer_orders on_observation(void *context, pid_t pid,
     struct watcher *watcher = context;
     if (observation->exit && watcher->procs && !watcher->has_finished) {
         timer_start(&watcher->tick, 0);
+        hardware_watch_refresh(watcher->hardware);
         on_change(watcher, true);
     }
     return tracker_take(watcher->tracker, pid, observation, clock_steady(), clock_wall());
@@ -180,6 +186,13 @@ struct tracker *watcher_observe(struct watcher *watcher, uint64_t stall_after)
     return watcher->tracker;
 }
 
+void watcher_ask_hardware(struct watcher *watcher, const char *command, uint64_t stall_after)
+{
+    uint64_t patience =
+        stall_after / 3 > LEAST_DRIVER_PATIENCE ? stall_after / 3 : LEAST_DRIVER_PATIENCE;
+    watcher->hardware = hardware_watch_new(watcher->loop, command, patience, on_change, watcher);
+}
+
 struct watcher *watcher_new(struct event_base *loop, struct shared *shared,
                             struct attachment *attachment)
 {
@@ -196,6 +209,7 @@ struct watcher *watcher_new(struct event_base *loop, struct shared *shared,
 void watcher_free(struct watcher *watcher)
 {
     proc_watch_free(watcher->procs);
+    hardware_watch_free(watcher->hardware);
     file_follower_free(watcher->files);
     timer_free(&watcher->read);
     timer_free(&watcher->resend);

@@ -15,6 +15,9 @@ void watcher_free(struct watcher *watcher);
 /* Starts to take the reports of observers. Returns what keeps them, which the watcher owns. */
 struct tracker *watcher_observe(struct watcher *watcher, uint64_t stall_after);
 
+/* Starts to ask the GPUs and links, if there are any. `command` is its first word. */
+void watcher_ask_hardware(struct watcher *watcher, const char *command, uint64_t stall_after);
+
 /* The runner has woken us: there may be output, a command or a signal. */
 void watcher_poll(struct watcher *watcher);
 

@@ -26,6 +26,8 @@ def train(model, seconds):
 
 def main():
     dist.init_process_group("gloo")
+    for _ in range(1, int(sys.argv[2])):
+        dist.barrier(dist.new_group())
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(64, 64))
     train(model, 1)
     began, used = time.perf_counter(), observer_seconds()

@@ -20,13 +20,14 @@ def start_up():
            f"{alone:.1f} ms without it", observed - alone < 10)
 
 
-def thread_share(python):
+def thread_share(python, groups):
     chief, coordinator = (f"127.0.0.1:{free_port()}" for _ in range(2))
     members = [subprocess.Popen(
-        [*RUN, "--job", "bench", "--node-rank", str(rank), "--num-nodes", "2",
+        [*RUN, "--env", "torch", "--job", "bench", "--node-rank", str(rank),
+         "--num-nodes", "2",
          "--nproc-per-node", "1", "--coordinator", coordinator, "--chief", chief,
          *(("--listen", chief) if rank == 0 else ()),
-         "--", python, HERE / "observed_training.py", str(TRAINING_SECONDS)],
+         "--", python, HERE / "observed_training.py", str(TRAINING_SECONDS), str(groups)],
         env={**BASE_ENV, "HOSTNAME": f"bench-{rank}", "GLOO_SOCKET_IFNAME": "lo",
              "OMP_NUM_THREADS": "1"}, stdout=subprocess.PIPE) for rank in range(2)]
     try:
@@ -36,14 +37,15 @@ def thread_share(python):
         for member in members:
             member.terminate()
             member.wait()
-    report("The observer's thread in a job of 2 ranks on gloo", f"{share:.3%} of the wall time",
-           met=share < 0.005)
+    report(f"The observer's thread, on gloo with {groups} process group{'s' * (groups > 1)}",
+           f"{share:.2%} of the wall time", met=share < 0.005)
 
 
 def observer():
     start_up()
     python = Path(os.environ["TORCH_BIN"]) / "python"
     if python.exists():
-        thread_share(python)
+        thread_share(python, 1)
+        thread_share(python, 600)
     else:
         report("The observer's thread", "not measured; `make torch-programs` installs PyTorch")

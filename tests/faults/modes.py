@@ -33,7 +33,8 @@ MODES = {mode.name: mode for mode in [
     Mode("torchrun", 2, 2, "TORCH_BIN", ("torchrun", TORCH)),
     Mode("spawn", 2, 2, "TORCH_BIN", ("python", TORCH, "--spawn")),
     Mode("lightning", 2, 2, "TRAINERS_BIN", ("python", LIGHTNING)),
-    Mode("restarting", 1, 3, "TORCH_BIN", ("torchrun", "--standalone", "--max-restarts", "1", TORCH)),
+    Mode("restarting", 1, 3, "TORCH_BIN",
+         ("torchrun", "--standalone", "--max-restarts", "1", TORCH)),
     Mode("library", 3, 1, "TRAINERS_BIN", ("python", str(PROGRAMS / "train_library.py"))),
     Mode("jax", 3, 1, "JAX_BIN", ("python", JAX)),
 ]}

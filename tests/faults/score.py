@@ -2,7 +2,7 @@
 
 import re
 
-from faults.table import DEADLINE, NOBODY, NODE, is_stalled
+from faults.table import DEADLINE, NOBODY, NODE
 
 RIGHT, RIGHT_NODE, UNDECIDED, WRONG = "right", "right node", "undecided", "wrong"
 # The fault never happened, so the case says nothing about the diagnosis.

@@ -22,7 +22,8 @@ def print_group(name, results):
     grades = Counter(result.grade for result in results)
     theirs = Counter(grade for result in results for grade in result.torchrun)
     worst = slowest(results)
-    print_row(name, ", ".join(dict.fromkeys(result.case.mode.name.split(".")[0] for result in results)),
+    modes = dict.fromkeys(result.case.mode.name.split(".")[0] for result in results)
+    print_row(name, ", ".join(modes),
               *(grades[grade] for grade in GRADES), f"{worst.delay:.1f} s" if worst else "",
               f"{theirs[RIGHT]} / {theirs[UNDECIDED]} / {theirs[WRONG]}" if theirs else "")
 

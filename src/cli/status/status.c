@@ -141,8 +141,8 @@ static bool write_diagnosis(struct buf *out, json_t *json)
     struct decoder decoder = {.arena = &arena, .skips_unknown = true};
     Diagnosis *diagnosis =
         json ? codec_from_json(&decoder, OUR_TYPE(diagnosis), STYLE_RECORD, json, &ignored) : NULL;
-    if (!diagnosis || diagnosis->state < DIAGNOSIS_STATE(SLOW) ||
-        diagnosis->state > DIAGNOSIS_STATE(STOPPED))
+    if (!diagnosis || (!diagnosis->n_notes && (diagnosis->state < DIAGNOSIS_STATE(SLOW) ||
+                                               diagnosis->state > DIAGNOSIS_STATE(STOPPED))))
         return false;
     diagnosis_to_text(out, diagnosis);
     diagnosis_notes_to_text(out, diagnosis);

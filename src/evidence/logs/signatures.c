@@ -77,7 +77,6 @@ static const struct signature signatures[] = {
     {"_NVLINK_UNCORRECTABLE", KIND(GPU_FAULT), ANYWHERE},
     {"fallen off the bus", KIND(GPU_FAULT), ANYWHERE},
     {"GPU is lost", KIND(GPU_FAULT), ANYWHERE},
-    {"CUDA error: unspecified launch failure", KIND(GPU_FAULT), ANYWHERE},
     {"the launch timed out and was terminated", KIND(GPU_FAULT), ANYWHERE},
     {"busy or unavailable", KIND(GPU_FAULT), IN_EXCEPTION, "CUDA"},
     {"busy or unavailable", KIND(GPU_FAULT), IN_EXCEPTION, "ROCm"},

@@ -6,10 +6,12 @@ if TYPE_CHECKING:
     import probe
 
 GLOO = "ProcessGroupGloo"
-MOST_GROUPS = 64
+MOST_GROUPS, FEW_GROUPS = 64, 8
 
 # Every world calls its first group 0, so its size and its store tell it from the others.
 world_name = ""
+last_numbers: List[int] = []
+lively: List[int] = []
 
 
 class Backend(NamedTuple):
@@ -61,10 +63,28 @@ def may_use_gpu() -> bool:
         not part.endswith(":gloo") for text in set(configs.values()) for part in text.split(","))
 
 
+def numbers_of(group: Any, name: str, is_mixed: bool) -> int:
+    try:
+        numbers = ([one.issued for one in backends_of(group, name)] if is_mixed
+                   else [sequence_number(group)])
+    except RuntimeError:
+        return 0
+    return sum(filter(None, numbers))
+
+
 def sequence_numbers() -> List[int]:
-    numbers = ([one.issued for one in backends()] if may_use_gpu()
-               else list(map(sequence_number, groups())))
-    return [number for number in numbers if number is not None]
+    """Of many groups, the rest are left as they were while one that moved last time moves again."""
+    global last_numbers, lively
+    every, is_mixed = list(groups().items()), may_use_gpu()
+    numbers = last_numbers[:] if len(last_numbers) == len(every) > MOST_GROUPS else []
+    for index in lively[:FEW_GROUPS] if numbers else ():
+        numbers[index] = numbers_of(*every[index], is_mixed)
+    if not numbers or numbers == last_numbers:
+        numbers = [numbers_of(group, name, is_mixed) for group, name in every]
+        lively = [index for index, pair in enumerate(zip(numbers, last_numbers))
+                  if pair[0] != pair[1]]
+    last_numbers = numbers
+    return numbers
 
 
 def note_world() -> None:

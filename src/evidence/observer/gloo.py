@@ -1,11 +1,18 @@
 """Reads PyTorch's record of the collectives that run on the processor."""
 
 import json
+import time
 from typing import TYPE_CHECKING, Any, Dict, List
 
 if TYPE_CHECKING:
     import collectives
     import probe
+
+# With hundreds of groups a dump is dear, so the last one stands for a while.
+REST_PER_GROUP, GROUPS_WITHOUT_REST = 0.005, 32
+
+last_statuses: List[Dict[str, str]] = []
+rests_until = 0.0
 
 
 def recorder() -> Any:
@@ -21,8 +28,13 @@ def flight_record(with_entries: bool) -> probe.Document:
 
 
 def statuses() -> List[Dict[str, str]]:
-    has_groups = probe.find(probe.C10D, "_world", "pg_names")
-    return list(flight_record(False).get("pg_status", {}).values()) if has_groups else []
+    global last_statuses, rests_until
+    if not probe.find(probe.C10D, "_world", "pg_names"):
+        return []
+    if time.monotonic() >= rests_until:
+        last_statuses = list(flight_record(False).get("pg_status", {}).values())
+        rests_until = time.monotonic() + REST_PER_GROUP * (len(last_statuses) - GROUPS_WITHOUT_REST)
+    return last_statuses
 
 
 def has_open_collective() -> bool:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 NCCL = "ProcessGroupNCCL"
 RECORDER_SIZES = ("TORCH_FR_BUFFER_SIZE", "TORCH_NCCL_TRACE_BUFFER_SIZE")
 # The dump lists every group's ranks and holds the GIL. Such rests keep that to 0.2% of the time.
-REST_PER_BYTE = 4e-6
+REST_PER_BYTE, REST_PER_GROUP = 4e-6, 0.005
 
 
 class Status(NamedTuple):
@@ -60,25 +60,25 @@ class Bookkeeping:
         self.is_in_use = self.hides_waits = False
         self.rests_until = 0.0
 
-    def read_statuses(self) -> bool:
-        if time.monotonic() < self.rests_until:
-            return False
+    def read_statuses(self) -> None:
         text = dump()
         self.rests_until = time.monotonic() + len(text) * REST_PER_BYTE
         self.statuses = {
             int(uid): Status(*(int(status[f"last_{stage}_collective"]) for stage in Status._fields))
             for uid, status in json.loads(text).get("pg_status", {}).items()}
-        return True
 
     def status_of(self, backend: collectives.Backend) -> Status:
         return self.statuses.get(backend.uid, Status()) if backend.kind == NCCL else Status()
 
     def update(self) -> None:
+        if time.monotonic() < self.rests_until:
+            return
         before = gpu_backends()
         if not before:
             self.statuses = {}
-        if not before or not self.read_statuses():
             return
+        self.read_statuses()
+        self.rests_until += REST_PER_GROUP * len(before)
         # The counts on both sides of the dump bound what collectives alone can have enqueued.
         after = gpu_backends()
         self.unreliable.update(

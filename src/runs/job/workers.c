@@ -48,10 +48,33 @@ static int compare_workers(const void *left, const void *right)
                : (a->node_rank > b->node_rank) - (a->node_rank < b->node_rank);
 }
 
+/* As Ray has them: "NVIDIA H100 80GB HBM3" gives a sliver of accelerator_type:H100. */
+static Resources *gpus_of_each_process(const Evidence *evidence, struct arena *arena)
+{
+    const Hardware *hardware = evidence->hardware;
+    const char *model = strchr(hardware->gpu_model, ' ');
+    model = model ? model + 1 : hardware->gpu_model;
+    double count = (double)hardware->gpu_count / (double)evidence->n_processes;
+    size_t listed = evidence->processes[0]->n_gpu_ids;
+    Resources *resources = message_new(ATTEMPT_SUBTYPE(train_resources), arena);
+    resources->resources = arena_array(arena, 2, sizeof *resources->resources);
+    for (; resources->n_resources < 2; resources->n_resources++)
+        resources->resources[resources->n_resources] =
+            message_new(ATTEMPT_SUBTYPE(train_resources__resources_entry), arena);
+    resources->resources[0]->key = "GPU";
+    resources->resources[0]->value = listed && (double)listed < count ? (double)listed : count;
+    resources->resources[1]->key =
+        arena_printf(arena, "accelerator_type:%.*s", (int)strcspn(model, " -"), model);
+    resources->resources[1]->value = 0.001;
+    return resources;
+}
+
 static size_t add_processes(Worker **workers, const struct chief *chief, size_t rank,
                             Resources *resources, struct arena *arena)
 {
     const Evidence *evidence = evidence_from(chief, rank);
+    if (evidence->n_processes && evidence->hardware && evidence->hardware->gpu_count)
+        resources = gpus_of_each_process(evidence, arena);
     size_t count = 0;
     for (size_t i = 0; i < evidence->n_processes; i++) {
         const Process *process = evidence->processes[i];
@@ -104,7 +127,7 @@ void workers_revise(AttemptRecord *attempt, const struct chief *chief, struct ar
     attempt->resources = arena_array(arena, count, sizeof *attempt->resources);
     attempt->n_workers = attempt->n_resources = count;
     for (size_t i = 0; i < count; i++)
-        attempt->resources[i] = resources;
+        attempt->resources[i] = workers[i]->resources;
 }
 
 bool workers_revise_versions(RunRecord *run, const struct chief *chief, struct arena *arena)

@@ -17,6 +17,7 @@ HOST_OUT_OF_MEMORY: Kind
 KILLED: Kind
 KIND_UNSPECIFIED: Kind
 MISMATCH: Kind
+NETWORK: Kind
 NEVER_CAME: Kind
 PEER_LOST: Kind
 PREEMPTED: Kind
@@ -74,7 +75,7 @@ class Diagnosis(_message.Message):
     def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., confidence: _Optional[_Union[Diagnosis.Confidence, str]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., is_presumed: bool = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
 
 class Evidence(_message.Message):
-    __slots__ = ["command", "ended_ns", "exit_code", "findings", "has_no_counts", "has_recovered", "host", "is_at_time_limit", "is_out_of_reach", "is_own_world", "is_presumed", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kill_ns", "outside_signal", "outside_signal_ns", "processes", "rank", "recovered_from", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions", "why_alone"]
+    __slots__ = ["command", "ended_ns", "exit_code", "findings", "hardware", "has_no_counts", "has_recovered", "host", "is_at_time_limit", "is_out_of_reach", "is_own_world", "is_presumed", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kill_ns", "outside_signal", "outside_signal_ns", "processes", "rank", "recovered_from", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions", "why_alone"]
     class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ALIVE: Evidence.Status
@@ -86,6 +87,7 @@ class Evidence(_message.Message):
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
     GONE: Evidence.Status
+    HARDWARE_FIELD_NUMBER: _ClassVar[int]
     HAS_NO_COUNTS_FIELD_NUMBER: _ClassVar[int]
     HAS_RECOVERED_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
@@ -121,6 +123,7 @@ class Evidence(_message.Message):
     ended_ns: int
     exit_code: int
     findings: _containers.RepeatedCompositeFieldContainer[Finding]
+    hardware: Hardware
     has_no_counts: bool
     has_recovered: bool
     host: str
@@ -149,7 +152,7 @@ class Evidence(_message.Message):
     stopped_ns: int
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
     why_alone: str
-    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kill_ns: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., has_recovered: bool = ..., recovered_from: _Optional[_Union[Finding, _Mapping]] = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., is_out_of_reach: bool = ..., why_alone: _Optional[str] = ...) -> None: ...
+    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kill_ns: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., has_recovered: bool = ..., recovered_from: _Optional[_Union[Finding, _Mapping]] = ..., hardware: _Optional[_Union[Hardware, _Mapping]] = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., is_out_of_reach: bool = ..., why_alone: _Optional[str] = ...) -> None: ...
 
 class Exit(_message.Message):
     __slots__ = ["chain", "code", "is_last"]
@@ -288,11 +291,47 @@ class GroupCount(_message.Message):
     operation: str
     def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ..., is_waiting: bool = ..., operation: _Optional[str] = ..., is_latest: bool = ...) -> None: ...
 
+class Hardware(_message.Message):
+    __slots__ = ["faults", "gpu_count", "gpu_model", "is_driver_silent", "is_unwatched"]
+    class Severity(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    class Fault(_message.Message):
+        __slots__ = ["gpu", "is_from_start", "part", "severity", "text", "time_ns"]
+        GPU_FIELD_NUMBER: _ClassVar[int]
+        IS_FROM_START_FIELD_NUMBER: _ClassVar[int]
+        PART_FIELD_NUMBER: _ClassVar[int]
+        SEVERITY_FIELD_NUMBER: _ClassVar[int]
+        TEXT_FIELD_NUMBER: _ClassVar[int]
+        TIME_NS_FIELD_NUMBER: _ClassVar[int]
+        gpu: int
+        is_from_start: bool
+        part: str
+        severity: Hardware.Severity
+        text: str
+        time_ns: int
+        def __init__(self, part: _Optional[str] = ..., text: _Optional[str] = ..., severity: _Optional[_Union[Hardware.Severity, str]] = ..., gpu: _Optional[int] = ..., time_ns: _Optional[int] = ..., is_from_start: bool = ...) -> None: ...
+    FAILED: Hardware.Severity
+    FAULTS_FIELD_NUMBER: _ClassVar[int]
+    GPU_COUNT_FIELD_NUMBER: _ClassVar[int]
+    GPU_MODEL_FIELD_NUMBER: _ClassVar[int]
+    IS_DRIVER_SILENT_FIELD_NUMBER: _ClassVar[int]
+    IS_UNWATCHED_FIELD_NUMBER: _ClassVar[int]
+    LINK: Hardware.Severity
+    SEVERITY_UNSPECIFIED: Hardware.Severity
+    THROTTLED: Hardware.Severity
+    faults: _containers.RepeatedCompositeFieldContainer[Hardware.Fault]
+    gpu_count: int
+    gpu_model: str
+    is_driver_silent: bool
+    is_unwatched: bool
+    def __init__(self, gpu_count: _Optional[int] = ..., gpu_model: _Optional[str] = ..., faults: _Optional[_Iterable[_Union[Hardware.Fault, _Mapping]]] = ..., is_driver_silent: bool = ..., is_unwatched: bool = ...) -> None: ...
+
 class Note(_message.Message):
     __slots__ = ["kind", "members", "text"]
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     BLIND: Note.Kind
+    HARDWARE: Note.Kind
     IDLE: Note.Kind
     KIND_FIELD_NUMBER: _ClassVar[int]
     KIND_UNSPECIFIED: Note.Kind
