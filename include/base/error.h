@@ -23,6 +23,8 @@ enum error_kind {
 
 /* A program of ours that must tell one refusal from another goes by these, and not by the words. */
 #define CODE_OTHER_PROTOCOL "other-protocol"
+#define CODE_NO_PROOF "no-proof"
+#define CODE_STALE_PROOF "stale-proof"
 #define CODE_NO_TOKEN_FILE "no-token-file"
 #define CODE_RANK_HELD "rank-held"
 #define CODE_RANK_OUT_OF_RANGE "rank-out-of-range"

@@ -40,3 +40,6 @@ static inline bool process_has_vanished(const Process *process)
 /* The first goes by the framework's bookkeeping, and the second by the stack too. */
 bool sample_waits_in_a_group(const Sample *sample);
 bool sample_is_waiting(const Sample *sample);
+
+/* Errors that are the same but for their numbers have the same likeness. NULL has 0. */
+uint32_t line_likeness(const char *line);

@@ -20,6 +20,7 @@ struct attachment_state {
     char *waiting_for;     /* who is missing, or what is wrong with the sidecar */
     char *chief_error;
     bool is_released;
+    bool lacks_secret; /* the member goes alone, and has said so */
     bool is_outcome_taken;
     bool is_reported; /* the chief has heard the outcome, or there is no more hope of that */
 };

@@ -22,9 +22,9 @@ const struct command command_table[] = {
     {"wait", "CONDITION...", 1, SIZE_MAX, REMOTE | FOR_WAIT, wait_main,
      "Wait for conditions, such as roster, coordinator, readers or object_store"},
     {"status", "[RUN]", 0, 1, REMOTE | FOR_STATUS | FOR_FILTERS, status_main,
-     "Show the task, the roster and the runs; or a collector's jobs; or one run in full"},
-    {"explain", "FILE...", 1, SIZE_MAX, FOR_EXPLAIN, explain_main,
-     "Say which rank made a job fail, from its logs, a report or a snapshot"},
+     "Show your jobs, or one of them; or a sidecar's task, roster and runs; or a collector's"},
+    {"explain", "FILE|JOB...", 1, SIZE_MAX, FOR_EXPLAIN, explain_main,
+     "Say which rank made a job fail, from its logs, its record, a report or a snapshot"},
     {"inject", "FILE...", 1, SIZE_MAX, FOR_INJECT, inject_main,
      "Print Kubernetes manifests with the sidecar and run added to their jobs; - is standard "
      "input"},

@@ -1,4 +1,5 @@
 /* The diagnosis of files that already exist: logs, reports and snapshots. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -9,6 +10,7 @@
 #include "diagnosis/text.h"
 #include "diagnosis/verdict.h"
 #include "evidence/logs/log_file.h"
+#include "evidence/secrets.h"
 #include "runs/snapshot.h"
 
 enum { PIECE_BYTES = 64 * KIB };
@@ -102,7 +104,10 @@ static bool read_log(struct explanation *e, FILE *file, const char *name, struct
         piece->size = 0;
         is_readable = read_piece(file, name, piece, err);
     }
-    e->logs[e->log_count++] = log_file_finish(&log, name, &e->arena);
+    Evidence *evidence = e->logs[e->log_count++] = log_file_finish(&log, name, &e->arena);
+    secrets_mask_evidence(&(struct secrets){0}, evidence, &e->arena);
+    SET_TEXT(evidence, last_output,
+             secrets_mask(&(struct secrets){0}, TEXT_OR_NULL(evidence, last_output), &e->arena));
     return is_readable;
 }
 
@@ -122,11 +127,29 @@ static bool read_file(struct explanation *e, FILE *file, const char *name, struc
     return (is_document ? read_document : read_log)(e, file, name, &start, err);
 }
 
+static bool read_records(struct explanation *e, const char *job, struct error *err)
+{
+    struct job_records records = job_records_find(job, &e->arena);
+    if (!records.count)
+        return fail(err, ERR_NOT_FOUND,
+                    "cannot read %s: there is no such file, and no record of such a job", job);
+    if (!text_equal(e->options->explain_format, "json")) {
+        status_write_attempts(&e->out, records);
+        return true;
+    }
+    for (size_t i = 0; i < records.count; i++)
+        for (size_t j = 0; j < records.items[i]->n_attempts; j++)
+            add_diagnosis(e, records.items[i]->attempts[j]);
+    return true;
+}
+
 static bool read_path(struct explanation *e, const char *path, struct error *err)
 {
     if (text_equal(path, "-"))
         return read_file(e, stdin, "standard input", err);
     FILE *file = fopen(path, "re");
+    if (!file && errno == ENOENT && !strchr(path, '/'))
+        return read_records(e, path, err);
     if (!file)
         return fail_on_file(err, "read", path);
     bool is_read = read_file(e, file, path, err);

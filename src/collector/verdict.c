@@ -49,7 +49,7 @@ bool verdict_merge(struct merging *merging)
 {
     const Snapshot *snapshot = merging->snapshot;
     Diagnosis *verdict = snapshot->n_diagnoses == 1 ? snapshot->diagnoses[0] : NULL;
-    if (!diagnosis_authority(verdict))
+    if (!verdict || !diagnosis_authority(verdict))
         return fail(merging->err, ERR_MALFORMED,
                     "diagnoses: expected one that has failed or stopped, in a verdict");
     if (!ensure_run(merging))

@@ -1,5 +1,7 @@
 #include "diagnosis/evidence.h"
 
+#include <ctype.h>
+
 #include "base/limits.h"
 #include "base/text.h"
 
@@ -180,4 +182,17 @@ void evidence_drop_output(Evidence *evidence)
         if (sample && sample_is_waiting(sample) && !evidence->processes[i]->exited_ns)
             keep_where_held_up(sample);
     }
+}
+
+uint32_t line_likeness(const char *line)
+{
+    if (!line)
+        return 0;
+    AUTO_BUF struct buf words = {0};
+    for (const char *at = line; *at;) {
+        bool is_number = isdigit((unsigned char)*at);
+        buf_putc(&words, is_number ? '0' : *at);
+        at += is_number ? strspn(at, "0123456789abcdefABCDEF.x") : 1;
+    }
+    return (uint32_t)(text_hash(words.data, words.size) >> 34) | 1;
 }

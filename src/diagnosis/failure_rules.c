@@ -91,12 +91,18 @@ static bool outranks(const struct subject *a, const struct subject *b)
     return !a->behind_in != !b->behind_in ? a->behind_in != NULL : subject_precedes(a, b, 0);
 }
 
+static uint32_t likeness_of(const struct subject *subject)
+{
+    return subject->finding && subject->finding->likeness ? subject->finding->likeness
+                                                          : line_likeness(subject->line);
+}
+
 bool subject_has_same_error(const struct subject *subject, const struct subject *other)
 {
     if (!subject_has_own_error(subject) || subject->kind != other->kind)
         return false;
     if (other->kind == KIND(EXCEPTION))
-        return lines_are_alike(subject->line, other->line);
+        return likeness_of(subject) == likeness_of(other);
     /* Without words, only being at the same moment makes two ends alike. */
     bool has_no_words = other->kind == KIND(UNKNOWN) || other->kind == KIND(KILLED) ||
                         other->kind == KIND(VANISHED);
@@ -172,9 +178,10 @@ static struct candidate blame_error(const struct failure_facts *facts, struct su
     size_t other_errors = subjects_count(others, subject_has_own_error);
     cause.is_proven = (subject_raised_inside(best) || is_kernels_word(facts, best)) &&
                       !subjects_count(others, has_own_word);
-    /* Where there is no other process, only the kind can be in doubt. */
+    /* With no other process, the kind can be in doubt, and whether a traceback was handled. */
+    bool is_printed_traceback = best->finding && best->finding->n_stack && best->signal <= 0;
     cause.is_proven |= facts->subjects.count == 1 && member_has_failed(best->member) &&
-                       !kind_facts(best->kind)->may_be_machines;
+                       !kind_facts(best->kind)->may_be_machines && !is_printed_traceback;
     if (subject_raised_inside(best))
         candidate_add_evidence(cause, "This exception ended its program%s.",
                                member_has_failed(best->member) || !HAS(best->member, exit_code)

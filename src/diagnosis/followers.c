@@ -1,6 +1,7 @@
 #include "followers.h"
 
 #include "counts.h"
+#include "diagnosis/evidence.h"
 #include "groups.h"
 
 /* These are the subjects' last changes, before any rule sees them. */
@@ -67,11 +68,23 @@ static bool may_have_given_up(const struct subject *subject)
            (was_printed && has_exited(subject));
 }
 
+/* A watchdog such as faulthandler's exits without a word, and the last sample shows the wait. */
+static bool was_ended_while_waiting(const struct position *at, const struct position *laggard)
+{
+    const struct subject *subject = at->subject;
+    return subject->standing == STANDING_FATAL && subject->kind == KIND(UNKNOWN) &&
+           at->count->is_waiting && needs_every_rank(at->count) && !subject->process->uses_gpu &&
+           !subject_has_own_error(laggard->subject) &&
+           !process_has_vanished(laggard->subject->process);
+}
+
 /* `laggard` has issued fewer of the group's collectives. */
 static bool failed_for_want_of(const struct position *at, const struct position *laggard)
 {
     const struct subject *subject = at->subject;
-    if (!has_exited(subject) || !may_have_given_up(subject))
+    if (!has_exited(subject))
+        return was_ended_while_waiting(at, laggard);
+    if (!may_have_given_up(subject))
         return false;
     const Finding *finding = subject->finding;
     if (subject->standing == STANDING_VICTIM || (finding && HAS(finding, later_kind)))
@@ -198,7 +211,10 @@ static void mark_waiters_of_stall(struct subjects all, const Diagnosis *stall)
     struct subjects waiters = subjects_without(all, cause);
     for (size_t i = 0; i < waiters.count; i++) {
         const struct subject *subject = waiters.items[i];
-        bool has_given_up = has_exited(subject) &&
+        /* A peer that has finished can look like one that left, until this rank finishes too. */
+        bool has_finished_too =
+            stall->cause->kind == KIND(EXITED_EARLY) && subject->kind == KIND(EXITED_EARLY);
+        bool has_given_up = has_exited(subject) && !has_finished_too &&
                             subject->process->exited_ns > stall->cause->time_ns &&
                             stall->cause->time_ns;
         if ((has_given_up || subject_has_own_error(subject)) && subject->kind != KIND(VANISHED) &&

@@ -140,27 +140,6 @@ bool ranges_have(const char *ranges, long number)
     return false;
 }
 
-static const char *past_number(const char *text)
-{
-    while (isxdigit((unsigned char)*text) || *text == '.' || *text == 'x')
-        text++;
-    return text;
-}
-
-bool lines_are_alike(const char *a, const char *b)
-{
-    if (!a || !b)
-        return a == b;
-    while (*a && *b) {
-        bool are_numbers = isdigit((unsigned char)*a) && isdigit((unsigned char)*b);
-        if (!are_numbers && *a != *b)
-            return false;
-        a = are_numbers ? past_number(a) : a + 1;
-        b = are_numbers ? past_number(b) : b + 1;
-    }
-    return *a == *b;
-}
-
 struct candidate candidate_of(struct subjects who, Kind kind, const char *evidence)
 {
     if (!who.count)

@@ -33,6 +33,3 @@ void group_name_nobody(Group *group);
 
 /* `ranges` is as a group has them, or NULL. */
 bool ranges_have(const char *ranges, long number);
-
-/* Whether two errors are the same but for their numbers. Either may be NULL. */
-bool lines_are_alike(const char *a, const char *b);

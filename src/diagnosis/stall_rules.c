@@ -11,6 +11,32 @@
 
 typedef struct candidate rule(const struct stall_facts *facts);
 
+enum { MOST_PLACES = 4 };
+
+static const char *place_of(const struct subject *subject)
+{
+    const Sample *sample = subject_sample(subject);
+    return sample && sample->n_stack ? sample->stack[sample->n_stack - 1] : NULL;
+}
+
+static bool stand_together(struct subjects who)
+{
+    for (size_t i = 0; i < who.count && place_of(who.first); i++)
+        if (place_of(who.items[i]) && !text_equal(place_of(who.items[i]), place_of(who.first)))
+            return false;
+    return true;
+}
+
+static void add_places(struct candidate cause)
+{
+    cause.group->n_stack = 0;
+    for (size_t i = 0; i < cause.who.count && i < MOST_PLACES; i++)
+        if (place_of(cause.who.items[i]) && cause.who.items[i]->rank != NOT_KNOWN)
+            candidate_add_evidence(cause, "Rank %ld stands at %s.", cause.who.items[i]->rank,
+                                   place_of(cause.who.items[i]));
+    candidate_add_evidence(cause, "One of them may only be waiting for another, as for a lock.");
+}
+
 /* A rank that has an error and stands still is stuck after that error, as in a `finally`. */
 static struct candidate blame(struct subjects who, Kind kind, const char *evidence)
 {
@@ -27,7 +53,9 @@ static struct candidate blame(struct subjects who, Kind kind, const char *eviden
     }
     if (has_error)
         candidate_add_evidence(cause, "It has neither exited nor gone on since this error.");
-    if (!cause.group->n_stack || !subject_raised_inside(who.first))
+    if (!has_error && !stand_together(who))
+        add_places(cause);
+    else if (!cause.group->n_stack || !subject_raised_inside(who.first))
         candidate_add_place(&cause);
     if (who.first->process && who.first->process->still_since_ns)
         SET(cause.group, time_ns, who.first->process->still_since_ns);
@@ -208,6 +236,22 @@ static struct candidate alone_does_not_wait(const struct stall_facts *facts)
                            : "It is not in the process group, for which the others wait.");
 }
 
+/* It has issued each collective in which the other waits, which is therefore about to end. */
+static bool has_done_its_part(const struct subject *gone, const struct subject *waiter)
+{
+    const Sample *last = gone->process ? gone->process->sample : NULL,
+                 *open = subject_sample(waiter);
+    size_t waits = 0, issued = 0;
+    for (size_t i = 0; last && !gone->process->uses_gpu && i < open->n_groups; i++) {
+        const GroupCount *wait = open->groups[i];
+        waits += wait->is_waiting != 0;
+        for (size_t j = 0; j < last->n_groups; j++)
+            issued += wait->is_waiting && text_equal(last->groups[j]->name, wait->name) &&
+                      last->groups[j]->count >= wait->count;
+    }
+    return waits && issued == waits;
+}
+
 static struct candidate is_missing(const struct stall_facts *facts)
 {
     if (subjects_count(facts->watched, subject_is_waiting) < facts->watched.count)
@@ -216,8 +260,10 @@ static struct candidate is_missing(const struct stall_facts *facts)
         return blame(subjects_standing(facts->world, STANDING_SILENT, KIND(NEVER_CAME)),
                      KIND(NEVER_CAME),
                      "It has not checked in, and the others wait for their world to form.");
-    return blame(subjects_standing(facts->world, STANDING_SILENT, KIND(EXITED_EARLY)),
-                 KIND(EXITED_EARLY), "Every rank that is left is waiting for a peer.");
+    struct subjects gone = subjects_standing(facts->world, STANDING_SILENT, KIND(EXITED_EARLY));
+    if (subject_sample(facts->watched.first))
+        gone = subjects_without(gone, subjects_like(gone, has_done_its_part, facts->watched.first));
+    return blame(gone, KIND(EXITED_EARLY), "Every rank that is left is waiting for a peer.");
 }
 
 static bool stands_elsewhere(const struct subject *subject, const struct subject *other)
@@ -285,8 +331,10 @@ struct candidate stall_find_cause(const struct stall_facts *facts)
     struct candidate cause = NO_CANDIDATE;
     for (size_t i = 0; i < COUNT_OF(rules) && !cause.group && !cause.remark; i++) {
         cause = rules[i].find(facts);
-        cause.is_proven |=
-            rules[i].proves || (cause.group && subject_raised_inside(cause.who.first));
+        bool may_hold_waiter =
+            cause.group && cause.group->kind == KIND(HANG) && !stand_together(cause.who);
+        cause.is_proven |= (rules[i].proves && !may_hold_waiter) ||
+                           (cause.group && subject_raised_inside(cause.who.first));
     }
     return cause;
 }

@@ -133,7 +133,7 @@ function otherGroupView(group, isUnfolded) {
  * All but the summary. Where the cause held others up, their stack goes beside its own.
  * @param {Diagnosis} diagnosis
  */
-function findings({ cause, others, notes, summary }) {
+function findings({ cause, others, notes = [], summary }) {
   const isHoldUp =
     cause && (["hang", "mismatch", "suspended"].includes(cause.kind) || !cause.output);
   const waiters = others.find(({ kind, stack }) => isHoldUp && kind === "waiting" && stack?.length);

@@ -115,7 +115,7 @@
  * @property {string | null} summary
  * @property {Group | null} cause
  * @property {Group[]} others
- * @property {{kind: string, text: string | null}[]} notes
+ * @property {{kind: string, text: string | null}[]} [notes]
  */
 
 /**

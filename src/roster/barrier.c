@@ -129,6 +129,15 @@ static void begin_without_barrier(struct chief *chief, uint64_t now)
     chief->has_commands = was_resumed;
 }
 
+/* The rank that failed has run another command to a good end, too briefly to be seen running. */
+static bool has_missed_retry(const struct chief *chief)
+{
+    long rank = chief->certain_failure.rank;
+    return rank != NO_RANK && chief->tally[TRAIT_DONE] == chief->roster.expected &&
+           !chief->tally[TRAIT_WAITING] && chief->holders[rank].uses_run &&
+           chief->roster.members[rank].state == MEMBER_FINISHED;
+}
+
 void barrier_settle(struct chief *chief, uint64_t now)
 {
     const size_t *tally = chief->tally;
@@ -142,6 +151,8 @@ void barrier_settle(struct chief *chief, uint64_t now)
         open_barrier(chief, now);
     else if (chief->phase == PHASE_GATHERING && has_work_started(chief))
         begin_without_barrier(chief, now);
+    else if (chief->phase == PHASE_RUNNING && has_missed_retry(chief))
+        begin_attempt(chief, chief->roster.attempt + 1, now);
     if (chief->phase != PHASE_RUNNING)
         return;
 

@@ -238,6 +238,13 @@ void reports_reopen(struct chief *chief)
                               holder->first_attempt < chief->roster.attempt;
         if (!holder_is_running(holder) && chief->roster.members[rank].state != MEMBER_FINISHED)
             kept_report_clear(&holder->report);
+        /* The end of its retry was not noted, since the failure's report had to stay. */
+        if (chief->roster.members[rank].state == MEMBER_FINISHED &&
+            kept_report_is_failure(&holder->report)) {
+            kept_report_clear(&holder->report);
+            reports_note_end(chief, rank, chief->roster.members[rank].exit_status, NULL, true,
+                             chief->now);
+        }
         holder->report.has_ended &= chief->roster.members[rank].state == MEMBER_FINISHED;
         holder->output_claim = CLAIM_OF_NONE;
     }

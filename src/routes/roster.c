@@ -35,8 +35,14 @@ static bool post_check_in(struct http_request *request, struct error *err)
     return membership_serve_check_in(context_of(request)->membership, request, err);
 }
 
+static bool get_hello(struct http_request *request, struct error *err)
+{
+    return membership_serve_hello(context_of(request)->membership, request, err);
+}
+
 static const struct route routes[] = {
     READ("/v1/roster", PUBLIC, "wait", get_roster, roster_version),
+    READ("/v1/roster/hello", OPEN, "rank nonce job job_uid proof", get_hello, NULL),
     WRITE("POST", "/v1/roster/check-in", "", post_check_in),
 };
 

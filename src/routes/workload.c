@@ -1,7 +1,10 @@
 /* The routes under /v1/task by which the workload says that it has begun or ended. */
 #include "base/json_in.h"
 #include "base/json_out.h"
+#include "base/limits.h"
+#include "base/text.h"
 #include "durable.h"
+#include "evidence/secrets.h"
 #include "roster/membership/membership.h"
 #include "roster/membership/wire.h"
 
@@ -62,8 +65,11 @@ static bool post_exit(struct http_request *request, struct error *err)
     json_auto_t *body = http_json_body(request, err);
     struct exit_status status = {0};
     const char *detail = NULL;
-    if (!body || !read_exit(body, &status, &detail, err) ||
-        !membership_end_work(membership, status, detail, err))
+    if (!body || !read_exit(body, &status, &detail, err))
+        return false;
+    detail = secrets_mask(&(struct secrets){0},
+                          detail ? utf8_tail(detail, 2 * MAX_DETAIL_BYTES) : NULL, &request->arena);
+    if (!membership_end_work(membership, status, detail, err))
         return false;
     return (!is_settled(request) &&
             membership_hold_for_chief(membership, request, is_settled, err)) ||

@@ -92,6 +92,7 @@ static void take_reply(struct attachment *attachment, const ReportReply *reply)
         replace_text(&state->cannot_wait, TEXT_OR_NULL(reply, cannot_wait));
     replace_text(&state->waiting_for, TEXT_OR_NULL(reply, waiting_for));
     take_grant(attachment, reply->grant);
+    state->lacks_secret = reply->lacks_secret;
     if (!attachment->awaited || reply->sequence < attachment->awaited)
         return;
     kept_set(&state->diagnosis, reply->diagnosis);

@@ -173,7 +173,7 @@ static void follow_start(struct helper *helper, const struct attachment_state *s
         start_without_sidecar(helper);
         return;
     }
-    if (state->is_released || state->cannot_wait) {
+    if (state->is_released || state->cannot_wait || state->lacks_secret) {
         shared->oom_kills_before = cgroup_read_memory().oom_kills;
         shared->may_start = true;
     }
@@ -262,6 +262,7 @@ static void follow_diagnosis(struct helper *helper)
     if (helper->stage == AWAITING_VERDICT && has_last_words(helper))
         say_last_words(helper);
     helper->stall_notice.member = member;
+    helper->stall_notice.has_said_blind = attachment_state(helper->attachment)->lacks_secret;
     if (helper->stage != FOLLOWING || !diagnosis || helper->has_stopped_command)
         return;
     stall_notice_follow(&helper->stall_notice, helper->tracker);

@@ -47,7 +47,8 @@ static void announce_notes(void *context)
     for (size_t i = 0; i < diagnosis->n_notes; i++) {
         const char *text = diagnosis->notes[i]->text, *words = strstr(text, ": ");
         AUTO_FREE char *key = xstrndup(words ? words : text, NOTE_KEY_BYTES);
-        if (strstr(buf_text(&notice->notes_printed), key))
+        if (strstr(buf_text(&notice->notes_printed), key) ||
+            (notice->has_said_blind && diagnosis->notes[i]->kind == NOTE(BLIND)))
             continue;
         buf_puts(&notice->notes_printed, key);
         AUTO_BUF struct buf line = {0};

@@ -8,6 +8,7 @@
 
 struct stall_notice {
     struct timer announce, announce_notes, stop;
+    bool has_said_blind;
     struct buf notes_printed;
     const Diagnosis *(*latest)(void *context);
     void *context;

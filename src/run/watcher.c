@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -9,6 +10,7 @@
 #include "evidence/hardware/hardware_watch.h"
 #include "evidence/logs/reader.h"
 #include "evidence/process_table.h"
+#include "evidence/secrets.h"
 #include "file_follower.h"
 #include "io/loop/timer.h"
 #include "io/process/tree.h"
@@ -39,6 +41,7 @@ struct watcher {
     uint64_t positions[STREAMS], reader_revision, signal_ns;
     struct observer_listener *listener;
     struct tracker *tracker; /* NULL without the observer */
+    struct secrets secrets;
     struct timer read, resend, tick;
     bool is_urgent, has_finished;
 };
@@ -54,7 +57,10 @@ void watcher_add_tail(const struct watcher *watcher, struct buf *out)
     output_ring_read(ring, &position, MAX_OUTPUT_BYTES, &tail);
     const char *newline = was_cut && tail.size ? memchr(tail.data, '\n', tail.size - 1) : NULL;
     size_t start = newline ? (size_t)(newline + 1 - tail.data) : 0;
-    buf_add_utf8(out, buf_text(&tail) + start, tail.size - start);
+    AUTO_BUF struct buf text = {0};
+    AUTO_ARENA struct arena arena = {0};
+    buf_add_utf8(&text, buf_text(&tail) + start, tail.size - start);
+    buf_puts(out, secrets_mask(&watcher->secrets, buf_text(&text), &arena));
 }
 
 static void describe_signal(struct watcher *watcher, Evidence *evidence)
@@ -97,6 +103,7 @@ static void send_evidence(void *context)
     process_table_cut_findings(evidence);
     /* Trimming cuts text in place, and some of this is borrowed. */
     evidence = message_copy(evidence, &arena);
+    secrets_mask_evidence(&watcher->secrets, evidence, &arena);
     evidence_trim(evidence, 0);
     const Evidence *sent = attachment_state(watcher->attachment)->evidence.message;
     evidence->sent_ns = sent ? sent->sent_ns : 0;
@@ -155,6 +162,8 @@ static struct observer_orders on_observation(void *context, pid_t pid,
                                              const Observation *observation)
 {
     struct watcher *watcher = context;
+    for (size_t i = 0; observation->exit && i < observation->exit->n_variables; i++)
+        secrets_learn(&watcher->secrets, observation->exit->variables[i]);
     if (observation->exit && watcher->procs && !watcher->has_finished) {
         timer_start(&watcher->tick, 0);
         hardware_watch_refresh(watcher->hardware);
@@ -199,6 +208,8 @@ struct watcher *watcher_new(struct event_base *loop, struct shared *shared,
     struct watcher *watcher = xmalloc(sizeof *watcher);
     *watcher = (struct watcher){
         .loop = loop, .shared = shared, .reader = log_reader_new(), .attachment = attachment};
+    for (char **variable = environ; *variable; variable++)
+        secrets_learn(&watcher->secrets, *variable);
     watcher->steps = step_sender_new(loop, watcher->reader, attachment);
     timer_init(&watcher->read, loop, read_output, watcher);
     timer_init(&watcher->resend, loop, send_evidence, watcher);
@@ -218,6 +229,7 @@ void watcher_free(struct watcher *watcher)
     tracker_free(watcher->tracker);
     step_sender_free(watcher->steps);
     log_reader_free(watcher->reader);
+    arena_free(&watcher->secrets.arena);
     free(watcher);
 }
 
@@ -227,8 +239,9 @@ void watcher_poll(struct watcher *watcher)
     if (watcher->has_finished)
         return;
     if (shared->command_pid && !watcher->procs) {
-        watcher->procs = proc_watch_new(watcher->loop, shared->runner_pid, shared->command_pid,
-                                        shared->oom_kills_before, on_change, watcher);
+        watcher->procs =
+            proc_watch_new(watcher->loop, shared->runner_pid, shared->command_pid,
+                           shared->oom_kills_before, &watcher->secrets, on_change, watcher);
         watcher->files = file_follower_new(watcher->loop, watcher->shared, read_output, watcher);
         if (watcher->tracker)
             tick(watcher);

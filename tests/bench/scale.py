@@ -23,6 +23,7 @@ from types import SimpleNamespace
 import reports
 from harness import Client, free_port
 from members import placement
+from proofs import hello_path, request_proof
 from protos import CheckIn, CheckInReply
 from rig import cpu_seconds, report, resident_mib, sidecar
 
@@ -38,8 +39,9 @@ HOLD_NS = 75 * 10**8
 IP_BIND_ADDRESS_NO_PORT = 24
 
 TOKEN = "the-token-of-the-benchmark"
-HEAD = (f"POST /v1/roster/check-in HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n"
-        "Content-Type: application/x-protobuf\r\nContent-Length: %d\r\n\r\n%b").encode()
+HEAD = (b"POST /v1/roster/check-in HTTP/1.1\r\nHost: localhost\r\nX-Rollcall-Proof: %b\r\n"
+        b"Content-Type: application/x-protobuf\r\nContent-Length: %d\r\n\r\n%b")
+HELLO = f"GET {hello_path(TOKEN, 'bench')} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
 LENGTH = re.compile(rb"Content-Length: (\d+)\r\n(?:.+\r\n)*\r\n")
 PRESENT, FAILED = 1, 3
 REPORT_TAG, EVIDENCE_TAG = b"\x8a\x01", b"\x1a"
@@ -56,9 +58,20 @@ class Channel:
 
     def __init__(self, member):
         self.member = member
-        self.socket = None
+        self.socket = self.challenge = self.held_back = None
+        self.session, self.count = random.getrandbits(60), 0
         self.unsent = self.received = b""
         self.deadline = self.change = self.evidence = 0
+
+    def request(self, body):
+        """A hello, unless the chief has answered one on this connection or on the long poll's."""
+        self.challenge = self.challenge or self.member.poll.challenge
+        self.held_back = None if self.challenge else body
+        if self.held_back:
+            return HELLO
+        self.count += 1
+        proof = request_proof(TOKEN, self.challenge, self.session, self.count)
+        return HEAD % (proof.encode(), len(body), body)
 
 
 class Member:
@@ -100,9 +113,8 @@ class Member:
             message.recollection.opened_ticket = self.ticket * self.has_started
             message.recollection.chief_state = PRESENT
         is_news = self.evidence and (self.has_error or self.delivered_evidence < self.evidence)
-        body = message.SerializeToString() + field(
+        return message.SerializeToString() + field(
             REPORT_TAG, report.SerializeToString() + (self.seen if is_news else b""))
-        return HEAD % (len(body), body)
 
 
 class Job:
@@ -143,6 +155,7 @@ class Job:
         del self.channels[channel.socket.fileno()]
         channel.socket.close()
         channel.socket, channel.unsent, channel.received, channel.deadline = None, b"", b"", 0
+        channel.challenge = None
         self.spare_files += channel is channel.member.immediate
 
     def send(self, channel, hold_ns):
@@ -151,8 +164,11 @@ class Job:
             self.connect(channel)
         channel.change, channel.evidence = member.change, member.evidence
         channel.deadline = now + ANSWER_SECONDS + hold_ns / 1e9
-        channel.unsent = member.check_in(hold_ns, now)
         self.counts["check-ins"] += 1
+        self.transmit(channel, member.check_in(hold_ns, now))
+
+    def transmit(self, channel, body):
+        channel.unsent = channel.request(body)
         self.write(channel)
         if channel.unsent:
             self.epoll.modify(channel.socket, select.EPOLLIN | select.EPOLLOUT)
@@ -241,6 +257,9 @@ class Job:
         if not data.startswith(b"HTTP/1.1 200"):
             self.counts["refused"] += 1
             return self.on_trouble(channel)
+        if channel.held_back:
+            channel.received, channel.challenge = b"", data[head.end():].split()[0].decode()
+            return self.transmit(channel, channel.held_back)
         member = channel.member
         channel.received, channel.deadline = b"", 0
         member.delivered = max(member.delivered, channel.change)

@@ -104,3 +104,10 @@ def test_the_functions_that_exit_are_still_pythons_own(diagnose):
         "try: sys.exit(1, 2)\nexcept TypeError: os._exit(status=5)")
     assert done.stdout == "<built-in function exit> <built-in function _exit> True\n"
     assert done.returncode == 5
+
+
+@pytest.mark.parametrize("framework", ["", JOIN])
+def test_a_traceback_before_an_exit_of_the_programs_choice_is_no_proof(diagnose, framework):
+    _, report = diagnose(f"{framework}{FAIL}import sys, traceback\ntry: step()\n"
+                         "except Exception: traceback.print_exc()\nsys.exit('too low')", PYTHON)
+    assert (report["state"], report["confidence"]) == ("failed", "likely")

@@ -151,4 +151,4 @@ def test_a_chief_of_another_release_holds_no_command(new_job):
             connection.recv(65536)
             connection.sendall(b"HTTP/1.1 400 No\r\nContent-Length: %d\r\n\r\n" % len(body) + body)
             assert status_of(run) == 0
-    assert "different releases" in run.log
+    assert "another release" in run.log

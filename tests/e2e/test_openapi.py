@@ -74,7 +74,7 @@ def visit_a_job(job, checked):
     """Member 0 is driven by hand, member 1 fails under `rollcall run`, and 2 comes and goes."""
     sidecars = [job.sidecar(rank, "--public-read", "--token", "t") for rank in range(2)]
     chief, member = (checked(sidecar, "t") for sidecar in sidecars)
-    get_all(chief, "/v1/roster", "/v1/diagnosis")
+    get_all(chief, "/v1/roster", "/v1/diagnosis", "/v1/roster/hello?job=bert")
     chief.post("/v1/roster/check-in", {"job": "bert", "expected": 3, "rank": 2, "instance": 2,
                                        "protocol": PROTOCOL, "state": "present",
                                        "report": {"command": {"id": 1, "is_wait": True}}})

@@ -261,7 +261,7 @@ def test_how_the_run_ends_when_the_chief_stops(new_job, tmp_path):
         return last_run(tmp_path / name)
 
     assert ending("a", lambda member: member.post("/v1/task/exit", {"code": 2})) == (
-        "ERRORED", "Node 1 (a-1) exited with code 2.")
+        "ERRORED", "Node 1 (a-1) exited with code 2. That is probably the cause.")
     assert ending("b", lambda member: member.stop()) == (
         "ABORTED", "Run aborted: rank 1 (b-1) left with no outcome reported.")
     assert ending("c", lambda member: None) == (
@@ -310,7 +310,7 @@ def test_where_there_is_no_roster_the_reason_is_given(start):
 def test_a_crowd_of_failures_is_read_whole_though_some_hang_up(new_job):
     """The chief is paused while they arrive, so that more are ready than one turn may serve."""
     job = new_job(600)
-    chief = job.sidecar(0, "--lost-after", "10m")
+    chief = job.sidecar(0, "--lost-after", "10m", "--trust-loopback")
     chief.process.send_signal(signal.SIGSTOP)
     calls = [chief.send("POST", "/v1/roster/check-in", {
         "job": "bert", "host": f"bert-{rank}", "expected": job.size, "rank": rank, "instance": rank,

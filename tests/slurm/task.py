@@ -13,7 +13,7 @@ from harness import Client, until
 
 folder, rank, world_size = Path(sys.argv[1]), int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 coordinator = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
-sidecar = Client(int(os.environ["ROLLCALL_URL"].rpartition(":")[2]), os.environ["ROLLCALL_TOKEN"])
+sidecar = Client(int(os.environ["ROLLCALL_URL"].rpartition(":")[2]))
 
 
 def meet_coordinator():

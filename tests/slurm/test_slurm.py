@@ -1,4 +1,4 @@
-"""`srun rollcall run` with nothing set but the token. Runs inside testbed/slurm-up.sh."""
+"""`srun rollcall run` with nothing set. Runs inside testbed/slurm-up.sh."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from harness import BASE_ENV, BINARY, PATIENCE, ROOT, examples, until
 from signal_counter import await_counter, counter, finish_counter, received
 
 TASK = Path(__file__).parent / "task.py"
-ENV = {**BASE_ENV, "SLURM_CONF": os.environ["SLURM_CONF"], "ROLLCALL_TOKEN": "secret",
+ENV = {**BASE_ENV, "SLURM_CONF": os.environ["SLURM_CONF"], "HOME": tempfile.mkdtemp(dir="/run"),
        "PYTHONPATH": str(ROOT / "tests")}
 THREE_BY_TWO = ["-N3", "--ntasks-per-node=2", "--nodelist=gpu[01-03]"]
 THREE_BY_TWO_HOSTS = ["gpu01", "gpu01", "gpu02", "gpu02", "gpu03", "gpu03"]
@@ -104,7 +105,7 @@ def test_every_victim_names_the_rank_that_failed(srun):
             for rank, failure in job.reports("failure").items()} == {
         victim: (3, "gpu02", 7) for victim in (0, 1, 2, 4, 5)}
     for rank in range(6):
-        assert f"{rank}: rollcall: Rank 3 (gpu02) exited with code 7." in job.log
+        assert re.search(rf"{rank}: \S+Z rollcall: Rank 3 \(gpu02\) exited with code 7", job.log)
 
 
 def test_scancel_signals_the_command_as_often_as_it_would_alone(tmp_path):
@@ -168,10 +169,10 @@ def test_the_manuals_first_job_to_the_letter(tmp_path):
     _, script, submit, *_ = examples("slurm.md", "sh")
     (tmp_path / "job.sh").write_text(script)
     (tmp_path / "train.py").write_text(examples("slurm.md", "python")[0])
-    env = {**BASE_ENV, "SLURM_CONF": ENV["SLURM_CONF"],
+    env = {**BASE_ENV, "SLURM_CONF": ENV["SLURM_CONF"], "HOME": str(tmp_path),
            "PATH": f"{Path(BINARY).parent}:/usr/bin:/bin"}
     printed = subprocess.check_output(submit + "rollcall explain report.json", shell=True,
                                       text=True, cwd=tmp_path, env=env, timeout=PATIENCE)
-    sentence = re.escape(examples("slurm.md", "text")[0].strip()).replace("gpu02", r"\w+")
+    sentence = re.escape(examples("slurm.md", "text")[0].split(maxsplit=1)[1].strip()).replace("gpu02", r"\w+")
     assert re.search(sentence, printed), printed
     assert "train.py:6 in <module>" in printed

@@ -79,6 +79,64 @@ static void a_rank_that_waits_in_a_subgroup_is_innocent(UNUSED void **state)
     expect(&job, DIAGNOSIS_STATE(STALLED), KIND(HANG), "2");
 }
 
+static Diagnosis *verdict_on(struct job *job, const Diagnosis *stall)
+{
+    return diagnose(
+        &(struct inquiry){.members = job->members, .member_count = job->size, .stall = stall},
+        &job->arena);
+}
+
+static void end(struct job *job, size_t rank, int exit_code, uint64_t exited_ns)
+{
+    job->members[rank]->status = EVIDENCE_STATUS(ENDED);
+    SET(job->members[rank], exit_code, exit_code);
+    job->members[rank]->ended_ns = job->ranks[rank]->gone_ns = 9 * SECOND;
+    job->ranks[rank]->exited_ns = exited_ns;
+    job->ranks[rank]->is_observed = false;
+}
+
+static void peers_that_finish_a_moment_sooner_did_not_leave_early(UNUSED void **state)
+{
+    struct job job;
+    start(&job, 2);
+    count(&job, 0, "world", 6, NULL);
+    count(&job, 1, "world", 6, "barrier");
+    end(&job, 0, 0, 8 * SECOND);
+    const Diagnosis *meanwhile = verdict_on(&job, NULL);
+    assert_null(meanwhile->cause);
+    end(&job, 1, 0, 9 * SECOND);
+    assert_int_equal(verdict_on(&job, meanwhile)->state, DIAGNOSIS_STATE(FINISHED));
+    arena_free(&job.arena);
+}
+
+static void a_waiter_that_its_watchdog_ends_is_a_victim(UNUSED void **state)
+{
+    struct job job;
+    start(&job, 2);
+    job.ranks[0]->world_size = job.ranks[1]->world_size = 2;
+    count(&job, 0, "world", 6, "all_reduce");
+    count(&job, 1, "world", 5, NULL);
+    end(&job, 0, 1, 0);
+    expect(&job, DIAGNOSIS_STATE(FAILED), KIND(HANG), "1");
+}
+
+static void ranks_that_are_behind_at_different_lines_are_only_likely(UNUSED void **state)
+{
+    struct job job;
+    char *places[] = {"train.py:10 in reduce", "train.py:9 in lock", "train.py:8 in load"};
+    start(&job, 3);
+    for (size_t rank = 0; rank < job.size; rank++) {
+        count(&job, rank, "world", rank ? 5 : 6, rank ? NULL : "all_reduce");
+        job.ranks[rank]->sample->stack = &places[rank];
+        job.ranks[rank]->sample->n_stack = 1;
+    }
+    const Diagnosis *diagnosis = verdict_on(&job, NULL);
+    assert_int_equal(diagnosis->confidence, CONFIDENCE(LIKELY));
+    assert_int_equal(diagnosis->cause->n_stack, 0);
+    assert_string_equal(diagnosis->cause->evidence[1], "Rank 2 stands at train.py:8 in load.");
+    arena_free(&job.arena);
+}
+
 static void a_job_runs_while_any_count_moves(UNUSED void **state)
 {
     struct job job;
@@ -219,6 +277,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rank_that_waits_in_a_subgroup_is_innocent),
+        cmocka_unit_test(peers_that_finish_a_moment_sooner_did_not_leave_early),
+        cmocka_unit_test(a_waiter_that_its_watchdog_ends_is_a_victim),
+        cmocka_unit_test(ranks_that_are_behind_at_different_lines_are_only_likely),
         cmocka_unit_test(a_job_runs_while_any_count_moves),
         cmocka_unit_test(a_world_in_which_nobody_waits_is_idle_and_not_stalled),
         cmocka_unit_test(ranks_are_compared_only_within_their_world),

@@ -8,13 +8,16 @@
 #include <event2/event.h>
 #include <sys/types.h>
 
-#include "diagnosis/messages.h"
+#include "evidence/secrets.h"
 
 struct proc_watch;
 
-/* `on_change` is told whether the change is one that a verdict may turn on. */
+/*
+ * `secrets` is taught those in each process's environment. `on_change` is told whether the change
+ * is one that a verdict may turn on.
+ */
 struct proc_watch *proc_watch_new(struct event_base *loop, pid_t runner, pid_t command,
-                                  uint64_t oom_kills_before,
+                                  uint64_t oom_kills_before, struct secrets *secrets,
                                   void (*on_change)(void *context, bool is_urgent), void *context);
 void proc_watch_free(struct proc_watch *procs);
 

@@ -16,12 +16,15 @@ enum privilege { MAY_READ = 1, MAY_PUSH = 2, MAY_WRITE = 4, MAY_DO_ALL = 7 };
 struct access_policy {
     struct token *token, *read_token, *push_token;
     bool trusts_loopback, allows_public_read;
+    bool is_embedded;         /* its command has no other way in, unless a token is given */
     struct text_list origins; /* other sites whose pages may call */
 };
 
 /* Each header is NULL if it was not sent. */
 struct caller {
     const char *address;
+    int fd;
+    bool *is_neighbours; /* remembers for the connection that it is our own user's */
     const char *authorization, *token, *host, *origin;
 };
 

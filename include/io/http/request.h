@@ -146,3 +146,9 @@ struct connection_owner {
  */
 void http_own_connection(struct http_request *request, struct connection_owner *owner);
 void http_disown_connection(struct connection_owner *owner);
+
+/* For an open route: whether a private one would let this caller write. */
+bool http_would_trust(struct http_request *request, struct error *err);
+
+/* What callers prove their requests against; see io/net/proof.h. */
+const char *http_challenge(const struct http_request *request);

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "io/net/dns.h"
+#include "io/net/proof.h"
 
 struct client;
 
@@ -13,6 +14,9 @@ struct client_request {
     size_t largest_answer; /* 0 for any */
     const char *token, *etag;
     uint64_t timeout; /* 0 for none */
+    /* If it has a job, the token is proved and not sent, once the other end has proved it too. */
+    struct greeting greeting;
+    const struct client *sibling; /* while this one is connected, its greeting stands for ours */
 };
 
 /* Valid until the callback returns. */
@@ -21,6 +25,7 @@ struct client_answer {
     /* For any status but 2xx and 304: what went wrong, and the problem's code if it has one. */
     const char *reason, *code;
     bool has_no_record;
+    bool is_to_hello; /* the request itself was not sent */
     bool was_dropped; /* the other end closed the connection without answering */
     const char *body, *etag;
     size_t size;

@@ -17,6 +17,7 @@ struct remote {
     struct endpoint at;
     char *prefix; /* the URL's path, as under kubectl proxy */
     struct token token;
+    struct greeting greeting; /* with a job, the token is proved and not sent */
     struct event_base *loop;
     bool owns_loop;
     bool is_interrupted; /* set by a callback, this ends any call or pause */

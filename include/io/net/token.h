@@ -9,6 +9,8 @@ struct token {
     const char *flag, *path;
     char *value;
     struct stat read_from;
+    bool is_derived; /* nobody gave one, so it comes from the user's secret, if there is one */
+    bool is_pending; /* that has yet to be read */
 };
 
 /* `value` is from `flag`, and `path` from its twin with -file. Both may be NULL, for no token. */

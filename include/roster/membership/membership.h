@@ -54,6 +54,9 @@ bool membership_find_placement(struct placement *placement, const struct identit
 /* Takes up what the state directory kept of this pod, and joins the roster if there is one. */
 struct membership *membership_new(const struct membership_parts *parts);
 
+/* Takes the placement that the task now gives, if it has changed. */
+void membership_refresh(struct membership *membership);
+
 /* Takes up what was kept by a state directory that opened late. Later calls do nothing. */
 void membership_restore(struct membership *membership);
 
@@ -169,3 +172,7 @@ bool membership_serve_check_in(struct membership *membership, struct http_reques
                                struct error *err);
 bool membership_serve_attach(struct membership *membership, struct http_request *request,
                              struct error *err);
+
+/* Answers GET /v1/roster/hello. */
+bool membership_serve_hello(struct membership *membership, struct http_request *request,
+                            struct error *err);

@@ -35,14 +35,12 @@ bool credentials_init(struct credentials *credentials, const struct config *conf
         !check_apart(token, read, err) || !check_apart(token, push, err) ||
         !check_apart(read, push, err))
         return false;
-    /* A `run` without --token has no other way to reach the sidecar within it. */
-    bool needs_loopback = config->membership.is_embedded && !token->value;
-    credentials->policy =
-        (struct access_policy){.token = token,
-                               .read_token = read,
-                               .push_token = push,
-                               .trusts_loopback = config->trust_loopback || needs_loopback,
-                               .allows_public_read = config->public_read};
+    credentials->policy = (struct access_policy){.token = token,
+                                                 .read_token = read,
+                                                 .push_token = push,
+                                                 .trusts_loopback = config->trust_loopback,
+                                                 .is_embedded = config->membership.is_embedded,
+                                                 .allows_public_read = config->public_read};
     for (size_t i = 0; i < config->origins.count; i++)
         if (!add_origins(credentials, config->origins.items[i], err))
             return false;

@@ -1,6 +1,7 @@
 #include "listen.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/log.h"
 
@@ -30,6 +31,9 @@ bool listen_as_embedded(struct endpoint *at, const struct config *config,
         at->port = placement.chief.port;
         snprintf(at->host, sizeof at->host, "%s", has_token ? "" : placement.chief.host);
     }
+    if (!config->listen && is_placed && placement.expected == 1 && has_token &&
+        getenv("SLURM_JOB_ID"))
+        *at->host = '\0';
     bool is_chief = !is_placed || !placement.rank;
     placement_free(&placement);
     return is_chief;

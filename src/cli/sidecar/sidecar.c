@@ -1,12 +1,15 @@
 #include "cli/sidecar/sidecar.h"
 
+#include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "collector/pusher.h"
 #include "credentials.h"
+#include "derived_token.h"
 #include "diagnosis/text.h"
 #include "io/net/socket.h"
 #include "listen.h"
@@ -15,6 +18,7 @@
 #include "runs/origin.h"
 #include "runs/storage/age_timer.h"
 #include "runs/storage/follow.h"
+#include "runs/storage/job_records.h"
 #include "runs/storage/lease_timer.h"
 #include "runs/storage/report.h"
 #include "runs/storage/snapshot_file.h"
@@ -31,6 +35,8 @@ struct sidecar {
     struct resolver *resolver;
     struct endpoint listen;
     struct error listen_error; /* why it is not where it was meant to be, if it is not */
+    struct derived_token *derived_token;
+    struct job_recorder *job_recorder;
     struct report *report;
     struct pusher *pusher;
     struct age_timer ages;
@@ -61,6 +67,8 @@ static void offer_report(struct sidecar *sidecar)
 {
     struct membership *membership = sidecar->parts.membership;
     struct error ignored;
+    if (sidecar->job_recorder && membership)
+        job_recorder_offer(sidecar->job_recorder, membership_diagnosis(membership, &ignored));
     if (sidecar->report && membership)
         report_offer(sidecar->report, membership_diagnosis(membership, &ignored),
                      membership_placement(membership)->rank);
@@ -181,6 +189,54 @@ static bool check_dns_server(const char *text, struct error *err)
            fail(err, ERR_MALFORMED, "--dns-server: expected IP[:PORT], got \"%s\"", text);
 }
 
+static void on_token_settled(void *context)
+{
+    membership_refresh(((struct sidecar *)context)->parts.membership);
+}
+
+/* A job of one member needs a token only to be looked at from a cluster's login node. */
+static void derive_token(struct sidecar *sidecar)
+{
+    const struct config *config = sidecar->config;
+    struct placement placement;
+    struct error ignored;
+    if (membership_find_placement(&placement, sidecar->parts.identity, config->membership.chief, 0,
+                                  &ignored) &&
+        (placement.expected > 1 || getenv("SLURM_JOB_ID")))
+        sidecar->derived_token = derived_token_new(sidecar->loop, &sidecar->credentials.token,
+                                                   &placement, on_token_settled, sidecar);
+    placement_free(&placement);
+}
+
+static void start_recording(struct sidecar *sidecar)
+{
+    const struct placement *placement = membership_placement(sidecar->parts.membership);
+    if (!placement->expected || placement->rank)
+        return;
+    char host[HOST_NAME_MAX + 1] = "", *aliases[3];
+    gethostname(host, HOST_NAME_MAX);
+    JobRecord record = ROLLCALL__V1__JOB_RECORD__INIT;
+    record.job = (char *)membership_run_id(sidecar->parts.membership);
+    SET_TEXT(&record, given_name, placement->job);
+    record.job_uid = placement->job_uid ? placement->job_uid : "";
+    record.host = placement->host ? placement->host : host;
+    const char *known_as = placement_is_remote(placement) ? placement->chief.host : host;
+    record.address = *sidecar->listen.host ? sidecar->listen.host : (char *)known_as;
+    record.port = (uint32_t)sidecar->listen.port;
+    record.has_derived_token = sidecar->credentials.token.is_derived;
+    record.started_ns = sidecar->parts.started_ns;
+    record.aliases = aliases;
+    const char *array = getenv("SLURM_ARRAY_JOB_ID"), *task = getenv("SLURM_ARRAY_TASK_ID");
+    if (getenv("SLURM_JOB_ID"))
+        aliases[record.n_aliases++] = getenv("SLURM_JOB_ID");
+    if (getenv("SLURM_JOB_NAME"))
+        aliases[record.n_aliases++] = getenv("SLURM_JOB_NAME");
+    if (array && task)
+        aliases[record.n_aliases++] = arena_printf(&sidecar->arena, "%s_%s", array, task);
+    sidecar->job_recorder = job_recorder_new(sidecar->loop, &record);
+    offer_report(sidecar);
+}
+
 static bool start(struct sidecar *sidecar, struct error *err)
 {
     const struct config *config = sidecar->config;
@@ -192,7 +248,9 @@ static bool start(struct sidecar *sidecar, struct error *err)
         !credentials_init(&sidecar->credentials, config, err))
         return false;
     const struct credentials *credentials = &sidecar->credentials;
-    bool has_token = credentials->token.value;
+    if (config->membership.is_embedded && !credentials->token.value)
+        derive_token(sidecar);
+    bool has_token = credentials->token.value || credentials->token.is_derived;
     parts->has_push_token = credentials->push_token.value;
     /* Every rank's `run` is given the same flags, and the files that they name are the chief's. */
     sidecar->has_files = !config->membership.is_embedded ||
@@ -210,6 +268,8 @@ static bool start(struct sidecar *sidecar, struct error *err)
                                                                 parts->store, parts->state_dir});
 
     sidecar->listen.port = http_server_port(parts->server);
+    if (config->membership.is_embedded)
+        start_recording(sidecar);
     listen_announce(&sidecar->listen, config,
                     has_token || parts->has_push_token || credentials->read_token.value);
     struct error problem;
@@ -314,6 +374,8 @@ bool sidecar_free(struct sidecar *sidecar)
         parts->readiness = NULL;
     }
     report_free(sidecar->report);
+    job_recorder_free(sidecar->job_recorder);
+    derived_token_free(sidecar->derived_token);
     resolver_free(sidecar->resolver);
     credentials_free(&sidecar->credentials);
     rate_limit_free(&parts->push_rates);

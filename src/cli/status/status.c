@@ -31,6 +31,7 @@ struct document {
 
 struct view {
     struct remote *remote;
+    const struct status_request *request;
     struct document documents[DOCUMENTS];
     bool is_filtered, has_changed;
 };
@@ -171,6 +172,8 @@ static void write_view(struct buf *out, const struct view *view)
         status_write_runs(out, documents[RUNS].json, view->is_filtered, now);
     if (documents[RUN].json)
         status_write_run(out, documents[RUN].json, documents[HISTORY].json, now);
+    if (view->request->footer)
+        buf_printf(out, "%s\n", view->request->footer);
 }
 
 static bool print(const struct buf *out, struct error *err)
@@ -213,7 +216,7 @@ static bool watch(struct view *view, struct error *err)
     AUTO_BUF struct buf last_seen = {0};
     for (bool was_lost = false;; remote_pause(remote, SECOND)) {
         bool is_lost = !refresh(view);
-        if (is_lost && remote->status && remote->status < 500)
+        if (is_lost && (view->request->ends_with_job || (remote->status && remote->status < 500)))
             return fail(err, ERR_UNAVAILABLE, "%s", remote->reason);
         AUTO_BUF struct buf out = {0};
         if (is_lost) {
@@ -234,7 +237,9 @@ static bool watch(struct view *view, struct error *err)
 
 bool status_show(struct remote *remote, const struct status_request *request, struct error *err)
 {
-    struct view view = {.remote = remote, .is_filtered = run_filters_are_set(&request->filters)};
+    struct view view = {.remote = remote,
+                        .request = request,
+                        .is_filtered = run_filters_are_set(&request->filters)};
     choose_documents(view.documents, request);
     bool succeeded = request->keeps_watching ? watch(&view, err) : print_once(&view, err);
     for (size_t i = 0; i < DOCUMENTS; i++) {

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 MOST_FRAMES, MOST_LINKS, MOST_TEXT = 32, 6, 1500
 ESCAPES = {0: " ", **{code: f"\\u{code:04x}" for code in (*range(1, 32), *b'"\\')}}
+# The helper decides which of these are secret.
+MAYBE_SECRET = (b"KEY", b"TOKEN", b"SECRET", b"PASS", b"_PWD", b"CRED", b"AUTH")
 # Their exceptions only say that a child has failed.
 LAUNCHERS = (("torch/distributed/launcher/api.py", "launch_agent"),
              ("torch/multiprocessing/spawn.py", "join"),
@@ -149,7 +151,10 @@ class Exit:
             self.code, self.chain = 0, []
 
     def describe(self) -> "Document":
-        return {"code": self.code, "chain": self.chain}
+        variables = [(name + b"=" + value).decode(errors="replace")[:MOST_TEXT]
+                     for name, value in list(posix.environ.items()) if self.chain
+                     and any(word in name.upper() for word in MAYBE_SECRET)]
+        return {"code": self.code, "chain": self.chain, "variables": variables[:MOST_FRAMES]}
 
     def send_alone(self) -> None:
         """For a program that has no framework, and so no observer."""

@@ -35,6 +35,7 @@ struct survey {
     struct entry *entries;
     size_t count;
     struct cgroup_memory memory;
+    struct secrets secrets;
 };
 
 struct proc_watch {
@@ -52,6 +53,7 @@ struct proc_watch {
     struct cgroup_memory memory;
     uint64_t oom_kill_ns;
 
+    struct secrets *secrets;
     void (*on_change)(void *context, bool is_urgent);
     void *context;
 };
@@ -66,11 +68,14 @@ static long number_of(const struct buf *variables, const char *name)
 }
 
 /* A launcher's worker is the first to be given its ranks. What it starts only inherits them. */
-static struct entry identify(struct process_status status, const struct entry *earlier,
-                             size_t count)
+static struct entry identify(struct secrets *secrets, struct process_status status,
+                             const struct entry *earlier, size_t count)
 {
     AUTO_BUF struct buf variables = {0};
     process_read_environment(status.pid, &variables);
+    for (const char *at = variables.data; at < variables.data + variables.size;
+         at += strlen(at) + 1)
+        secrets_learn(secrets, at);
     struct entry entry = {status, number_of(&variables, "RANK"),
                           number_of(&variables, "LOCAL_RANK"),
                           process_variable(&variables, "TORCHELASTIC_RUN_ID"), 0};
@@ -96,8 +101,8 @@ static void search(struct survey *survey)
     struct entry *entries = xcalloc(count, sizeof *entries);
     for (size_t i = 0; i < count; i++) {
         /* One that is being ended is not read further, since that could block the SIGKILL. */
-        entries[i] =
-            survey->is_ending ? (struct entry){.status = tree[i]} : identify(tree[i], entries, i);
+        entries[i] = survey->is_ending ? (struct entry){.status = tree[i]}
+                                       : identify(&survey->secrets, tree[i], entries, i);
         for (size_t old = 0; old < survey->count && !entries[i].worker; old++)
             if (survey->entries[old].status.pid == tree[i].pid && survey->entries[old].worker)
                 entries[i] = (struct entry){
@@ -213,6 +218,8 @@ static void on_survey(void *context)
 {
     struct proc_watch *procs = context;
     const struct survey *survey = &procs->survey;
+    for (size_t i = 0; i < survey->secrets.values.count; i++)
+        secrets_add(procs->secrets, survey->secrets.values.items[i]);
     /* What we do to the tree ourselves is no evidence. */
     bool has_new = !procs->kill_at && list_new_workers(procs);
     bool has_changed = !procs->kill_at && update_states(procs);
@@ -251,7 +258,7 @@ static void look(void *context)
 }
 
 struct proc_watch *proc_watch_new(struct event_base *loop, pid_t runner, pid_t command,
-                                  uint64_t oom_kills_before,
+                                  uint64_t oom_kills_before, struct secrets *secrets,
                                   void (*on_change)(void *context, bool is_urgent), void *context)
 {
     struct proc_watch *procs = xcalloc(1, sizeof *procs);
@@ -262,6 +269,7 @@ struct proc_watch *proc_watch_new(struct event_base *loop, pid_t runner, pid_t c
     procs->worker = worker_new(loop);
     procs->began_at = procs->search_at = clock_steady();
     procs->memory.oom_kills = oom_kills_before;
+    procs->secrets = secrets;
     procs->on_change = on_change;
     procs->context = context;
     timer_init(&procs->look, loop, look, procs);
@@ -283,6 +291,7 @@ void proc_watch_free(struct proc_watch *procs)
     if (!worker_free(procs->worker))
         return;
     free(procs->survey.entries);
+    arena_free(&procs->survey.secrets.arena);
     free(procs);
 }
 

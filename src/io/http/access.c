@@ -5,6 +5,7 @@
 #include "base/endpoint.h"
 #include "base/text.h"
 #include "io/http/cors.h"
+#include "io/net/peer.h"
 
 static bool offers(const char *token, const char *header)
 {
@@ -92,10 +93,17 @@ unsigned access_privileges(const struct access_policy *policy, const struct call
     /* Not all of 127/8: a mesh's proxy relays outside traffic from 127.0.0.6. */
     bool is_loopback =
         text_equal(caller->address, "127.0.0.1") || text_equal(caller->address, "::1");
-    bool has_tokens =
-        policy->token->value || policy->read_token->value || policy->push_token->value;
-    if (is_loopback && (!has_tokens || policy->trusts_loopback))
+    bool has_main_token = policy->token->value && !policy->token->is_derived;
+    bool has_tokens = has_main_token || (!policy->is_embedded &&
+                                         (policy->read_token->value || policy->push_token->value));
+    if (!is_loopback || (has_tokens && !policy->trusts_loopback)) {
+        refuse_stranger(policy, caller, needed, err);
+        return 0;
+    }
+    if (policy->trusts_loopback || *caller->is_neighbours ||
+        (*caller->is_neighbours = peer_is_trusted_neighbour(caller->fd)))
         return privileges_of_loopback(policy, caller, err);
-    refuse_stranger(policy, caller, needed, err);
-    return 0;
+    return fail(err, ERR_FORBIDDEN,
+                "without a token, only the user who started this rollcall is served: set --token, "
+                "or --trust-loopback");
 }

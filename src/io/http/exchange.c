@@ -88,6 +88,32 @@ static size_t max_body_of(const struct http_request *request)
                                         : MAX_BODY_BYTES;
 }
 
+static unsigned privileges_of(struct http_connection *connection, unsigned needed,
+                              struct error *err)
+{
+    const struct http_request *request = &connection->exchange.request;
+    const char *proof = http_header(request, PROOF_HEADER);
+    if (request->route && request->route == connection->owned_route)
+        return MAY_DO_ALL;
+    if (proof)
+        return proofs_accept(connection->server, proof, err) ? MAY_DO_ALL : 0;
+    struct caller caller = {
+        .address = connection->address,
+        .fd = connection->fd,
+        .is_neighbours = &connection->is_neighbours,
+        .authorization = http_header(request, "Authorization"),
+        .token = http_header(request, "X-Rollcall-Token"),
+        .host = http_header(request, "Host"),
+        .origin = http_header(request, "Origin"),
+    };
+    return access_privileges(&connection->server->config.access, &caller, needed, err);
+}
+
+bool http_would_trust(struct http_request *request, struct error *err)
+{
+    return privileges_of(request->connection, MAY_WRITE, err) & MAY_WRITE;
+}
+
 static bool admit(struct http_connection *connection, const char *method, struct error *err)
 {
     struct http_request *request = &connection->exchange.request;
@@ -95,17 +121,8 @@ static bool admit(struct http_connection *connection, const char *method, struct
     enum access_level level = request->route ? request->route->level : ACCESS_PRIVATE;
     if (level == ACCESS_OPEN)
         return true;
-    struct caller caller = {
-        .address = connection->address,
-        .authorization = http_header(request, "Authorization"),
-        .token = http_header(request, "X-Rollcall-Token"),
-        .host = http_header(request, "Host"),
-        .origin = http_header(request, "Origin"),
-    };
     unsigned needed = privileges_for(request->route, method);
-    unsigned privileges = request->route && request->route == connection->owned_route
-                              ? MAY_DO_ALL
-                              : access_privileges(policy, &caller, needed, err);
+    unsigned privileges = privileges_of(connection, needed, err);
     request->is_trusted = privileges & needed;
     request->may_write = privileges & MAY_WRITE;
     /* Every job has the push token, so its connections are the first to be closed for room. */

@@ -5,7 +5,9 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
+#include "base/table.h"
 #include "io/http/server.h"
+#include "io/net/proof.h"
 #include "io/net/socket.h"
 
 /* A small transfer is let through even when the budget is spent. */
@@ -50,6 +52,9 @@ struct http_server {
 
     struct cached_answer cache[CACHED_ANSWERS];
     uint64_t cache_uses, boot_id;
+
+    char challenge[NONCE_SIZE];
+    struct table sessions; /* the highest count that each has proved with that challenge */
 };
 
 /* One request and its answer. Zeroed between requests. */
@@ -88,6 +93,7 @@ struct http_connection {
     TAILQ_ENTRY(http_connection) link;
     uint64_t deadline;
     bool was_trusted, is_closing, hung_up;
+    bool is_neighbours; /* it has been seen to come from our own user */
 
     struct connection_owner *owner;
     const struct route *owned_route;
@@ -99,6 +105,10 @@ struct http_connection {
 
     struct exchange exchange;
 };
+
+/* proofs.c */
+void proofs_forget(struct http_server *server);
+bool proofs_accept(struct http_server *server, const char *header, struct error *err);
 
 /* server.c */
 void server_run_soon(struct http_server *server);

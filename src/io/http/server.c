@@ -121,6 +121,7 @@ struct http_server *http_server_start(struct event_base *loop, const struct http
     server->config = *config;
     server->stats.answers = xcalloc(config->route_count + 1, sizeof *server->stats.answers);
     server->boot_id = random_number();
+    proofs_forget(server);
     server->descriptor_capacity = raise_descriptor_limit();
     http_server_expect_owners(server, 0);
     hold_queue_init(&server->polls, loop);
@@ -159,6 +160,7 @@ void http_server_stop(struct http_server *server)
     timer_free(&server->accept_pause);
     timer_free(&server->memory_return);
     free(server->stats.answers);
+    free(server->sessions.slots);
     free(server);
 }
 

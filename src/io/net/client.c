@@ -7,10 +7,17 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/encoding.h"
 #include "base/endpoint.h"
 #include "base/json_in.h"
+#include "base/limits.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "io/net/peer.h"
+#include "io/net/token.h"
 
 struct client {
     struct lookup lookup;
@@ -19,6 +26,12 @@ struct client {
     struct evhttp_connection *connection;
     struct timer timer; /* the time limit, then the delivery */
     enum { IDLE, RESOLVING, SENT, FINISHED } stage;
+
+    char *hello_path;    /* NULL unless the request is to be proved */
+    bool has_sent_hello; /* and not yet the request */
+    bool is_welcome;     /* the other end of this connection has answered our hello */
+    char nonce[NONCE_SIZE], challenge[NONCE_SIZE];
+    uint64_t session, count;
 
     char *path, *token, *etag;
     struct buf body;
@@ -39,6 +52,78 @@ static void finish(struct client *client, struct client_answer answer)
     timer_start(&client->timer, 0);
 }
 
+static void transmit(struct client *client);
+
+static int descriptor_of(const struct client *client)
+{
+    return bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection));
+}
+
+static const char *address_of(const struct client *client)
+{
+    return client->lookup.addresses[client->address_index % client->lookup.count];
+}
+
+static bool take_welcome(struct client *client)
+{
+    char *proof = buf_text(&client->answer_body);
+    *client->challenge = '\0';
+    if (text_equal(proof, WELCOME_OF_NEIGHBOUR))
+        return host_is_loopback(address_of(client)) &&
+               peer_is_trusted_neighbour(descriptor_of(client));
+    const char *challenge = strsep(&proof, " ");
+    if (!client->token || !proof || strlen(challenge) != NONCE_SIZE - 1)
+        return false;
+    memcpy(client->challenge, challenge, NONCE_SIZE);
+    return token_matches(proof_of_welcome(client->token, client->nonce, challenge).hex,
+                         text_trim(proof));
+}
+
+static void on_hello_answered(struct client *client, int status)
+{
+    client->is_welcome = status == HTTP_OK && take_welcome(client);
+    if (status / 100 != 2) {
+        finish(client, (struct client_answer){.status = status, .is_to_hello = true});
+        return;
+    }
+    client->answer_body.size = 0;
+    if (client->is_welcome)
+        transmit(client);
+    else
+        finish(client, (struct client_answer){.status = ERR_FORBIDDEN,
+                                              .is_to_hello = true,
+                                              .reason = "it cannot prove that it has the token"});
+}
+
+static void on_close(UNUSED struct evhttp_connection *connection, void *client)
+{
+    ((struct client *)client)->is_welcome = false;
+}
+
+static void add_credentials(struct client *client, struct evkeyvalq *headers)
+{
+    if (client->token && !client->hello_path)
+        evhttp_add_header(headers, "X-Rollcall-Token", client->token);
+    if (!client->token || !client->hello_path || !*client->challenge)
+        return;
+    AUTO_FREE char *serial = xasprintf("%" PRIu64 ".%" PRIu64, client->session, ++client->count);
+    AUTO_FREE char *header =
+        xasprintf("%s %s", serial, proof_of_request(client->token, client->challenge, serial).hex);
+    evhttp_add_header(headers, PROOF_HEADER, header);
+}
+
+static void add_content(struct client *client, struct evhttp_request *request)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    add_credentials(client, headers);
+    if (client->etag)
+        evhttp_add_header(headers, "If-None-Match", client->etag);
+    if (client->is_protobuf)
+        evhttp_add_header(headers, "Content-Type", "application/x-protobuf");
+    evbuffer_add(evhttp_request_get_output_buffer(request), buf_text(&client->body),
+                 client->body.size);
+}
+
 static void on_response(struct evhttp_request *response, void *context)
 {
     struct client *client = context;
@@ -55,17 +140,21 @@ static void on_response(struct evhttp_request *response, void *context)
     evbuffer_remove(body, buf_extend(&client->answer_body, size), size);
     replace_text(&client->answer_etag,
                  evhttp_find_header(evhttp_request_get_input_headers(response), "ETag"));
-    finish(client, (struct client_answer){.status = status});
+    if (client->has_sent_hello)
+        on_hello_answered(client, status);
+    else
+        finish(client, (struct client_answer){.status = status});
 }
 
 static void transmit(struct client *client)
 {
-    const char *address = client->lookup.addresses[client->address_index % client->lookup.count];
+    const char *address = address_of(client);
     if (!client->connection) {
         client->connection = must(evhttp_connection_base_new(
             resolver_loop(client->lookup.resolver), NULL, address, (uint16_t)client->port));
         /* Our own timer is the time limit. */
         evhttp_connection_set_timeout(client->connection, INT32_MAX);
+        evhttp_connection_set_closecb(client->connection, on_close, client);
     }
     struct evhttp_request *request = must(evhttp_request_new(on_response, client));
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
@@ -75,24 +164,22 @@ static void transmit(struct client *client)
     buf_add_endpoint(&host, host_is_loopback(address) ? address : client->lookup.host,
                      client->port);
     evhttp_add_header(headers, "Host", buf_text(&host));
-    if (client->token)
-        evhttp_add_header(headers, "X-Rollcall-Token", client->token);
-    if (client->etag)
-        evhttp_add_header(headers, "If-None-Match", client->etag);
-    if (client->is_protobuf)
-        evhttp_add_header(headers, "Content-Type", "application/x-protobuf");
-    evbuffer_add(evhttp_request_get_output_buffer(request), buf_text(&client->body),
-                 client->body.size);
-    ev_ssize_t limit = client->largest_answer ? (ev_ssize_t)client->largest_answer : -1;
+    bool is_hello = client->has_sent_hello = client->hello_path && !client->is_welcome;
+    if (!is_hello)
+        add_content(client, request);
+    ev_ssize_t limit = is_hello                 ? 16 * KIB
+                       : client->largest_answer ? (ev_ssize_t)client->largest_answer
+                                                : -1;
     evhttp_connection_set_max_headers_size(client->connection, limit);
     evhttp_connection_set_max_body_size(client->connection, limit);
 
     client->stage = SENT;
     if (evhttp_make_request(client->connection, request,
-                            client->is_post ? EVHTTP_REQ_POST : EVHTTP_REQ_GET, client->path))
+                            client->is_post && !is_hello ? EVHTTP_REQ_POST : EVHTTP_REQ_GET,
+                            is_hello ? client->hello_path : client->path))
         finish(client, (struct client_answer){.reason = "cannot open a connection"});
     /* evhttp leaves its socket open across exec, where a child would keep our connection alive. */
-    int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection));
+    int fd = descriptor_of(client);
     if (fd >= 0)
         evutil_make_socket_closeonexec(fd);
 }
@@ -135,9 +222,14 @@ static void on_timer(void *context)
     json_auto_t *problem = has_failed ? json_in_parse(body, answer.size, &ignored) : NULL;
     AUTO_FREE char *status = has_failed ? xasprintf("HTTP status %d", answer.status) : NULL;
     const char *detail = json_in_text(json_object_get(problem, "detail"));
-    if (has_failed)
+    if (has_failed && !answer.reason)
         answer.reason = detail ? detail : status;
     answer.code = json_in_text(json_object_get(problem, "code"));
+    /* Behind a proxy, a chief can restart while our connection lasts. */
+    if (text_equal(answer.code, CODE_STALE_PROOF)) {
+        client->is_welcome = false;
+        answer.status = ERR_UNAVAILABLE;
+    }
     client->callback(client->context, &answer);
 }
 
@@ -145,6 +237,7 @@ struct client *client_new(struct resolver *resolver, const char *host, int port)
 {
     struct client *client = xcalloc(1, sizeof *client);
     client->port = port;
+    client->session = random_number();
     lookup_init(&client->lookup, resolver, host, proceed_if_resolved, client);
     timer_init(&client->timer, resolver_loop(resolver), on_timer, client);
     return client;
@@ -158,6 +251,7 @@ void client_free(struct client *client)
     lookup_free(&client->lookup);
     timer_free(&client->timer);
     free(client->path);
+    free(client->hello_path);
     buf_free(&client->body);
     free(client->token);
     free(client->etag);
@@ -165,11 +259,35 @@ void client_free(struct client *client)
     free(client);
 }
 
+static void prepare_hello(struct client *client, const struct client_request *request)
+{
+    struct greeting greeting = request->greeting;
+    replace_text(&client->hello_path, NULL);
+    if (!greeting.job)
+        return;
+    random_hex(client->nonce, sizeof client->nonce);
+    struct buf path = {0};
+    buf_printf(&path, HELLO_PATH "?rank=%u&nonce=%s&job=", greeting.rank, client->nonce);
+    percent_encode(&path, greeting.job, "");
+    buf_puts(&path, "&job_uid=");
+    percent_encode(&path, greeting.job_uid, "");
+    if (request->token)
+        buf_printf(&path, "&proof=%s", proof_of_hello(request->token, client->nonce, greeting).hex);
+    client->hello_path = buf_take(&path);
+    const struct client *sibling = request->sibling;
+    if (sibling && sibling->is_welcome && *sibling->challenge && !client->is_welcome) {
+        memcpy(client->challenge, sibling->challenge, NONCE_SIZE);
+        client->address_index = sibling->address_index;
+        client->is_welcome = true;
+    }
+}
+
 void client_send(struct client *client, const struct client_request *request,
                  client_callback *callback, void *context)
 {
     if (client_is_busy(client))
         client_disconnect(client);
+    prepare_hello(client, request);
     replace_text(&client->path, request->path);
     client->is_post = request->body;
     client->is_protobuf = request->protobuf_size;
@@ -201,6 +319,7 @@ void client_disconnect(struct client *client)
     if (client->connection)
         evhttp_connection_free(client->connection);
     client->connection = NULL;
+    client->is_welcome = false;
     client->stage = IDLE;
     timer_stop(&client->timer);
     buf_free(&client->answer_body);

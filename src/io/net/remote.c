@@ -69,6 +69,7 @@ void remote_send(struct remote *remote, struct client *client, struct client_req
     AUTO_FREE char *path = xasprintf("%s%s", remote->prefix, request.path);
     request.path = path;
     request.token = token_current(&remote->token);
+    request.greeting = remote->greeting;
     client_send(client, &request, callback, context);
 }
 

@@ -40,7 +40,7 @@ static Welcome *welcome_of(struct membership *membership, const Attach *greeting
     struct error why_none, ignored;
     bool has_roster = membership_roster(membership, &why_none);
     if (has_roster && placement_is_remote(&membership->placement) &&
-        !token_current(membership->parts.token))
+        !token_current(membership->parts.token) && !membership->parts.token->is_derived)
         has_roster = fail(&why_none, ERR_NOT_FOUND, NO_TOKEN_FOR_CHIEF);
     const struct error *problem = env_problem ? env_problem : has_roster ? NULL : &why_none;
     replace_text(&membership->run.cannot_wait, problem ? problem->detail : NULL);
@@ -114,6 +114,9 @@ ReportReply *membership_reply(struct membership *membership, struct arena *arena
     SET_TEXT(reply, chief_error, member ? member->error : NULL);
     SET_TEXT(reply, cannot_wait,
              member && member->has_foreign_chief ? member->error : membership->run.cannot_wait);
+    const struct token *token = membership->parts.token;
+    reply->lacks_secret = token->is_derived && !token->is_pending && !token->value &&
+                          placement_is_remote(&membership->placement);
     /* Until the chief knows of the command, its verdict is on the one before. */
     if (!workload_is_waiting(workload) &&
         (!member || member->error || member->delivered.command == workload->command.id))

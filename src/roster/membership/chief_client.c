@@ -10,6 +10,8 @@
 
 #define RUN_WATCH_TIME MINUTE
 
+#define SECRET_RECHECK (20 * MILLISECOND)
+
 struct channel_io {
     struct chief_client *owner;
     struct client *http;
@@ -38,6 +40,7 @@ static enum run_detail wanted_detail(const struct chief_client *client, uint64_t
 static void send_check_in(struct chief_client *client, enum channel channel, uint64_t now)
 {
     struct membership *membership = client->membership;
+    const struct placement *placement = &membership->placement;
     struct channel_io *io = &client->channels[channel];
     AUTO_ARENA struct arena arena = {0};
     CheckIn *check_in = member_check_in(&client->member, channel, now, &arena);
@@ -50,13 +53,22 @@ static void send_check_in(struct chief_client *client, enum channel channel, uin
                                      .body = body.data,
                                      .protobuf_size = body.size,
                                      .token = token_current(membership->parts.token),
-                                     .timeout = client->member.channels[channel].timeout};
+                                     .timeout = client->member.channels[channel].timeout,
+                                     .greeting = {placement->job ? placement->job : "",
+                                                  placement->job_uid ? placement->job_uid : "",
+                                                  (unsigned)placement->rank},
+                                     .sibling = client->channels[CHANNEL_LONG_POLL].http};
     client_send(io->http, &request, on_answer, io);
 }
 
 static void step(struct chief_client *client, struct member_event event)
 {
     struct member *member = &client->member;
+    /* The secret is being read, which takes a moment at most. */
+    if (client->membership->parts.token->is_pending) {
+        timer_start_by(&client->tick, SECRET_RECHECK);
+        return;
+    }
     uint64_t now = membership_now(client->membership);
     AUTO_FREE char *old_error = xstrdup(member->error);
     struct member_actions actions = member_step(member, &event, now);
@@ -80,13 +92,18 @@ static void on_tick(void *context)
     membership_on_change(client->membership);
 }
 
-static void describe_trouble(struct member_event *event, const struct endpoint *at,
+static void describe_trouble(struct member_event *event, const struct membership *membership,
                              const struct client_answer *answer, struct arena *arena)
 {
-    /* A chief of an earlier release takes our protobuf for broken JSON. */
-    bool is_foreign =
-        answer->status == ERR_MALFORMED || text_equal(answer->code, CODE_OTHER_PROTOCOL);
-    const char *reason = is_foreign ? OTHER_PROTOCOL : answer->reason;
+    const struct endpoint *at = &membership->placement.chief;
+    /* A chief of an earlier release knows of no hello, and nor does any other program. */
+    bool is_foreign = text_equal(answer->code, CODE_OTHER_PROTOCOL) ||
+                      (answer->is_to_hello && !answer->code && answer->status < 500 &&
+                       answer->status != ERR_CONFLICT);
+    const char *reason = !is_foreign    ? answer->reason
+                         : answer->code ? OTHER_PROTOCOL
+                                        : "what answers there is another program, or "
+                                          "another release of rollcall";
     bool is_refusal = answer->status && answer->status < 500;
     AUTO_BUF struct buf error = {0};
     buf_puts(&error, is_refusal ? "refused by the chief (rank 0) at "
@@ -99,7 +116,9 @@ static void describe_trouble(struct member_event *event, const struct endpoint *
                                         : MEMBER_NO_REPLY;
     event->error = arena_strdup(arena, buf_text(&error));
     event->is_passing = text_equal(answer->code, CODE_RANK_HELD);
-    event->is_for_protocol = is_foreign;
+    /* A job that gave no token has asked for nothing that would be worth its failing. */
+    event->is_for_protocol = is_foreign || (membership->parts.token->is_derived &&
+                                            text_equal(answer->code, CODE_NO_PROOF));
 }
 
 static void on_answer(void *context, const struct client_answer *answer)
@@ -116,7 +135,7 @@ static void on_answer(void *context, const struct client_answer *answer)
         run_replica_take(&client->run, event.reply, io->detail);
         client->has_whole_run |= io->detail == RUN_WHOLE;
     } else {
-        describe_trouble(&event, &membership->placement.chief, answer, &arena);
+        describe_trouble(&event, membership, answer, &arena);
     }
     if (event.channel == CHANNEL_IMMEDIATE)
         client_disconnect(io->http);

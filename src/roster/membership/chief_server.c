@@ -269,3 +269,14 @@ bool chief_server_serve(struct chief_server *server, struct http_request *reques
     message_pack(&out, reply);
     return http_reply(request, 200, TYPE_PROTOBUF, &out);
 }
+
+void chief_server_note_stranger(struct chief_server *server, size_t rank)
+{
+    const struct roster *roster = &server->chief.roster;
+    CheckIn check_in = ROLLCALL__V1__CHECK_IN__INIT;
+    SET_TEXT(&check_in, job, roster->job);
+    SET(&check_in, rank, (uint32_t)rank);
+    check_in.expected = (uint32_t)roster->expected;
+    if (rank && rank < roster->expected)
+        step(server, (struct chief_event){.type = CHIEF_REFUSAL, .check_in = &check_in});
+}

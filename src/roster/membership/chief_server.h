@@ -24,3 +24,6 @@ void chief_server_conclude(struct chief_server *server);
 
 /* See membership_note_direct_progress(). */
 bool chief_server_note_direct_progress(struct chief_server *server, struct error *err);
+
+/* A caller that has no proof says that it is this rank, and will start without us. */
+void chief_server_note_stranger(struct chief_server *server, size_t rank);

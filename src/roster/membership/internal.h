@@ -5,7 +5,11 @@
 #include "roster/membership/membership.h"
 
 #define NO_TOKEN_FOR_CHIEF                                                                         \
-    "there is no roster: check-ins between hosts need ROLLCALL_TOKEN or --token-file"
+    "there is no roster: check-ins between hosts need a HOME, ROLLCALL_TOKEN or --token-file"
+
+#define HOMES_NOT_SHARED                                                                           \
+    "it has another secret, as when the nodes do not share a home directory; export one "          \
+    "ROLLCALL_TOKEN for all ranks"
 
 /* The `rollcall run` that attached last. */
 struct attached_run {
@@ -47,9 +51,6 @@ uint64_t membership_now(const struct membership *membership);
 /* Never 0, and exact in any JSON parser. */
 uint64_t random_id(void);
 
-/* Takes the placement that the task now gives, if it has changed. */
-void membership_refresh(struct membership *membership);
-
 /* Someone of the job has shown up, so a chief that was dormant takes up its roster. */
 void membership_wake(struct membership *membership);
 
@@ -65,3 +66,5 @@ void membership_on_acknowledgement(struct membership *membership);
 /* Detects the task again. Unless `must_be_stored`, a disk that is failing does not stop that. */
 bool membership_adopt_environment(struct membership *membership, const char *text, size_t size,
                                   bool must_be_stored, struct error *err);
+
+bool membership_check_is_chief(struct membership *membership, struct error *err);

@@ -49,7 +49,8 @@ static bool find_own_placement(struct membership *membership, struct placement *
                     "there is no roster: nothing has been heard of the job in --state-dir");
     /* A sidecar goes on to report the refusal. Nobody would read that of a `run`. */
     return !placement->is_embedded || !placement_is_remote(placement) ||
-           token_current(parts->token) || fail(why, ERR_NOT_FOUND, NO_TOKEN_FOR_CHIEF);
+           token_current(parts->token) || parts->token->is_derived ||
+           fail(why, ERR_NOT_FOUND, NO_TOKEN_FOR_CHIEF);
 }
 
 static void leave_placement(struct membership *membership)
@@ -258,16 +259,21 @@ void membership_free(struct membership *membership)
     free(membership);
 }
 
-bool membership_serve_check_in(struct membership *membership, struct http_request *request,
-                               struct error *err)
+bool membership_check_is_chief(struct membership *membership, struct error *err)
 {
     membership_wake(membership);
     if (membership->client)
         return fail(err, ERR_CONFLICT, "this is rank %zu, and the chief is rank 0: set --chief",
                     membership->placement.rank);
-    if (!membership->server)
-        return fail(err, ERR_CONFLICT, "this is no chief, since %s", membership->why_none.detail);
-    return chief_server_serve(membership->server, request, err);
+    return membership->server ||
+           fail(err, ERR_CONFLICT, "this is no chief, since %s", membership->why_none.detail);
+}
+
+bool membership_serve_check_in(struct membership *membership, struct http_request *request,
+                               struct error *err)
+{
+    return membership_check_is_chief(membership, err) &&
+           chief_server_serve(membership->server, request, err);
 }
 
 bool membership_hold_for_chief(struct membership *membership, struct http_request *request,

@@ -155,7 +155,7 @@ class Evidence(_message.Message):
     def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kill_ns: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., has_recovered: bool = ..., recovered_from: _Optional[_Union[Finding, _Mapping]] = ..., hardware: _Optional[_Union[Hardware, _Mapping]] = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., is_out_of_reach: bool = ..., why_alone: _Optional[str] = ...) -> None: ...
 
 class Exit(_message.Message):
-    __slots__ = ["chain", "code", "is_last"]
+    __slots__ = ["chain", "code", "is_last", "variables"]
     class Link(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Raised(_message.Message):
@@ -176,13 +176,15 @@ class Exit(_message.Message):
     IS_LAST_FIELD_NUMBER: _ClassVar[int]
     LINK_UNSPECIFIED: Exit.Link
     REPLACED: Exit.Link
+    VARIABLES_FIELD_NUMBER: _ClassVar[int]
     chain: _containers.RepeatedCompositeFieldContainer[Exit.Raised]
     code: int
     is_last: bool
-    def __init__(self, code: _Optional[int] = ..., chain: _Optional[_Iterable[_Union[Exit.Raised, _Mapping]]] = ..., is_last: bool = ...) -> None: ...
+    variables: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, code: _Optional[int] = ..., chain: _Optional[_Iterable[_Union[Exit.Raised, _Mapping]]] = ..., is_last: bool = ..., variables: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Finding(_message.Message):
-    __slots__ = ["exit_code", "has_ended", "host", "is_reaction", "is_seen_inside", "kind", "later_kind", "line", "local_rank", "output", "pid", "position", "process", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
+    __slots__ = ["exit_code", "has_ended", "host", "is_reaction", "is_seen_inside", "kind", "later_kind", "likeness", "line", "local_rank", "output", "pid", "position", "process", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     HAS_ENDED_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
@@ -190,6 +192,7 @@ class Finding(_message.Message):
     IS_SEEN_INSIDE_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     LATER_KIND_FIELD_NUMBER: _ClassVar[int]
+    LIKENESS_FIELD_NUMBER: _ClassVar[int]
     LINE_FIELD_NUMBER: _ClassVar[int]
     LOCAL_RANK_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
@@ -209,6 +212,7 @@ class Finding(_message.Message):
     is_seen_inside: bool
     kind: Kind
     later_kind: Kind
+    likeness: int
     line: str
     local_rank: int
     output: str
@@ -221,7 +225,7 @@ class Finding(_message.Message):
     task: int
     time_ns: int
     was_survived: bool
-    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., task: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., process: _Optional[int] = ..., has_ended: bool = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., is_reaction: bool = ..., is_seen_inside: bool = ..., was_survived: bool = ..., later_kind: _Optional[_Union[Kind, str]] = ..., time_ns: _Optional[int] = ..., position: _Optional[int] = ..., line: _Optional[str] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., task: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., process: _Optional[int] = ..., has_ended: bool = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., is_reaction: bool = ..., is_seen_inside: bool = ..., was_survived: bool = ..., later_kind: _Optional[_Union[Kind, str]] = ..., time_ns: _Optional[int] = ..., position: _Optional[int] = ..., line: _Optional[str] = ..., likeness: _Optional[int] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
 
 class FrameworkVersion(_message.Message):
     __slots__ = ["name", "version"]
@@ -325,6 +329,34 @@ class Hardware(_message.Message):
     is_driver_silent: bool
     is_unwatched: bool
     def __init__(self, gpu_count: _Optional[int] = ..., gpu_model: _Optional[str] = ..., faults: _Optional[_Iterable[_Union[Hardware.Fault, _Mapping]]] = ..., is_driver_silent: bool = ..., is_unwatched: bool = ...) -> None: ...
+
+class JobRecord(_message.Message):
+    __slots__ = ["address", "aliases", "attempts", "given_name", "has_derived_token", "has_ended", "host", "job", "job_uid", "port", "seen_ns", "started_ns"]
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    ALIASES_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    GIVEN_NAME_FIELD_NUMBER: _ClassVar[int]
+    HAS_DERIVED_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    HAS_ENDED_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    JOB_UID_FIELD_NUMBER: _ClassVar[int]
+    PORT_FIELD_NUMBER: _ClassVar[int]
+    SEEN_NS_FIELD_NUMBER: _ClassVar[int]
+    STARTED_NS_FIELD_NUMBER: _ClassVar[int]
+    address: str
+    aliases: _containers.RepeatedScalarFieldContainer[str]
+    attempts: _containers.RepeatedCompositeFieldContainer[Diagnosis]
+    given_name: str
+    has_derived_token: bool
+    has_ended: bool
+    host: str
+    job: str
+    job_uid: str
+    port: int
+    seen_ns: int
+    started_ns: int
+    def __init__(self, job: _Optional[str] = ..., given_name: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ..., job_uid: _Optional[str] = ..., host: _Optional[str] = ..., address: _Optional[str] = ..., port: _Optional[int] = ..., has_derived_token: bool = ..., started_ns: _Optional[int] = ..., seen_ns: _Optional[int] = ..., has_ended: bool = ..., attempts: _Optional[_Iterable[_Union[Diagnosis, _Mapping]]] = ...) -> None: ...
 
 class Note(_message.Message):
     __slots__ = ["kind", "members", "text"]
