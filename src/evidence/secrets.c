@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/encoding.h"
 #include "diagnosis/evidence.h"
 
 #define MASK "***"
@@ -37,9 +38,9 @@ static enum secrecy secrecy_of(const char *start, size_t size)
     static const char *const pointers[] = {"file", "path", "dir", "name", "url", "error", NULL};
     static const char *const passwords[] = {"password", "passwd", "passphrase", "secret", NULL};
     static const char *const short_passwords[] = {"_pass", "_pwd", NULL};
-    static const char *const keys[] = {"token",         "credential", "credentials",
-                                       "authorization", "_auth",      "signature",
-                                       "_dsn",          "_webhook",   NULL};
+    static const char *const keys[] = {"token",  "credential", "credentials", "authorization",
+                                       "_auth",  "signature",  "_dsn",        "_webhook",
+                                       "cookie", "bearer",     NULL};
     static const char *const of_keys[] = {"api",   "access", "private", "auth", "account",
                                           "licen", "crypt",  "sign",    NULL};
     static const char *const of_tokenizers[] = {"pad",  "eos",   "bos",  "unk",  "sep_", "cls",
@@ -49,7 +50,8 @@ static enum secrecy secrecy_of(const char *start, size_t size)
     text_to_lower(name);
     if (ends_in_any(name, pointers))
         return NOT_SECRET;
-    if (has_any(name, passwords) || ends_in_any(name, short_passwords))
+    if (has_any(name, passwords) ||
+        (is_variable ? ends_in_any(name, short_passwords) : text_equal(name, "pwd")))
         return PASSWORD;
     bool is_key = ends_in_any(name, (const char *const[]){"key", NULL}) &&
                   (is_variable || has_any(name, of_keys));
@@ -71,9 +73,16 @@ void secrets_add(struct secrets *secrets, const char *value)
 void secrets_learn(struct secrets *secrets, const char *variable)
 {
     const char *equals = strchr(variable, '=');
-    if (equals && strlen(equals + 1) >= SHORTEST_VALUE &&
-        secrecy_of(variable, (size_t)(equals - variable)))
-        secrets_add(secrets, equals + 1);
+    if (!equals || strlen(equals + 1) < SHORTEST_VALUE)
+        return;
+    enum secrecy secrecy = secrecy_of(variable, (size_t)(equals - variable));
+    bool is_key_file = secrecy == SECRET_IF_LONG && equals[1] == '/' && strpbrk(equals, "._");
+    if (!secrecy || is_key_file)
+        return;
+    AUTO_BUF struct buf in_url = {0};
+    percent_encode(&in_url, equals + 1, "");
+    secrets_add(secrets, equals + 1);
+    secrets_add(secrets, buf_text(&in_url));
 }
 
 /* What is to be masked: it begins so far past where it was looked for, and is so long. */
@@ -105,9 +114,27 @@ static struct span url_password(const char *at)
     /* A password may have a slash or an @ in it, and a port is followed by neither. */
     bool is_port = *colon == ':' && colon[1 + strspn(colon + 1, "0123456789")] == '/';
     const char *sign = memrchr(user, '@', (size_t)(end - user));
+    /* A token may stand in the place of the user. */
+    if (*colon == '@' && colon - user >= SHORTEST_KEY && colon < end)
+        return (struct span){(size_t)(user - at), (size_t)(colon - user)};
     if (!sign || colon >= sign || *colon != ':' || is_port)
         return (struct span){0};
     return (struct span){(size_t)(colon + 1 - at), (size_t)(sign - colon - 1)};
+}
+
+/* Some run of its letters and digits is long, and is neither a word nor a number. */
+static bool looks_random(const char *value, size_t length, size_t shortest_run)
+{
+    for (size_t at = 0; at < length; at++) {
+        size_t start = at, digits = 0, capitals = 0;
+        for (; at < length && isalnum((unsigned char)value[at]); at++) {
+            digits += isdigit((unsigned char)value[at]) != 0;
+            capitals += isupper((unsigned char)value[at]) != 0;
+        }
+        if (at - start >= shortest_run && digits < at - start && (digits || capitals > 2))
+            return true;
+    }
+    return false;
 }
 
 static struct span known_key(const char *at)
@@ -121,38 +148,71 @@ static struct span known_key(const char *at)
     }
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         const char *rest = text_after(at, prefixes[i]);
-        size_t length = 0, unlike_words = 0;
-        for (; rest && (is_name_character(rest[length]) || (*at == 'e' && rest[length] == '.'));
-             length++)
-            unlike_words +=
-                isupper((unsigned char)rest[length]) || isdigit((unsigned char)rest[length]);
-        if (length >= SHORTEST_KEY && unlike_words)
+        size_t length = 0;
+        while (rest && (is_name_character(rest[length]) || (*at == 'e' && rest[length] == '.')))
+            length++;
+        if (length >= SHORTEST_KEY && looks_random(rest, length, SHORTEST_KEY / 2))
             return (struct span){strlen(prefixes[i]), length};
     }
     return (struct span){0};
 }
 
-/* NAME=value, "name": "value", --name value, or Authorization: Bearer value. */
-static struct span named_value(const char *at)
+/* What ties a name to a value. After a loose one, prose may follow as well. */
+enum tie { NO_TIE, LOOSE_TIE, FIRM_TIE };
+
+/* As in NAME=value, e["NAME"] = value, name: str = value, "name": value and --name value. */
+static enum tie skip_tie(const char *name, const char **at)
+{
+    size_t closers = strspn(*at, "\\\"']");
+    const char *sign = *at + closers;
+    sign = text_after(sign, ": str =") ? sign + strlen(": str") : sign;
+    sign += text_after(sign, " = ") != NULL;
+    bool is_flag = text_after(name, "--");
+    if (!*sign || !strchr(closers ? "=:," : "=: ", *sign) || text_after(sign, "=="))
+        return NO_TIE;
+    *at = sign + 1 + (sign[1] == ' ' && (*sign != '=' || sign[-1] == ' '));
+    bool is_firm =
+        *sign == '=' || (*sign == ':' ? closers || isupper((unsigned char)name[1]) : is_flag);
+    return is_firm ? FIRM_TIE : LOOSE_TIE;
+}
+
+static bool is_word(const char *at, size_t size, const char *word)
+{
+    return size == strlen(word) && strncasecmp(at, word, size) == 0;
+}
+
+/* These are secret only where they stand, and only before something that looks it. */
+static bool may_lead_to_secret(const char *at, size_t size, bool is_in_query)
+{
+    return is_word(at, size, "login") || is_word(at, size, "basic") || is_word(at, size, "-u") ||
+           (is_in_query && is_word(at, size, "key"));
+}
+
+static struct span named_value(const char *at, bool is_in_query)
 {
     size_t size = 0;
     while (is_name_character(at[size]))
         size++;
-    const char *value = at + size + (at[size] == '"' || at[size] == '\'');
-    bool is_header = strncasecmp(at, "authorization", size) == 0 && size == strlen("authorization");
-    bool is_quoted_key = value > at + size, is_flag = text_after(at, "--") && *value == ' ';
-    if (text_after(value, " = "))
-        value += 2;
-    else if (*value != '=' && !is_flag &&
-             (*value != ':' || !(is_quoted_key || is_header || isupper((unsigned char)at[1]))))
+    const char *value = at + size;
+    enum tie tie = skip_tie(at, &value);
+    enum secrecy secrecy = tie ? secrecy_of(at, size) : NOT_SECRET;
+    if (!tie || (!secrecy && !may_lead_to_secret(at, size, is_in_query)))
         return (struct span){0};
-    enum secrecy secrecy = secrecy_of(at, size);
-    value += 1 + (*value == ':' && value[1] == ' ');
+    value += strchr("b\\", *value) && *value && (value[1] == '"' || value[1] == '\'');
     bool is_quoted = *value == '"' || *value == '\'';
-    size_t length = is_quoted ? strcspn(value + 1, (char[]){*value, '\n', '\0'})
-                              : strcspn(value, is_header ? "\"'\n" : " \t\n\"'&,;)");
-    bool is_secret = secrecy == PASSWORD || (secrecy && length >= SHORTEST_VALUE);
-    return (struct span){(size_t)(value + is_quoted - at), is_secret ? length : 0};
+    const char *ends = is_quoted                             ? (*value == '"' ? "\"\n" : "'\n")
+                       : secrecy == PASSWORD && !is_in_query ? " \t\n\"'"
+                                                             : " \t\n\"'&,;)";
+    value += is_quoted;
+    size_t length = strcspn(value, ends);
+    bool is_nothing =
+        is_word(value, 4, "None") || is_word(value, 4, "True") || is_word(value, 5, "False");
+    bool is_secret =
+        tie == FIRM_TIE && secrecy
+            ? !is_nothing && (secrecy == PASSWORD || length >= SHORTEST_VALUE)
+            : looks_random(value, length,
+                           secrecy == PASSWORD ? SHORTEST_VALUE : SHORTEST_KEY * 3 / 4);
+    return (struct span){(size_t)(value - at), is_secret ? length : 0};
 }
 
 char *secrets_mask(const struct secrets *secrets, const char *text, struct arena *arena)
@@ -164,7 +224,8 @@ char *secrets_mask(const struct secrets *secrets, const char *text, struct arena
         bool starts_word = is_name_character(*at) && (at == text || !is_name_character(at[-1]));
         struct span span = known_value(secrets, at);
         span = span.length ? span : starts_word ? known_key(at) : url_password(at);
-        span = span.length || !starts_word ? span : named_value(at);
+        span =
+            span.length || !starts_word ? span : named_value(at, at > text && strchr("?&", at[-1]));
         buf_add(&out, at, span.length ? span.offset : 1);
         buf_puts(&out, span.length ? MASK : "");
         at += span.length ? span.offset + span.length : 1;

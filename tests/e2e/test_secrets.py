@@ -15,11 +15,17 @@ MASKED = [
     "{{'api_key': '{}', 'lr': 0.1}}", '{{"password": "two words {}"}}', "login --token {} failed",
     "Authorization: Bearer {}", "https://s3/x?X-Amz-Signature={}&b=1", "key sk-proj-{}",
     "https://blob/x?sv=1&sig={}", "Config(hf_token={}, lr=3)", "HF_TOKEN: {}", "password = {}",
+    "['train', '--api-key', '{}']", "password: {}", "apiKey: {}", "os.environ['HF_TOKEN'] = '{}'",
+    'token: str = "{}"', "token=b'{}'", '{{\\"password\\": \\"{}\\"}}', "('X-Api-Key', '{}')",
+    "Pwd={};", "PASSWORD=Ab3&{}", "Illegal header value b'Bearer {}'", "https://{}@github.com/a",
+    "https://maps/x?key={}", "curl -u bob:{}", "Cookie: session={}", "['wandb', 'login', '{}']",
 ]
 KEPT = [
     "max_tokens=4096000 pad_token='<|endoftext|>'", "KeyError: 'model.embed_tokens.weight'",
     "http://host:8080/a@b", "key=layers.0.attention", "TOKEN_FILE=/etc/hf/token",
     "no module hf_transfer_and_other_things", "Unexpected token: something",
+    "/data/sk-SK_corpus_2024_train_shard_0001.parquet", "first_pass=True", "use_auth_token=False",
+    "Authorization: failed for user bob", "the password is wrong", "token 128000 is unknown",
     "tokenizer=meta-llama/Llama-3-8B",
 ]
 

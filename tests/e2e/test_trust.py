@@ -113,7 +113,7 @@ def test_a_proof_is_good_once_and_for_one_chief(new_job):
 
 def test_a_caller_without_the_token_gets_nothing_to_guess_it_from(new_job):
     chief = new_job(2).sidecar(0, "--token", "t")
-    assert "the token is wrong" in chief.get(hello_path("wrong", "bert")).refusal(401)
+    assert "token is wrong" in chief.get(hello_path("wrong", "bert")).refusal(401)
     assert chief.post("/v1/roster/check-in", {"protocol": PROTOCOL}).status == 401
 
 
@@ -242,3 +242,27 @@ def test_records_are_bounded_in_age_and_number(home):
         first.with_name(f"{started - 1 - number}-1.json").touch()
     rollcall("run", "--", "true", env={"HOME": str(home)})
     assert first.exists() and len(records_in(home)) == 1000
+
+
+def test_an_array_is_explained_whole_and_its_tasks_by_name(home):
+    for index, code in enumerate((3, 0)):
+        rollcall("run", "--job", f"j{index}", "--", "sh", "-c", f"exit {code}",
+                 env={"HOME": str(home), "SLURM_ARRAY_JOB_ID": "7",
+                      "SLURM_ARRAY_TASK_ID": str(index)})
+    (home / "7").mkdir()
+    whole = ask(home, "explain", "7")
+    assert "Job 7_0, attempt 1" in whole and "Job 7_1, attempt 1" in whole and "code 3" in whole
+    assert "code 3" not in ask(home, "explain", "7_1")
+
+
+def test_a_failed_job_that_still_runs_is_shown_live(job, home):
+    watcher = subprocess.Popen([BINARY, "status", "bert", "--watch"], env={"HOME": str(home)},
+                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    try:
+        assert "waiting for that job" in watcher.stdout.readline()
+        job.run(0, pause_until("go"))
+        assert status_of(job.run(1, "exit 5")) == 5
+        assert any("X 1 failed" in line for line in watcher.stdout)
+    finally:
+        watcher.kill()
+        watcher.communicate()

@@ -125,7 +125,7 @@ def test_asks_for_the_token_and_sends_it_with_a_download(start, page, tmp_path):
 def test_public_read_makes_one_quiet_offer(start, each_page):
     page = each_page
     members = scenes.start_job(start, "--public-read", size=2, token="secret")
-    scenes.fail_job(members, traceback="ValueError: password=hunter2")
+    scenes.fail_job(members, traceback="ValueError: no such user as hunter2")
     page.get(members[0].url)
     page.await_text("#diagnosis h2", "Exception · Node 1 · gpu-11")
     page.await_text("#run h2", "bert")

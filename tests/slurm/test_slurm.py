@@ -173,6 +173,7 @@ def test_the_manuals_first_job_to_the_letter(tmp_path):
            "PATH": f"{Path(BINARY).parent}:/usr/bin:/bin"}
     printed = subprocess.check_output(submit + "rollcall explain report.json", shell=True,
                                       text=True, cwd=tmp_path, env=env, timeout=PATIENCE)
-    sentence = re.escape(examples("slurm.md", "text")[0].split(maxsplit=1)[1].strip()).replace("gpu02", r"\w+")
+    _, shown = examples("slurm.md", "text")[0].strip().split(maxsplit=1)
+    sentence = re.escape(shown).replace("gpu02", r"\w+")
     assert re.search(sentence, printed), printed
     assert "train.py:6 in <module>" in printed

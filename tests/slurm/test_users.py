@@ -52,7 +52,8 @@ def test_the_readmes_first_command_and_the_morning_after(users):
     job = owner.start("srun -N3 -w 'gpu[01-03]' rollcall run -- python3 train.py")
     number = until(lambda: re.search(r"(\d+)\.0 +running", owner.type("rollcall status")))[1]
     until(lambda: "Roster: 3 of 3 here" in owner.type(f"rollcall status {number}"))
-    port = re.search(r"ssh -N -L 7655:gpu01:(\d+) login", owner.type(f"rollcall status {number}"))[1]
+    live = owner.type(f"rollcall status {number}")
+    port = re.search(r"ssh -N -L 7655:gpu01:(\d+) login", live)[1]
 
     assert "no record of such a job" in stranger.type(f"rollcall status {number}")
     forge = "curl -so /dev/null -w '%{http_code}' -d '{\"code\": 1}' "

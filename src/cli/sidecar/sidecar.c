@@ -231,8 +231,10 @@ static void start_recording(struct sidecar *sidecar)
         aliases[record.n_aliases++] = getenv("SLURM_JOB_ID");
     if (getenv("SLURM_JOB_NAME"))
         aliases[record.n_aliases++] = getenv("SLURM_JOB_NAME");
-    if (array && task)
-        aliases[record.n_aliases++] = arena_printf(&sidecar->arena, "%s_%s", array, task);
+    if (array && task) {
+        aliases[record.n_aliases++] = (char *)array;
+        SET(&record, array_task, arena_printf(&sidecar->arena, "%s_%s", array, task));
+    }
     sidecar->job_recorder = job_recorder_new(sidecar->loop, &record);
     offer_report(sidecar);
 }

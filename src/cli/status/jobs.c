@@ -16,6 +16,29 @@ static const Diagnosis *last_verdict(const JobRecord *record)
     return record->n_attempts ? record->attempts[record->n_attempts - 1] : NULL;
 }
 
+static const char *name_of(const JobRecord *record)
+{
+    return HAS(record, array_task) ? record->array_task : record->job;
+}
+
+/* Nothing, where the state says it all. */
+static const char *gist_of(const Diagnosis *verdict)
+{
+    bool is_plain = !verdict || text_equal(verdict->summary, "The job is running.") ||
+                    text_equal(verdict->summary, "The job finished.");
+    return is_plain ? "" : verdict->summary;
+}
+
+/* A requeued job has a record for each time that it ran. */
+static size_t attempts_before(struct job_records records, size_t index)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < index; i++)
+        if (text_equal(records.items[i]->job, records.items[index]->job))
+            count += records.items[i]->n_attempts;
+    return count;
+}
+
 static const char *state_of(const JobRecord *record, struct arena *arena)
 {
     const Diagnosis *verdict = last_verdict(record);
@@ -33,10 +56,9 @@ void status_write_records(struct buf *out, struct job_records records, long limi
     for (size_t i = records.count; i-- > 0 && records.count - i <= most;) {
         const JobRecord *record = records.items[i];
         const Diagnosis *verdict = last_verdict(record);
-        const char *gist =
-            verdict && (verdict->cause || diagnosis_is_bad(verdict)) ? verdict->summary : "";
+        const char *gist = gist_of(verdict);
         size_t shown = utf8_head_length(gist, GIST_BYTES);
-        table_add(&table, record->job);
+        table_add(&table, name_of(record));
         table_add(&table, state_of(record, &arena));
         table_add_span(&table, record->started_ns, clock_wall());
         table_add_span(&table, record->started_ns,
@@ -49,14 +71,13 @@ void status_write_records(struct buf *out, struct job_records records, long limi
 
 void status_write_attempts(struct buf *out, struct job_records records)
 {
-    size_t number = 0;
     for (size_t i = 0; i < records.count; i++) {
         const JobRecord *record = records.items[i];
         for (size_t j = 0; j < record->n_attempts; j++) {
             const Diagnosis *verdict = record->attempts[j];
             buf_puts(out, out->size ? "\nJob " : "Job ");
-            buf_add_printable(out, record->job);
-            buf_printf(out, ", attempt %zu, on ", ++number);
+            buf_add_printable(out, name_of(record));
+            buf_printf(out, ", attempt %zu, on ", attempts_before(records, i) + j + 1);
             buf_add_printable(out, record->host);
             buf_puts(out, verdict->is_final || job_record_is_live(record)
                               ? ":\n"

@@ -27,7 +27,7 @@ static bool refuse_stranger(struct membership *membership, struct greeting greet
     if (!is_given && membership->parts.config->is_embedded)
         chief_server_note_stranger(membership->server, greeting.rank);
     if (is_given)
-        error_set(err, ERR_UNAUTHORIZED, "the token is wrong: give every rank the chief's --token");
+        error_set(err, ERR_UNAUTHORIZED, "the token is wrong or missing: pass the chief's --token");
     else if (token->value)
         error_set(err, ERR_UNAUTHORIZED, "%s", HOMES_NOT_SHARED);
     err->code = CODE_NO_PROOF;

@@ -18,6 +18,8 @@
 #define OLDEST_RECORD (30 * 24 * HOUR)
 /* A chief that is killed cannot say so, so one that lives says that again this often. */
 #define RENEWAL_INTERVAL (5 * MINUTE)
+/* The words of a healthy job change with each member that arrives. */
+#define WORDING_DELAY (2 * SECOND)
 #define LAST_WRITE_TIME (300 * MILLISECOND)
 
 enum { MOST_RECORDS = 1000, MOST_ATTEMPTS = 20, LARGEST_RECORD = 4 * MIB };
@@ -117,7 +119,8 @@ void job_recorder_offer(struct job_recorder *recorder, const Diagnosis *diagnosi
     bool is_news = !last || is_next || last->state != diagnosis->state ||
                    last->is_final != diagnosis->is_final || !last->cause != !diagnosis->cause ||
                    last->n_notes != diagnosis->n_notes;
-    if (!is_news && (!diagnosis->is_final || messages_equal(last, diagnosis)))
+    if (!is_news && (diagnosis->is_final ? messages_equal(last, diagnosis)
+                                         : text_equal(last->summary, diagnosis->summary)))
         return;
     Diagnosis *attempts[MOST_ATTEMPTS];
     size_t kept = record.n_attempts - (last && !is_next), count = 0;
@@ -126,9 +129,13 @@ void job_recorder_offer(struct job_recorder *recorder, const Diagnosis *diagnosi
     attempts[count++] = (Diagnosis *)diagnosis;
     record.attempts = attempts;
     record.n_attempts = count;
-    record.has_ended = diagnosis->is_final;
+    /* After a failure, the other ranks may go on holding their nodes. */
+    record.has_ended = diagnosis->is_final && !diagnosis_is_bad(diagnosis);
     kept_set(&recorder->record, &record);
-    write_record(recorder);
+    if (is_news || diagnosis->is_final)
+        write_record(recorder);
+    else
+        timer_start_by(&recorder->renewal, WORDING_DELAY);
 }
 
 void job_recorder_free(struct job_recorder *recorder)
@@ -154,7 +161,8 @@ void job_recorder_free(struct job_recorder *recorder)
 
 static bool is_called(const JobRecord *record, const char *name)
 {
-    bool is_match = !name || text_equal(record->job, name);
+    bool is_match = !name || text_equal(record->job, name) ||
+                    text_equal(TEXT_OR_NULL(record, array_task), name);
     for (size_t i = 0; i < record->n_aliases; i++)
         is_match |= text_equal(record->aliases[i], name);
     return is_match;
