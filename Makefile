@@ -8,8 +8,8 @@ JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config protobuf-c-compiler protobuf-compiler libprotobuf-dev \
 	libmicrohttpd-dev libjansson-dev libprotobuf-c-dev libevent-dev libc-ares-dev libb2-dev \
-	libsqlite3-dev libyaml-dev
-LIBRARIES := libmicrohttpd jansson libprotobuf-c libevent_extra libevent_core libcares sqlite3 yaml-0.1
+	libsqlite3-dev libyaml-dev zlib1g-dev
+LIBRARIES := libmicrohttpd jansson libprotobuf-c libevent_extra libevent_core libcares sqlite3 yaml-0.1 zlib
 
 SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
 PROTOS := $(patsubst api/%,%,$(wildcard api/*/*.proto api/*/*/*.proto)) google/protobuf/struct.proto

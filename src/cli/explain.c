@@ -1,14 +1,19 @@
 /* The diagnosis of files that already exist: logs, reports and snapshots. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
 
 #include "base/file.h"
 #include "base/json_in.h"
 #include "base/text.h"
 #include "cli.h"
 #include "diagnosis/text.h"
-#include "diagnosis/verdict.h"
+#include "evidence/flight_recorder.h"
+#include "evidence/logs/layout.h"
 #include "evidence/logs/log_file.h"
 #include "evidence/secrets.h"
 #include "runs/snapshot.h"
@@ -19,8 +24,18 @@ struct explanation {
     const struct options *options;
     struct arena arena;
     struct buf out;
+    struct text_list paths;
     Evidence **logs;
-    size_t log_count;
+    struct flight_dump *dumps;
+    size_t log_count, dump_count;
+    bool has_text;
+};
+
+/* zlib reads a file that is not compressed as it is. */
+struct input {
+    gzFile file;
+    const char *name;
+    struct buf piece;
 };
 
 static void add_diagnosis(struct explanation *e, const Diagnosis *diagnosis)
@@ -51,11 +66,31 @@ static bool add_stored(void *e, UNUSED enum part_kind kind, void *diagnosis,
 }
 
 /* Adds one more piece of the file, and nothing at its end. */
-static bool read_piece(FILE *file, const char *name, struct buf *piece, struct error *err)
+static bool read_piece(struct input *in, struct error *err)
 {
-    size_t got = fread(buf_extend(piece, PIECE_BYTES), 1, PIECE_BYTES, file);
-    piece->size -= PIECE_BYTES - got;
-    return !ferror(file) || fail_on_file(err, "read", name);
+    int got = gzread(in->file, buf_extend(&in->piece, PIECE_BYTES), PIECE_BYTES), status;
+    in->piece.size -= (size_t)(PIECE_BYTES - (got > 0 ? got : 0));
+    gzerror(in->file, &status);
+    if (status == Z_ERRNO)
+        return fail_on_file(err, "read", in->name);
+    return !status ||
+           fail(err, ERR_ENVIRONMENT, "%s is a damaged or unfinished gzip file", in->name);
+}
+
+static void input_close(struct input *in)
+{
+    if (in->file)
+        gzclose(in->file);
+    buf_free(&in->piece);
+}
+
+/* Reads the first piece too. It must be closed even if this fails. */
+static bool input_open(struct input *in, const char *path, struct error *err)
+{
+    bool is_stdin = text_equal(path, "-");
+    *in = (struct input){is_stdin ? gzdopen(dup(STDIN_FILENO), "r") : gzopen(path, "re"),
+                         is_stdin ? "standard input" : path};
+    return in->file ? read_piece(in, err) : fail_on_file(err, "read", in->name);
 }
 
 static bool mentions(const struct buf *start, const char *a, const char *b)
@@ -75,15 +110,20 @@ static bool add_report(struct explanation *e, const struct buf *whole, struct er
     return diagnosis;
 }
 
-static bool read_document(struct explanation *e, FILE *file, const char *name, struct buf *whole,
-                          struct error *err)
+static bool read_whole(struct input *in, struct error *err)
 {
-    while (!feof(file)) {
-        if (whole->size > LARGEST_SNAPSHOT)
-            return fail(err, ERR_TOO_LARGE, "%s is too large for a snapshot", name);
-        if (!read_piece(file, name, whole, err))
+    while (!gzeof(in->file)) {
+        if (in->piece.size > LARGEST_SNAPSHOT)
+            return fail(err, ERR_TOO_LARGE, "%s is too large for a snapshot or a dump", in->name);
+        if (!read_piece(in, err))
             return false;
     }
+    return true;
+}
+
+static bool read_document(struct explanation *e, struct input *in, struct error *err)
+{
+    const struct buf *whole = &in->piece;
     struct snapshot_walk walk = {.kinds = 1 << PART_DIAGNOSIS, .visit = add_stored, .context = e};
     bool is_report = file_kind_of(whole->data, whole->size).type == FILE_JSON &&
                      !snapshot_is_json(whole->data, whole->size);
@@ -91,103 +131,162 @@ static bool read_document(struct explanation *e, FILE *file, const char *name, s
         return true;
     /* The input is at fault, and not the way in which we were called. */
     err->kind = ERR_ENVIRONMENT;
-    return fail_within(err, "%s is a damaged report or snapshot: ", name);
+    return fail_within(err, "%s is a damaged report or snapshot: ", in->name);
 }
 
-static bool read_log(struct explanation *e, FILE *file, const char *name, struct buf *piece,
+static bool read_dump(struct explanation *e, struct input *in, struct error *err)
+{
+    json_auto_t *json = json_in_parse(in->piece.data, in->piece.size, err);
+    if (json && flight_dump_read(&e->dumps[e->dump_count++], json, in->name, &e->arena, err))
+        return true;
+    err->kind = ERR_ENVIRONMENT;
+    return fail_within(err, "%s: ", in->name);
+}
+
+static bool feed_log(struct explanation *e, struct log_file *log, struct input *in,
                      struct error *err)
 {
-    struct log_file log = {log_reader_new(), {0}};
-    bool is_readable = true;
-    while (is_readable && piece->size) {
-        log_file_feed(&log, piece);
-        piece->size = 0;
-        is_readable = read_piece(file, name, piece, err);
+    while (in->piece.size) {
+        e->has_text = true;
+        log_file_feed(log, &in->piece);
+        in->piece.size = 0;
+        if (!read_piece(in, err))
+            return false;
     }
-    Evidence *evidence = e->logs[e->log_count++] = log_file_finish(&log, name, &e->arena);
+    log_reader_break(log->reader, 0, 0);
+    return true;
+}
+
+/* `errors` is the path of the same process's stderr, or NULL. */
+static bool read_log(struct explanation *e, struct input *in, const char *errors, struct error *err)
+{
+    struct log_file log = log_file_start(e->options->exit_code > 0);
+    struct input second = {0};
+    bool is_read =
+        feed_log(e, &log, in, err) &&
+        (!errors || (input_open(&second, errors, err) && feed_log(e, &log, &second, err)));
+    input_close(&second);
+    Evidence *evidence = e->logs[e->log_count++] =
+        log_file_finish(&log, errors ? errors : in->name, &e->arena);
     secrets_mask_evidence(&(struct secrets){0}, evidence, &e->arena);
     SET_TEXT(evidence, last_output,
              secrets_mask(&(struct secrets){0}, TEXT_OR_NULL(evidence, last_output), &e->arena));
-    return is_readable;
+    if (e->options->exit_code >= 0) {
+        evidence->status = EVIDENCE_STATUS(ENDED);
+        SET(evidence, exit_code, (int32_t)e->options->exit_code);
+    }
+    return is_read;
 }
 
-static bool read_file(struct explanation *e, FILE *file, const char *name, struct error *err)
+/* A log has colours, and a crash on a network disk leaves runs of NULs in it. */
+static bool is_binary(const struct buf *start)
 {
-    AUTO_BUF struct buf start = {0};
-    if (!read_piece(file, name, &start, err))
-        return false;
-    struct file_kind kind = file_kind_of(start.data, start.size);
+    size_t odd = 0;
+    for (size_t i = 0; i < start->size; i++)
+        odd += (unsigned char)start->data[i] < ' ' && !strchr("\a\b\t\n\f\r\x1b", start->data[i]);
+    return odd > start->size / 32;
+}
+
+static bool read_input(struct explanation *e, struct input *in, const char *errors,
+                       struct error *err)
+{
+    const struct buf *start = &in->piece;
+    struct file_kind kind = file_kind_of(start->data, start->size);
+    bool is_json = kind.type == FILE_JSON;
     if (kind.type == FILE_ENCODED)
-        return fail(err, ERR_ENVIRONMENT, "%s is %s; try: %s FILE | rollcall explain -", name,
+        return fail(err, ERR_ENVIRONMENT, "%s is %s; try: %s FILE | rollcall explain -", in->name,
                     kind.encoding, kind.decoder);
-    bool is_document =
-        kind.type == FILE_PROTOBUF ||
-        (kind.type == FILE_JSON && (mentions(&start, "\"format_version\"", "\"runs\"") ||
-                                    mentions(&start, "\"is_final\"", "\"attempt\"")));
-    return (is_document ? read_document : read_log)(e, file, name, &start, err);
+    if (kind.type == FILE_PROTOBUF ||
+        (is_json && (mentions(start, "\"format_version\"", "\"runs\"") ||
+                     mentions(start, "\"is_final\"", "\"summary\""))))
+        return read_whole(in, err) && read_document(e, in, err);
+    if (is_json && (mentions(start, "\"entries\"", "\"collective_seq_id\"") ||
+                    mentions(start, "\"pg_config\"", "\"version\"")))
+        return read_whole(in, err) && read_dump(e, in, err);
+    if (start->size > 1 && start->data[0] == '\x80' && start->data[1] >= 2 && start->data[1] <= 5)
+        return fail(err, ERR_ENVIRONMENT,
+                    "%s is a Python pickle; a flight recorder's dump is read only as JSON",
+                    in->name);
+    if (is_binary(start))
+        return fail(err, ERR_ENVIRONMENT, "%s is a binary file, and no log", in->name);
+    return read_log(e, in, errors, err);
 }
 
-static bool read_records(struct explanation *e, const char *job, struct error *err)
+static void add_records(struct explanation *e, struct job_records records)
 {
-    struct job_records records = job_records_find(job, &e->arena);
-    if (!records.count)
-        return fail(err, ERR_NOT_FOUND,
-                    "cannot read %s: there is no such file, and no record of such a job", job);
     if (!text_equal(e->options->explain_format, "json")) {
         status_write_attempts(&e->out, records);
-        return true;
+        return;
     }
     for (size_t i = 0; i < records.count; i++)
         for (size_t j = 0; j < records.items[i]->n_attempts; j++)
             add_diagnosis(e, records.items[i]->attempts[j]);
+}
+
+/* A folder often has the name of the job that wrote it, and the job's record knows more. */
+static bool take_operand(struct explanation *e, const char *operand, struct error *err)
+{
+    struct stat status;
+    bool is_stdin = text_equal(operand, "-"), exists = !is_stdin && stat(operand, &status) == 0;
+    bool is_folder = exists && S_ISDIR(status.st_mode);
+    bool may_be_job =
+        !is_stdin && (is_folder || (!exists && errno == ENOENT)) && !strchr(operand, '/');
+    struct job_records records =
+        may_be_job ? job_records_find(operand, &e->arena) : (struct job_records){0};
+    if (records.count)
+        add_records(e, records);
+    else if (is_folder)
+        return layout_list(operand, &e->paths, &e->arena, err);
+    else if (may_be_job)
+        return fail(err, ERR_NOT_FOUND,
+                    "cannot read %s: there is no such file, and no record of such a job", operand);
+    else
+        text_list_add(&e->paths, operand, &e->arena);
     return true;
 }
 
-static bool read_path(struct explanation *e, const char *path, struct error *err)
+static bool read_paths(struct explanation *e, struct error *err)
 {
-    if (text_equal(path, "-"))
-        return read_file(e, stdin, "standard input", err);
-    FILE *file = fopen(path, "re");
-    if (!file && errno == ENOENT && !strchr(path, '/'))
-        return read_records(e, path, err);
-    if (!file)
-        return fail_on_file(err, "read", path);
-    bool is_read = read_file(e, file, path, err);
-    fclose(file);
+    e->logs = arena_array(&e->arena, e->paths.count, sizeof *e->logs);
+    e->dumps = arena_array(&e->arena, e->paths.count, sizeof *e->dumps);
+    bool is_read = true;
+    for (size_t i = 0; is_read && i < e->paths.count; i++) {
+        const char *path = e->paths.items[i], *next = e->paths.items[i + 1], *errors = NULL;
+        if (next && (layout_is_pair(path, next) || layout_is_pair(next, path))) {
+            errors = layout_is_pair(path, next) ? next : path;
+            path = errors == next ? path : next;
+            i++;
+        }
+        struct input in;
+        is_read = input_open(&in, path, err) && read_input(e, &in, errors, err);
+        input_close(&in);
+    }
     return is_read;
 }
 
-static Diagnosis *diagnose_logs(struct explanation *e)
+static void add_diagnoses_of_evidence(struct explanation *e)
 {
-    log_files_assign_ranks(e->logs, e->log_count);
-    size_t most = e->log_count, count = 0;
-    for (size_t i = 0; i < e->log_count; i++) {
-        most += e->logs[i]->n_findings;
-        if (e->options->exit_code < 0)
-            continue;
-        e->logs[i]->status = EVIDENCE_STATUS(ENDED);
-        SET(e->logs[i], exit_code, (int32_t)e->options->exit_code);
-    }
-    Evidence **members = arena_array(&e->arena, most, sizeof *members);
-    for (size_t i = 0; i < e->log_count; i++)
-        count += log_file_split_by_task(e->logs[i], members + count, &e->arena);
-    struct inquiry inquiry = {
-        .members = members, .member_count = count, .has_barrier = true, .is_settled = true};
-    return diagnose(&inquiry, &e->arena);
+    Diagnosis *of_logs = e->log_count ? log_files_diagnose(e->logs, e->log_count, &e->arena) : NULL;
+    if (of_logs && !e->has_text && e->options->exit_code < 0)
+        of_logs->summary = e->log_count > 1 ? "The logs are empty." : "The log is empty.";
+    if (of_logs)
+        add_diagnosis(e, of_logs);
+    if (e->dump_count)
+        add_diagnosis(e, flight_dumps_diagnose(e->dumps, e->dump_count, &e->arena));
+    if (!e->out.size && !text_equal(e->options->explain_format, "json"))
+        buf_puts(&e->out, "The snapshot holds no diagnosis.\n");
 }
 
 int explain_main(struct options *options)
 {
     struct explanation e = {.options = options};
-    e.logs = arena_array(&e.arena, options->operands.count, sizeof *e.logs);
     struct error err;
     bool is_read = true;
     for (size_t i = 0; is_read && i < options->operands.count; i++)
-        is_read = read_path(&e, options->operands.items[i], &err);
-    if (is_read && e.log_count)
-        add_diagnosis(&e, diagnose_logs(&e));
-    else if (!e.out.size && !text_equal(options->explain_format, "json"))
-        buf_puts(&e.out, "The snapshot holds no diagnosis.\n");
+        is_read = take_operand(&e, options->operands.items[i], &err);
+    is_read = is_read && read_paths(&e, &err);
+    if (is_read)
+        add_diagnoses_of_evidence(&e);
     int status = is_read ? print_and_exit(&e.out) : exit_with(&err);
     buf_free(&e.out);
     arena_free(&e.arena);

@@ -8,6 +8,7 @@
 #include "failure.h"
 #include "followers.h"
 #include "hardware.h"
+#include "logged_counts.h"
 #include "watched.h"
 #include "wording.h"
 
@@ -568,9 +569,16 @@ struct candidate failure_find_cause(const struct failure_facts *facts)
                                          stalled_before,
                                          collectives_did_not_match,
                                          NULL};
-    static rule *const of_victims_world[] = {
-        was_suspended,           never_came,   ended_earlier_attempt, stuck_after_own_error,
-        never_issued_collective, exited_early, alone_has_no_error,    NULL};
+    static rule *const of_victims_world[] = {was_suspended,
+                                             never_came,
+                                             ended_earlier_attempt,
+                                             stuck_after_own_error,
+                                             never_issued_collective,
+                                             logged_counts_find_cause,
+                                             logged_heartbeats_find_cause,
+                                             exited_early,
+                                             alone_has_no_error,
+                                             NULL};
     struct candidate cause = first_to_fit(of_any_world, facts);
     if (cause.group || facts->inquiry->stall || all(facts, STANDING_FATAL).count)
         return cause;

@@ -1,8 +1,12 @@
 #include "followers.h"
 
+#include "base/clock.h"
 #include "counts.h"
 #include "diagnosis/evidence.h"
 #include "groups.h"
+
+/* A kernel's words go to stdout, and may be printed after the exception that they explain. */
+#define TRAP_FLUSH (10 * SECOND)
 
 /* These are the subjects' last changes, before any rule sees them. */
 static struct subject *to_change(const struct subject *subject)
@@ -221,6 +225,22 @@ static void mark_waiters_of_stall(struct subjects all, const Diagnosis *stall)
             (!cause.count || subject_may_share_world(subject, cause.first)))
             make_victim(subject,
                         may_have_given_up(subject) ? KIND(COLLECTIVE_TIMEOUT) : KIND(WAITING));
+    }
+}
+
+static bool is_trap(const struct subject *subject)
+{
+    return subject->finding && subject->finding->is_trap;
+}
+
+void mark_trapped(struct subjects all)
+{
+    const struct subject *trap = subjects_where(all, is_trap).first;
+    for (size_t i = 0; trap && i < all.count; i++) {
+        const struct subject *subject = all.items[i];
+        if (subject->line && strstr(subject->line, "launch failure") &&
+            !(subject->time_ns && subject_precedes(subject, trap, TRAP_FLUSH)))
+            make_victim(subject, KIND(COLLECTIVE_TIMEOUT));
     }
 }
 

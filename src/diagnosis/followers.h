@@ -17,3 +17,6 @@ struct subjects subjects_in_group(struct subjects subjects, const Group *group);
 
 /* Whether the stall has a cause, and that has not been seen to move since. */
 bool stall_stands(struct subjects subjects, const Diagnosis *stall);
+
+/* A kernel that waits for a peer gives up by trapping, which its process sees as its own error. */
+void mark_trapped(struct subjects all);

@@ -109,7 +109,7 @@ static void identify(const struct expansion *e, struct subject *subject, const F
 
 static enum standing standing_of(const struct expansion *e, const Finding *finding)
 {
-    if (finding->is_reaction)
+    if (finding->is_reaction || finding->is_inferred)
         return STANDING_SILENT;
     if (kind_is_external(finding->kind))
         return STANDING_EXTERNAL;
@@ -129,6 +129,8 @@ static void add_finding(struct expansion *e, const Finding *finding)
 {
     struct subject *subject = add(e, standing_of(e, finding), finding->kind);
     identify(e, subject, finding, evidence_process(e->member, finding->process));
+    if (finding->is_inferred)
+        return;
     if (finding->is_reaction) {
         bool was_suspended = subject->process && subject->process->is_suspended;
         subject->kind = was_suspended ? KIND(SUSPENDED) : KIND(HANG);
@@ -482,6 +484,7 @@ struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
         reading.doubts_success = true;
         all = expand_all(inquiry, reading, arena);
     }
+    mark_trapped(all);
     if (has_any_ended)
         mark_followers(all, inquiry->stall);
     return all;

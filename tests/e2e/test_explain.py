@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import pickle
 
 import pytest
 
@@ -203,7 +204,7 @@ def test_a_lost_daemon_names_its_node():
 
 @pytest.mark.parametrize("text", [
     ABORT + "with errorcode 0.\n", "slurmstepd: error: Exceeded job memory limit at some point.\n",
-    "", traceback(NAN) + "step 2 loss 1.5\n", traceback(LOST) + "{'loss': 1.2, 'epoch': 0.1}\n",
+    "\n", traceback(NAN) + "step 2 loss 1.5\n", traceback(LOST) + "{'loss': 1.2, 'epoch': 0.1}\n",
     "Exception ignored in: <function f>\n" + traceback(NAN),
     "CUDA out of memory, retrying with a smaller batch\n",
     traceback(NAN, "[rank0]:W0314 09:26:53.493000 71 torch/_dynamo/convert_frame.py:12] "),
@@ -251,8 +252,10 @@ def test_reports_and_snapshots(tmp_path):
 
 
 @pytest.mark.parametrize("contents, reason", [
-    (None, "No such file"), (gzip.compress(b"x"), "gzip"), (NAN.encode("utf-16"), "UTF-16"),
-    (b'{"attempt": 1, "is_final": tr', "damaged")], ids=["missing", "gzip", "utf-16", "cut"])
+    (None, "No such file"), (gzip.compress(b"x")[:-3], "unfinished gzip"), (NAN.encode("utf-16"), "UTF-16"),
+    (b'{"is_final": true, "summary": "Ra', "damaged"), (bytes(range(256)) * 9, "binary"),
+    (pickle.dumps({"entries": []}), "pickle")],
+    ids=["missing", "gzip", "utf-16", "cut", "binary", "pickle"])
 def test_unreadable_input(tmp_path, contents, reason):
     if contents:
         (tmp_path / "log").write_bytes(contents)

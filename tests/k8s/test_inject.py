@@ -56,7 +56,7 @@ def test_two_submissions_of_a_generated_name_do_not_meet(namespace):
 def test_an_ordered_statefulset_gathers_though_its_coordinator_is_no_pod(namespace):
     template = with_script(example("job.yaml")["spec"]["template"], f"{SAY_PLACE}; exec sleep 600")
     template["metadata"] = {"labels": {"app": "ring"}}
-    template["spec"]["containers"][0]["env"] = [{"name": "MASTER_ADDR", "value": "balancer"}]
+    template["spec"]["containers"][0]["env"].append({"name": "MASTER_ADDR", "value": "balancer"})
     del template["spec"]["restartPolicy"]
     namespace.create(*injected({
         "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "ring"},

@@ -11,6 +11,8 @@ bool error_is_live(const struct log_reader *reader, const struct logged_error *e
         return false;
     if (error->is_uncaught || error->form == AS_FATAL_MESSAGE)
         return true;
+    if (error->may_precede_flush && reader->now.bytes - error->when.bytes <= STDOUT_BUFFER_BYTES)
+        return true;
     uint64_t progress = reader->now.progress - error->when.progress;
     return progress < (error->form == AS_MESSAGE ? 1 : PROGRESS_TO_CLEAR_ANOTHER);
 }
@@ -53,12 +55,50 @@ static void keep(struct log_reader *reader, struct logged_error *slot, struct lo
     reader->revision++;
 }
 
-void error_change_kind(struct log_reader *reader, struct logged_error *error, Kind kind)
+static void forget_displaced(struct log_reader *reader)
 {
-    error->kind = kind;
+    excerpt_free(&reader->displaced.excerpt);
+    free(reader->displaced.line);
+    reader->displaced = (struct logged_error){0};
+    reader->displaced_from = NULL;
+}
+
+static void swap_with_displaced(struct log_reader *reader, struct writer *writer)
+{
+    struct logged_error other = reader->displaced;
+    reader->displaced = writer->error;
+    reader->displaced_from = writer;
+    writer->error = other;
+}
+
+void error_refine(struct log_reader *reader, struct writer *writer, Kind kind, const char *reason)
+{
+    struct logged_error *error = &writer->error;
+    if (reader->displaced_from == writer && kind_is_victims(kind)) {
+        swap_with_displaced(reader, writer);
+        forget_displaced(reader);
+        writer->message_lines_left = 0;
+    } else {
+        error->kind = kind;
+        error->is_vague &= kind == KIND(EXCEPTION);
+    }
+    if (reason && error->kind == kind) {
+        const char *source = strstr(error->line, "NCCL error") ? "NCCL error: " : "";
+        AUTO_FREE char *line = xasprintf("%.*s: %s%s", (int)strcspn(error->line, ":"), error->line,
+                                         source, skip_spaces(reason));
+        free(error->line);
+        error->line = clipped_copy(line, MAX_LINE_BYTES);
+    }
     if (!claim_excerpt(reader, error))
         excerpt_free(&error->excerpt);
-    error->is_vague = false;
+    reader->revision++;
+}
+
+void error_note(struct log_reader *reader, struct logged_error *slot, Kind kind, const char *text)
+{
+    free(slot->line);
+    *slot = (struct logged_error){
+        .kind = kind, .when = reader->now, .line = clipped_copy(text, MAX_LINE_BYTES)};
     reader->revision++;
 }
 
@@ -70,6 +110,8 @@ static bool is_specific(Kind kind)
 /* Whether the later exception of a chain says more than the one chosen so far. */
 static bool wins_in_chain(const struct logged_error *earlier, Kind later, enum link link)
 {
+    if (earlier->is_wrapper && link == WRAPPED_BY_IT)
+        return is_specific(later) || !is_specific(earlier->kind);
     if (is_specific(earlier->kind) || kind_is_external(earlier->kind))
         return false;
     if (is_specific(later))
@@ -90,6 +132,13 @@ static bool wins_alone(const struct writer *writer, const struct logged_error *l
     const struct logged_error *earlier = &writer->error;
     if (kind_is_external(later->kind))
         return earlier->form == AS_MESSAGE;
+    /* A script without `set -e` runs its next stage, which then misses what this one was to make.
+     */
+    bool has_ended_stage =
+        earlier->is_uncaught || (is_specific(earlier->kind) && !earlier->was_caught);
+    if (later->lacks_input && !earlier->lacks_input && has_ended_stage &&
+        kind_is_own(earlier->kind))
+        return false;
     if (kind_is_own(earlier->kind) && kind_is_own(later->kind))
         return later->form == AS_TRACEBACK
                    ? !earlier->is_uncaught || later->is_uncaught
@@ -113,7 +162,7 @@ void error_record(struct log_reader *reader, struct writer *writer, struct logge
                   const char *text, enum link link)
 {
     bool is_live = error_is_live(reader, &writer->error);
-    bool is_chained = link != NO_LINK && writer->error.kind;
+    bool is_chained = link != NO_LINK && writer->error.kind && !writer->lost_last_error;
     if (error.was_outlived && is_live) {
         excerpt_free(&error.excerpt);
         return;
@@ -129,6 +178,7 @@ void error_record(struct log_reader *reader, struct writer *writer, struct logge
 
     bool wins = is_chained ? wins_in_chain(&writer->error, error.kind, link)
                            : !is_live || wins_alone(writer, &error);
+    writer->lost_last_error = !wins && !is_chained;
     if (!wins) {
         if (!is_chained && may_follow_handled(&writer->error, &error))
             writer->error.later_kind = error.kind;
@@ -138,8 +188,16 @@ void error_record(struct log_reader *reader, struct writer *writer, struct logge
         reader->revision++;
         return;
     }
+    if (reader->displaced_from == writer)
+        forget_displaced(reader);
+    if (error.is_vague && !is_chained && is_live && is_outer(writer) &&
+        kind_is_own(writer->error.kind)) {
+        forget_displaced(reader);
+        swap_with_displaced(reader, writer);
+    }
     keep(reader, &writer->error, error, text);
     writer->message_lines_left = MESSAGE_LINES;
+    writer->is_before_reason = false;
 }
 
 void error_record_stop(struct log_reader *reader, struct writer *writer, Kind kind,

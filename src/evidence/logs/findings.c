@@ -69,6 +69,9 @@ static Finding *add_error(struct pass *pass, const struct logged_error *error,
     Finding *finding = add_finding(pass, error->kind, error->when, error->line, writer);
     finding->was_survived = was_survived;
     SET_IF(finding, later_kind, error->later_kind, error->later_kind);
+    if (writer && kind_is_victims(error->kind))
+        finding->collective = watchdog_count(writer, pass->arena);
+    finding->has_watchdogs_rank = writer && writer->has_watchdogs_rank;
     if (error->excerpt)
         excerpt_copy_to(finding, error->excerpt, pass->arena);
     return finding;
@@ -220,7 +223,12 @@ static void add_wordless(struct pass *pass, const struct ending *ending)
 {
     bool is_reacting = is_reaction(pass, ending);
     Kind kind = is_reacting ? KIND(STOPPED_BY_LAUNCHER) : kind_of(ending);
-    const char *line = kind == KIND(UNKNOWN) ? NULL : ending->line;
+    const struct logged_error *complaint = &pass->reader->complaint;
+    bool could_not_start = (ending->exit_code == 126 || ending->exit_code == 127) &&
+                           complaint->when.position < ending->when.position;
+    const char *line = kind != KIND(UNKNOWN) ? ending->line
+                       : could_not_start     ? complaint->line
+                                             : NULL;
     Finding *finding = add_finding(pass, kind, ending->when, line, home_of(pass, ending));
     finding->is_reaction = is_reacting;
     join(pass, finding, ending);
@@ -322,6 +330,15 @@ static void add_oom_kill(struct pass *pass)
         add_error(pass, oom_kill, NULL, false);
 }
 
+/* A script that ends on the shell's complaint has failed of it. */
+static void add_last_complaint(struct pass *pass)
+{
+    const struct log_reader *reader = pass->reader;
+    if (reader->is_whole && !pass->count && !reader->has_trained && reader->complaint.kind &&
+        reader->complaint.when.position == reader->now.position)
+        add_error(pass, &reader->complaint, NULL, false);
+}
+
 /* Slurm also "cancels" a step in which a task has failed, and that is no stop from outside. */
 static bool was_stopped_from_outside(const struct pass *pass)
 {
@@ -354,6 +371,33 @@ static void survey_endings(struct pass *pass)
     pass->is_stopped = was_stopped_from_outside(pass);
 }
 
+/* Tasks that share a host, and start no processes of their own, are the ranks. */
+static void take_tasks_for_ranks(struct pass *pass)
+{
+    struct table hosts = {0};
+    bool shares_host = false, has_inner_ranks = false;
+    for (size_t i = 0; i < pass->reader->writer_count; i++)
+        has_inner_ranks |= pass->reader->writers[i]->has_launcher;
+    for (size_t i = 0; i < pass->reader->ending_count; i++) {
+        struct ending *ending = pass->reader->endings[i];
+        if (!ending->is_of_task || !ending->host)
+            continue;
+        uint64_t host = text_hash(ending->host, strlen(ending->host));
+        const struct ending *other = table_get(&hosts, 0, host);
+        shares_host |= other && other->id.task != ending->id.task;
+        table_put(&hosts, 0, host, ending);
+    }
+    free(hosts.slots);
+    for (size_t i = 0; i < pass->count; i++) {
+        const Finding *finding = pass->findings[i];
+        has_inner_ranks |=
+            HAS(finding, rank) && HAS(finding, task) && finding->rank != finding->task;
+    }
+    for (size_t i = 0; shares_host && !has_inner_ranks && i < pass->count; i++)
+        if (HAS(pass->findings[i], task))
+            SET(pass->findings[i], rank, pass->findings[i]->task);
+}
+
 static int compare_positions(const void *a, const void *b)
 {
     const Finding *first = *(Finding *const *)a, *second = *(Finding *const *)b;
@@ -365,7 +409,7 @@ static int compare_positions(const void *a, const void *b)
 Finding **log_reader_findings(const struct log_reader *reader, struct arena *arena, size_t *count)
 {
     AUTO_FREE struct writer_tally *tallies = xcalloc(reader->writer_count + 1, sizeof *tallies);
-    size_t most = reader->writer_count + reader->ending_count + 2;
+    size_t most = reader->writer_count + reader->ending_count + 4 + 2 * MOST_SILENT_RANKS;
     struct pass pass = {
         .reader = reader,
         .arena = arena,
@@ -378,6 +422,13 @@ Finding **log_reader_findings(const struct log_reader *reader, struct arena *are
     add_oom_kill(&pass);
     if (pass.is_stopped)
         add_error(&pass, &reader->stop, NULL, false);
+    if (error_is_live(reader, &reader->trap))
+        add_error(&pass, &reader->trap, NULL, false)->is_trap = true;
+    add_last_complaint(&pass);
+    if (reader->is_whole) {
+        take_tasks_for_ranks(&pass);
+        pass.count = silent_ranks_add(reader, pass.findings, pass.count, arena);
+    }
     qsort(pass.findings, pass.count, sizeof(Finding *), compare_positions);
     *count = pass.count;
     return pass.findings;

@@ -52,7 +52,7 @@ void start_quote(struct log_reader *reader, struct writer *outer, struct process
 {
     struct writer *child = writer_within(reader, outer, id);
     outer->is_quoting = true;
-    outer->quoted = child && !error_is_live(reader, &child->error) ? child : NULL;
+    outer->quoted = !error_is_live(reader, &child->error) ? child : NULL;
     outer->quote_indent = indent;
 }
 
@@ -216,6 +216,45 @@ static void read_hydra_process(UNUSED struct log_reader *reader, struct writer *
     set_host(&outer->entry.host, skip_past(line->text, "RUNNING AT "));
 }
 
+/* "x1000.hsn.example: rank 256 died from signal 11" from Cray's PALS. */
+static void read_pals_exit(struct log_reader *reader, struct writer *outer, const struct line *line)
+{
+    struct process_id id = NOBODY;
+    id.rank = id.task = number_after(line->text, "rank");
+    int signal = status_after(line, "from signal");
+    struct ending *ending = id.rank == NO_NUMBER ? NULL : ending_of(reader, outer, id);
+    if (!ending)
+        return;
+    ending->is_of_task = true;
+    ending->ended = signal == SIGTERM ? PERHAPS_BY_LAUNCHER : BY_ITSELF;
+    if (!skip_word(line->text, "rank"))
+        set_host(&ending->host, line->text);
+    ending_set_status(reader, ending, signal ? -signal : status_after(line, "with code"));
+    ending_set_line(ending, line->text);
+}
+
+/* vLLM's engine has a label, and what its worker printed as it died may have none. */
+static void read_vllm_death(struct log_reader *reader, UNUSED struct writer *outer,
+                            const struct line *line)
+{
+    struct process_id id = NOBODY;
+    id.rank = number_after(line->text, "Worker-");
+    struct ending *ending =
+        ending_of(reader, writer_of(reader, &(struct line){.writer = NOBODY}), id);
+    if (!ending)
+        return;
+    if (status_after(line, "(exit code:"))
+        ending_set_status(reader, ending, status_after(line, "(exit code:"));
+    ending_set_line(ending, line->text);
+}
+
+/* It matters only if the task then exits with the shell's status for it. */
+static void read_complaint(struct log_reader *reader, UNUSED struct writer *outer,
+                           const struct line *line)
+{
+    error_note(reader, &reader->complaint, KIND(UNKNOWN), line->text);
+}
+
 static void read_step_ending(struct log_reader *reader, UNUSED struct writer *outer,
                              UNUSED const struct line *line)
 {
@@ -225,13 +264,7 @@ static void read_step_ending(struct log_reader *reader, UNUSED struct writer *ou
 static void read_oom_kill(struct log_reader *reader, UNUSED struct writer *outer,
                           const struct line *line)
 {
-    free(reader->oom_kill.line);
-    reader->oom_kill = (struct logged_error){
-        .kind = KIND(HOST_OUT_OF_MEMORY),
-        .when = reader->now,
-        .line = clipped_copy(line->text, MAX_LINE_BYTES),
-    };
-    reader->revision++;
+    error_note(reader, &reader->oom_kill, KIND(HOST_OUT_OF_MEMORY), line->text);
 }
 
 /* The host in slurmstepd's own notice is the one that prints it, so only a launcher's is taken. */
@@ -252,6 +285,7 @@ static void read_node_failure(struct log_reader *reader, struct writer *outer,
 static const struct {
     const char *phrase;
     void (*read)(struct log_reader *reader, struct writer *outer, const struct line *line);
+    const char *needs; /* a second phrase, or NULL */
 } remarks[] = {
     {"failed (exitcode: ", read_torchrun_failure},
     {" closing signal SIG", record_ended_by_launcher},
@@ -268,6 +302,13 @@ static const struct {
     {"MPI_ABORT was invoked on rank ", read_mpirun_abort},
     {"called MPI_Abort(MPI_COMM_WORLD,", read_mpich_abort},
     {" RUNNING AT ", read_hydra_process},
+    {" died from signal ", read_pals_exit, "rank "},
+    {" exited with code ", read_pals_exit, ": rank "},
+    {" died unexpectedly", read_vllm_death, "Worker proc "},
+    {": command not found", read_complaint},
+    {": not found", read_complaint, "sh: "},
+    {": No such file or directory", read_complaint, ": line "},
+    {": Permission denied", read_complaint, ": line "},
     {"Node failure on ", read_node_failure},
     {"DUE TO NODE FAILURE", read_node_failure},
     {"Remote daemon: [", read_node_failure},
@@ -318,12 +359,10 @@ bool launchers_read(struct log_reader *reader, const struct line *line)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, build_index);
     size_t row = phrases_find(&remark_index, 0, line->text, line->size);
-    if (row == COUNT_OF(remarks))
+    if (row == COUNT_OF(remarks) || (remarks[row].needs && !strstr(line->text, remarks[row].needs)))
         return read_shell_notice(reader, line);
     struct writer *writer = writer_of(reader, line);
-    if (writer) {
-        writer->outer->is_quoting = false;
-        remarks[row].read(reader, writer->outer, line);
-    }
+    writer->outer->is_quoting = false;
+    remarks[row].read(reader, writer->outer, line);
     return true;
 }

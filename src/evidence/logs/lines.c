@@ -55,14 +55,14 @@ static size_t skip_escape(const char *text, size_t at, size_t size)
     return introducer == '(' && at < size ? at + 1 : at;
 }
 
-static size_t clean(char *text, size_t size)
+static size_t clean(char *text, size_t size, bool may_be_pasted)
 {
     /* A log that was pasted through a web page has no-break spaces, which start with this byte. */
-    const char *suspect = memchr(text, 0xC2, size);
+    const char *suspect = may_be_pasted ? memchr(text, 0xC2, size) : NULL;
     size_t kept = clean_length(text, suspect ? (size_t)(suspect - text) : size);
     for (size_t at = kept; at < size;) {
         char c = text[at++];
-        if (c == '\xC2' && at < size && text[at] == '\xA0') {
+        if (may_be_pasted && c == '\xC2' && at < size && text[at] == '\xA0') {
             c = ' ';
             at++;
         }
@@ -79,7 +79,7 @@ static size_t clean(char *text, size_t size)
 
 void lines_break(struct line_assembler *lines)
 {
-    size_t size = clean(lines->text, lines->size);
+    size_t size = clean(lines->text, lines->size, lines->may_be_pasted);
     lines->size = 0;
     if (size)
         lines->on_line(lines->context, lines->text, size);

@@ -1,6 +1,7 @@
 /* Puts lines together from pieces, and cleans them of colours and control characters. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* An endless line loses its middle. Its end is kept because an error may be printed right there. */
@@ -11,6 +12,7 @@ struct line_assembler {
     /* Gets each line that is not empty, and may change it. */
     void (*on_line)(void *context, char *text, size_t size);
     void *context;
+    bool may_be_pasted;
     size_t size;
     char text[LINE_BYTES + 1];
 };

@@ -24,6 +24,7 @@ struct ranks_seen {
     uint64_t last_uncaught; /* its position */
     unsigned count;
     bool has_live_error, has_own_error, has_named_ending, has_unexplained_ending;
+    bool has_all_inputs;
 };
 
 static struct ranks_seen *survey_ranks(const struct log_reader *reader, struct arena *arena)
@@ -36,6 +37,7 @@ static struct ranks_seen *survey_ranks(const struct log_reader *reader, struct a
         if (is_outer(writer) || !writer->error.kind || !writer->error.is_uncaught)
             continue;
         seen->count++;
+        seen->has_all_inputs |= !writer->error.lacks_input;
         seen->has_own_error |= kind_is_own(writer->error.kind);
         if (writer->error.when.position > seen->last_uncaught)
             seen->last_uncaught = writer->error.when.position;
@@ -59,20 +61,77 @@ static struct ranks_seen *survey_ranks(const struct log_reader *reader, struct a
  */
 static bool was_handled(const struct writer *writer, const struct ranks_seen *seen)
 {
-    return is_outer(writer) && writer->error.form == AS_TRACEBACK &&
+    bool is_earlier_stage =
+        !seen->has_all_inputs && !writer->error.was_caught && writer->error.kind != KIND(EXCEPTION);
+    return is_outer(writer) && writer->error.form == AS_TRACEBACK && !is_earlier_stage &&
            kind_is_own(writer->error.kind) && seen->last_uncaught > writer->error.when.position &&
-           !seen->has_unexplained_ending &&
-           (seen->has_own_error || seen->has_named_ending || seen->count == 1);
+           (seen->has_unexplained_ending
+                ? seen->has_own_error && seen->count > 1
+                : seen->has_own_error || seen->has_named_ending || seen->count == 1);
+}
+
+/* What the log as a whole has shown. */
+struct failures_seen {
+    uint64_t last_of_task; /* the position of the last error that has a task's label */
+    size_t count;
+    bool has_victim;
+};
+
+static struct failures_seen survey_failures(const struct log_reader *reader)
+{
+    struct failures_seen seen = {.count = reader->ending_count};
+    for (size_t i = 0; i < reader->writer_count; i++) {
+        const struct writer *writer = reader->writers[i];
+        if (!error_is_live(reader, &writer->error) || writer->error.is_usual_at_exit)
+            continue;
+        seen.has_victim |= kind_is_victims(writer->error.kind);
+        seen.count += !writer->error.was_logged || writer->error.kind != KIND(EXCEPTION);
+        if (writer->id.task != NO_NUMBER && !writer->error.lacks_input &&
+            writer->error.when.position > seen.last_of_task)
+            seen.last_of_task = writer->error.when.position;
+    }
+    return seen;
+}
+
+/* Where tasks have labels, what has none is the batch script's, which went on to start them. */
+static bool is_helpers(const struct writer *writer, struct failures_seen seen)
+{
+    return !writer->label && is_outer(writer) && writer->error.form == AS_TRACEBACK &&
+           writer->error.when.position < seen.last_of_task;
+}
+
+/* A driver would report the failure of an actor, so one that logs an error and talks on is well. */
+static bool has_talked_on(const struct writer *writer, struct failures_seen seen)
+{
+    return writer->id.pid != NO_NUMBER && !seen.count && !writer->is_margin_sure &&
+           writer->error.lines_after >= 2;
+}
+
+/* A log that shows a stop from outside, or no failure at all, needs more than these to have one. */
+static bool is_noise(const struct log_reader *reader, const struct logged_error *error,
+                     struct failures_seen seen)
+{
+    uint64_t stop = reader->stop.was_outlived ? 0 : reader->stop.when.position;
+    uint64_t failed_exit = reader->last_failed_exit.position;
+    if (!reader->is_whole)
+        return false;
+    if (error->is_usual_at_exit)
+        return stop || (!seen.count && !reader->is_known_to_fail);
+    return error->was_caught && !error->is_uncaught && error->kind == KIND(EXCEPTION) &&
+           stop > error->when.position && (!failed_exit || failed_exit > stop) && !seen.has_victim;
 }
 
 struct error_choice *live_errors_choose(const struct log_reader *reader, struct arena *arena)
 {
     struct error_choice *choices = arena_array(arena, reader->writer_count, sizeof *choices);
     const struct ranks_seen *seen = survey_ranks(reader, arena);
+    struct failures_seen failures = survey_failures(reader);
     for (size_t i = 0; i < reader->writer_count; i++) {
         const struct writer *writer = reader->writers[i];
         bool is_live = error_is_live(reader, &writer->error);
-        choices[i].is_live = is_live && !was_handled(writer, &seen[i]);
+        choices[i].is_live = is_live && !was_handled(writer, &seen[i]) &&
+                             !is_helpers(writer, failures) && !has_talked_on(writer, failures) &&
+                             !is_noise(reader, &writer->error, failures);
         if (is_outer(writer))
             choices[i].is_repeated |= is_vague_abort(&writer->error) && seen[i].has_live_error;
         else if (is_live)

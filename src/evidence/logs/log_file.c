@@ -6,6 +6,14 @@
 
 enum { LAST_LINES = 10 };
 
+struct log_file log_file_start(bool is_known_to_fail)
+{
+    struct log_file file = {log_reader_new(), {0}};
+    file.reader->is_known_to_fail = is_known_to_fail;
+    file.reader->is_whole = file.reader->streams[0].may_be_pasted = true;
+    return file;
+}
+
 void log_file_feed(struct log_file *file, const struct buf *piece)
 {
     log_reader_feed(file->reader, 0, piece->data, piece->size, 0);
@@ -45,90 +53,9 @@ Evidence *log_file_finish(struct log_file *file, const char *name, struct arena 
     log->findings = log_reader_findings(file->reader, arena, &log->n_findings);
     SET_TEXT(log, source, name);
     SET_TEXT(log, last_output, last_lines(&file->tail, arena));
+    log->verdict = own_lines_verdict(file->reader, arena);
+    log->has_too_many_processes = file->reader->is_full;
     log_reader_free(file->reader);
     buf_free(&file->tail);
     return log;
-}
-
-static long task_of(const Finding *finding)
-{
-    return HAS(finding, task) ? (long)finding->task : NO_NUMBER;
-}
-
-static int compare_tasks(const void *a, const void *b)
-{
-    const Finding *first = *(Finding *const *)a, *second = *(Finding *const *)b;
-    if (task_of(first) != task_of(second))
-        return task_of(first) < task_of(second) ? -1 : 1;
-    return (first->position > second->position) - (first->position < second->position);
-}
-
-size_t log_file_split_by_task(Evidence *log, Evidence **pieces, struct arena *arena)
-{
-    bool has_failed_task = false;
-    for (size_t i = 0; i < log->n_findings; i++)
-        has_failed_task |= HAS(log->findings[i], task) && !log->findings[i]->was_survived;
-    pieces[0] = log;
-    if (!has_failed_task || (HAS(log, exit_code) && !log->exit_code))
-        return 1;
-
-    qsort(log->findings, log->n_findings, sizeof(Finding *), compare_tasks);
-    size_t count = 0;
-    for (size_t i = 0; i < log->n_findings; i++) {
-        const Finding *finding = log->findings[i];
-        if (!i || task_of(finding) != task_of(log->findings[i - 1])) {
-            /* The exit code and the last lines are the launcher's, and no one task's. */
-            Evidence *piece = pieces[count++] = message_new(OUR_TYPE(evidence), arena);
-            piece->status = EVIDENCE_STATUS(LOGGED);
-            piece->findings = log->findings + i;
-            SET_TEXT(piece, source, log->source);
-            SET_IF(piece, member, HAS(finding, task), finding->task);
-        }
-        pieces[count - 1]->n_findings++;
-    }
-    return count;
-}
-
-/* Only "rank" says what a number in a name counts. Others may be jobs, nodes or attempts. */
-static int rank_in_name(const char *path)
-{
-    int rank = NO_NUMBER;
-    for (const char *at = path; (at = strcasestr(at, "rank")); at++) {
-        size_t before = (size_t)(at - path);
-        before -= before && strchr("_-.", at[-1]);
-        if ((at > path && is_lower(at[-1])) || ends_with(path, before, "local") ||
-            ends_with(path, before, "node"))
-            continue;
-        const char *number = at + strlen("rank");
-        skip_number(*number && strchr("_-.=", *number) ? number + 1 : number, &rank);
-    }
-    return rank;
-}
-
-static bool agrees_with_findings(const Evidence *log, int rank)
-{
-    for (size_t i = 0; i < log->n_findings; i++)
-        if (HAS(log->findings[i], rank) && log->findings[i]->rank != (uint32_t)rank)
-            return false;
-    return true;
-}
-
-void log_files_assign_ranks(Evidence *const *logs, size_t count)
-{
-    /* If one name misleads, or two give the same rank, then none can be trusted. */
-    struct table seen = {0};
-    bool is_trusted = true;
-    for (size_t i = 0; i < count && is_trusted; i++) {
-        int rank = rank_in_name(logs[i]->source);
-        if (rank == NO_NUMBER)
-            continue;
-        is_trusted = agrees_with_findings(logs[i], rank) && !table_get(&seen, 0, (uint64_t)rank);
-        table_put(&seen, 0, (uint64_t)rank, logs[i]);
-    }
-    free(seen.slots);
-    for (size_t i = 0; i < count && is_trusted; i++) {
-        int rank = rank_in_name(logs[i]->source);
-        if (rank != NO_NUMBER)
-            SET(logs[i], rank, (uint32_t)rank);
-    }
 }

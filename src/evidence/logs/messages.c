@@ -30,12 +30,17 @@ static bool continue_error(struct log_reader *reader, struct writer *writer,
 {
     struct logged_error *error = &writer->error;
     writer->message_lines_left--;
-    bool tells_kind = signature && error->kind == KIND(EXCEPTION) &&
-                      signature->kind != KIND(EXCEPTION) && signature->use <= IN_EXCEPTION &&
-                      !kind_is_external(signature->kind) && !line->severity &&
-                      (error->is_vague || kind_is_own(signature->kind));
-    if (tells_kind)
-        error_change_kind(reader, error, signature->kind);
+    bool is_open = error->kind == KIND(EXCEPTION) || error->is_wrapper;
+    bool tells_kind = signature && is_open && signature->kind != error->kind &&
+                      (signature->kind != KIND(EXCEPTION) || error->is_vague) &&
+                      signature->use <= IN_EXCEPTION && !kind_is_external(signature->kind) &&
+                      !line->severity && (error->is_vague || kind_is_own(signature->kind));
+    /* NCCL's reason is on the line after its heading. */
+    bool is_reason = writer->is_before_reason && !line->severity;
+    writer->is_before_reason = error->is_vague && strcmp(line->text, "Last error:") == 0;
+    if (tells_kind || is_reason)
+        error_refine(reader, writer, tells_kind ? signature->kind : error->kind,
+                     is_reason || kind_is_own(signature->kind) ? line->text : NULL);
     if ((tells_kind || !signature) && !progress_is_in(line) &&
         excerpt_add_after(error->excerpt, line->text))
         reader->revision++;
@@ -48,7 +53,17 @@ static struct writer *speaker_of(struct log_reader *reader, const struct line *l
     struct line named = *line;
     if (named.writer.rank == NO_NUMBER)
         named.writer.rank = number_after(line->text, "(default_pg) Rank");
-    return writer_of(reader, &named);
+    /* Megatron's checks say "Rank 3, node gpu01, device 3". */
+    if (named.writer.rank == NO_NUMBER && strstr(line->text, ", node "))
+        named.writer.rank = number_after(line->text, "Rank");
+    bool asks_watchdog = named.writer.rank == NO_NUMBER && reader->is_whole;
+    if (asks_watchdog)
+        named.writer.rank = watchdog_rank(line->text);
+    if (reader->is_whole)
+        silent_ranks_note_speaker(&reader->silent, named.writer.rank);
+    struct writer *writer = writer_of(reader, &named);
+    writer->has_watchdogs_rank |= asks_watchdog && !is_outer(writer) && !writer->error.kind;
+    return writer;
 }
 
 static bool says_it_goes_on(const struct line *line)
@@ -68,16 +83,23 @@ static void record_message(struct log_reader *reader, const struct line *line, c
                            const struct signature *signature)
 {
     struct writer *writer = speaker_of(reader, line);
-    if (!writer)
-        return;
     if (kind_is_external(signature->kind)) {
         error_record_stop(reader, writer, signature->kind, text);
         return;
     }
+    if (signature->use == TRAP) {
+        error_note(reader, &reader->trap, signature->kind, text);
+        return;
+    }
+    if (signature->kind == KIND(COLLECTIVE_TIMEOUT))
+        watchdog_read(writer, line);
+    if (signature->kind == KIND(PEER_LOST) && reader->is_whole)
+        silent_ranks_read(reader, line);
     bool is_fatal = signature->use == FATAL || signature->use == AFTERMATH;
     struct logged_error error = {
         .kind = signature->kind,
         .is_vague = signature->use == AFTERMATH,
+        .is_usual_at_exit = signature->use == ALSO_AT_EXIT,
         .form = is_fatal ? AS_FATAL_MESSAGE : AS_MESSAGE,
         .was_outlived = !is_fatal && (line->severity == 'I' || says_it_goes_on(line)),
     };

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { SHORTEST_PHRASE = 7, MAX_PHRASES = 256, PHRASE_STRIDE = 4, PHRASE_BUCKET_BITS = 13 };
+enum { SHORTEST_PHRASE = 7, MAX_PHRASES = 384, PHRASE_STRIDE = 4, PHRASE_BUCKET_BITS = 13 };
 
 /* A zeroed index is empty. Entries are numbered from 1, so that 0 ends a bucket. */
 struct phrase_index {

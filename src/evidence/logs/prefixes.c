@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+enum { LONGEST_ACTOR_NAME = 200 };
+
 uint64_t label_of_task(int task)
 {
     return (uint64_t)task + 1;
@@ -40,7 +42,7 @@ static const char *take_rank(struct line *line, const char *at)
     const char *rest = skip_word(skip_number(skip_word(at, "[rank"), &rank), "]:");
     if (!rest)
         return NULL;
-    if (line->writer.rank != NO_NUMBER)
+    if (line->writer.rank != NO_NUMBER && line->writer.pid == NO_NUMBER)
         line->writer.local_rank = line->writer.rank;
     line->writer.rank = rank;
     return skip_gap(rest);
@@ -90,14 +92,26 @@ static const char *take_pod(struct line *line, const char *at)
     return rest;
 }
 
-/* "(RayTrainWorker pid=88, ip=10.0.0.7) " from Ray's driver. */
+/* "VllmWorker rank=3", or "Worker_TP3" where there is no other kind of parallelism. */
+static int rank_of_worker(const char *name, const char *end)
+{
+    char copy[LONGEST_ACTOR_NAME + 1];
+    *(char *)mempcpy(copy, name, (size_t)(end - name)) = '\0';
+    if (!strstr(copy, "Worker") || strstr(copy, "PP") || strstr(copy, "DP"))
+        return NO_NUMBER;
+    return number_after(copy, strstr(copy, "rank=") ? "rank=" : "TP");
+}
+
+/* "(RayTrainWorker pid=88, ip=10.0.0.7) " from Ray's driver or vLLM. A name may hold brackets. */
 static const char *take_ray_actor(struct line *line, const char *at)
 {
-    const char *close = strchr(at, ')');
-    const char *pid = close ? memmem(at, (size_t)(close - at), "pid=", 4) : NULL;
-    const char *after_pid = skip_number(skip_word(pid, "pid="), &line->writer.pid);
+    const char *pid = memmem(at, strnlen(at, LONGEST_ACTOR_NAME), "pid=", 4);
+    const char *close = pid ? strchr(pid, ')') : NULL;
+    const char *after_pid = close ? skip_number(pid + strlen("pid="), &line->writer.pid) : NULL;
     if (!after_pid)
         return NULL;
+    if (!has_rank(line))
+        line->writer.rank = rank_of_worker(at, pid);
     const char *address = skip_word(after_pid, ", ip=");
     if (address) {
         line->host = address;

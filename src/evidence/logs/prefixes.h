@@ -22,8 +22,9 @@ struct line {
     struct process_id writer;
     const char *host; /* may be NULL, and is not ended by a NUL */
     size_t host_size;
-    char severity;  /* glog's letter, or 0 */
-    bool is_quoted; /* a launcher repeats it for the writer, which has ended */
+    const char *margin; /* the unknown logger's that was taken off, or NULL */
+    char severity;      /* glog's letter, or 0 */
+    bool is_quoted;     /* a launcher repeats it for the writer, which has ended */
 };
 
 /* Moves the line's text past its prefixes, and adds what they say to the line. */

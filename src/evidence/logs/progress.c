@@ -59,13 +59,15 @@ static bool shows_work(struct log_reader *reader, const struct line *line)
     return has_advanced && bar.advances == ADVANCES_OF_A_LIVE_BAR;
 }
 
-static void clear_writer(struct log_reader *reader, struct writer *writer)
+static void clear_writer(struct log_reader *reader, struct writer *writer, bool is_bar)
 {
     struct logged_error *error = &writer->error;
     writer->message_lines_left = 0;
     /* Unlabelled output may be another process's, so it does not undo what is known to be fatal. */
     bool is_fatal = error->form == AS_FATAL_MESSAGE || error->is_uncaught;
-    if (error->kind && !error->was_outlived && !is_fatal) {
+    error->may_precede_flush &=
+        !is_bar && reader->now.bytes - error->when.bytes <= STDOUT_BUFFER_BYTES;
+    if (error->kind && !error->was_outlived && !is_fatal && !error->may_precede_flush) {
         error->was_outlived = true;
         reader->revision++;
     }
@@ -80,6 +82,12 @@ static void note_restart(struct log_reader *reader)
 
 void progress_line_read(struct log_reader *reader, struct writer *writer, const struct line *line)
 {
+    if (writer)
+        writer->error.lines_after++;
+    /* A sample of the lines is enough to tell, and costs a log with no steps little. */
+    if (reader->is_whole && !reader->has_trained &&
+        (reader->now.position < 1000 || reader->now.position % 7 == 0))
+        reader->has_trained = progress_is_in(line);
     bool is_anything_to_survive = reader->revision > 0;
     if (!is_anything_to_survive || !shows_work(reader, line))
         return;
@@ -88,7 +96,7 @@ void progress_line_read(struct log_reader *reader, struct writer *writer, const 
         reader->now.progress - reader->last_failed_exit.progress == 1)
         reader->revision++;
     if (writer)
-        clear_writer(reader, writer);
+        clear_writer(reader, writer, strstr(line->text, "%|"));
 
     struct writer *outer = writer ? writer->outer : writer_find(reader, line->label, NOBODY);
     if (outer && outer->may_restart &&

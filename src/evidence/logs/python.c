@@ -44,6 +44,9 @@ bool python_is_header(const struct line *line)
 {
     if (ends_with(line->text, line->size, "Traceback (most recent call last):"))
         return true;
+    if (ends_with(line->text, line->size, ")") &&
+        skip_word(line->text, "Traceback (most recent call last): (RANK "))
+        return true;
     return ends_with(line->text, line->size, "╮") &&
            strstr(line->text, "Traceback (most recent call last)");
 }

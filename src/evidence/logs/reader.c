@@ -8,9 +8,19 @@
 static void read_line(struct log_reader *reader, struct line line)
 {
     reader->now.position++;
+    reader->now.bytes += line.size;
+    if (own_lines_read(reader, &line))
+        return;
+    if (reader->is_whole) {
+        silent_ranks_note_speaker(&reader->silent, line.writer.rank);
+        if (reader->silent.is_listing)
+            silent_ranks_read(reader, &line);
+    }
     if (reader->steps)
         step_tracker_read(reader->steps, line.text, true);
     struct writer *writer = writer_find(reader, line.label, line.writer);
+    if (writer && writer->margin)
+        margin_strip(writer, &line);
     /* A summary may be all that is left of a log, with no earlier line to make its writer. */
     if (!writer && skip_word(line.text, "  host      :"))
         writer = writer_of(reader, &line);
@@ -32,6 +42,12 @@ static void read_line(struct log_reader *reader, struct line line)
 static void on_line(void *context, char *text, size_t size)
 {
     struct line line = {.text = text, .size = size, .writer = NOBODY};
+    /* Ray's driver says how many more workers printed the same. */
+    char *repeats = ends_with(text, size, "x across cluster]") ? strstr(text, " [repeated ") : NULL;
+    if (repeats) {
+        *repeats = '\0';
+        line.size = (size_t)(repeats - text);
+    }
     text_skip_bom(&line.text, &line.size);
     for (;;) {
         prefixes_strip(&line);
@@ -72,6 +88,11 @@ void log_reader_free(struct log_reader *reader)
     excerpt_free(&reader->stop.excerpt);
     free(reader->stop.line);
     free(reader->oom_kill.line);
+    free(reader->trap.line);
+    free(reader->complaint.line);
+    excerpt_free(&reader->displaced.excerpt);
+    free(reader->displaced.line);
+    free(reader->verdict);
     free(reader);
 }
 

@@ -14,6 +14,10 @@ enum signature_use {
     AFTERMATH,
     /* An exception whose next lines may show that the fault is a peer's. */
     VAGUE,
+    /* A GPU kernel prints it as it gives up on a peer. */
+    TRAP,
+    /* Jobs that end well print it too, so it counts only beside another failure. */
+    ALSO_AT_EXIT,
 };
 
 struct signature {

@@ -31,9 +31,12 @@ static void begin(struct log_reader *reader, struct writer *writer, const struct
     traceback->stray_lines = 0;
     traceback->has_launcher_frame = false;
     traceback->start = START_UNSEEN;
+    traceback->quoted_rank = 0;
     if (traceback->link == NO_LINK) {
         /* A logger that prints a traceback below the level of an error has handled it. */
-        bool is_handled = line->severity && strchr("VIW", line->severity);
+        static const char *const levels[] = {"WARN", "DEBUG", NULL};
+        bool is_handled = (line->severity && strchr("VIW", line->severity)) ||
+                          contains_any(line->margin ? line->margin : line->text, levels);
         traceback->place = is_handled ? IN_BACKGROUND : traceback->next_place;
     }
     traceback->next_place = IN_MAIN;
@@ -60,15 +63,53 @@ static bool is_wrapper(const struct writer *writer, const char *text)
 static void record_exception(struct log_reader *reader, struct writer *writer,
                              const struct line *line, struct logged_error error, enum link link)
 {
+    static const char *const wrappers[] = {"RayTaskError",        "ActorDiedError",
+                                           "RayActorError",       "WorkerGroupError",
+                                           "CheckpointException", NULL};
+    static const char *const missing[] = {"FileNotFoundError",
+                                          "No such file",
+                                          "does not exist",
+                                          "EOFError",
+                                          "does not appear to have",
+                                          "no file named",
+                                          "Incorrect path_or_model_id",
+                                          "Repo id must be",
+                                          "PytorchStreamReader failed",
+                                          NULL};
+    AUTO_FREE char *name = xstrndup(line->text, strcspn(line->text, ":"));
+    error.is_guess = python_exception_look(line->text) == ANY_NAME;
+    error.is_wrapper = error.is_guess || contains_any(name, wrappers);
+    error.lacks_input = contains_any(line->text, missing);
     const struct signature *signature = signature_find(line->text, line->size);
     error.kind = signature ? signature->kind : KIND(EXCEPTION);
     error.is_vague = signature && signature->use == VAGUE;
+    error.may_precede_flush &=
+        kind_is_own(error.kind) && (reader->has_trained || error.kind != KIND(EXCEPTION));
+    if (error.kind == KIND(COLLECTIVE_TIMEOUT))
+        watchdog_read(writer, line);
+    if (error.kind == KIND(PEER_LOST) && reader->is_whole)
+        silent_ranks_read(reader, line);
     if (signature && kind_is_external(error.kind) && signature->use == FATAL) {
         excerpt_free(&error.excerpt);
         error_record_stop(reader, writer, error.kind, line->text);
     } else {
         error_record(reader, writer, error, line->text, link);
     }
+}
+
+/* Every rank's CheckpointException repeats the errors of those that failed. NULL drops this one. */
+static struct writer *owner_of(struct log_reader *reader, struct writer *writer)
+{
+    struct process_id id = NOBODY;
+    id.rank = writer->traceback.quoted_rank - 1;
+    writer->traceback.quoted_rank = 0;
+    if (id.rank == NO_NUMBER || id.rank == writer->id.rank || (is_outer(writer) && writer->label))
+        return writer;
+    struct writer *owner =
+        reader->is_whole && !writer->label ? writer_within(reader, writer->outer, id) : NULL;
+    return owner && !kind_is_own(owner->error.kind) ? owner
+           : is_outer(writer) && !owner             ? writer
+                                                    : NULL;
 }
 
 /* Returns false for a launcher's wrapper. */
@@ -83,21 +124,33 @@ static bool finish(struct log_reader *reader, struct writer *writer, const struc
     else if (link == NO_LINK)
         traceback->place = traceback->next_place;
     traceback->next_place = IN_MAIN;
+    traceback->is_after_frame = false;
+    if (!has_frames && writer->error.is_wrapper && writer->message_lines_left)
+        link = WRAPPED_BY_IT;
 
-    bool is_from_hook = line->writer.rank != NO_NUMBER && !line->severity && has_frames;
+    bool was_logged = has_frames && (traceback->was_logged || line->severity);
+    bool is_from_hook = line->writer.rank != NO_NUMBER && has_frames && !was_logged;
+    bool is_announced = traceback->is_announced_fatal;
+    traceback->is_announced_fatal = false;
     struct logged_error error = {
         .form = has_frames ? AS_TRACEBACK : AS_BARE_EXCEPTION,
-        .is_uncaught = (is_from_hook || line->is_quoted) && traceback->place == IN_MAIN,
+        .is_uncaught =
+            (is_from_hook || line->is_quoted || is_announced) && traceback->place == IN_MAIN,
         .was_caught = has_frames && !traceback->is_mixed && traceback->start == STARTS_IN_FUNCTION,
+        .was_logged = was_logged,
+        .may_precede_flush =
+            reader->is_whole && has_frames && !was_logged && traceback->start == STARTS_AT_TOP,
         .was_outlived = traceback->place == IN_BACKGROUND,
         .excerpt = take_excerpt(reader, traceback),
     };
     bool is_launchers = is_wrapper(writer, line->text);
+    struct writer *owner =
+        is_launchers || traceback->place == IN_CLEANUP ? NULL : owner_of(reader, writer);
     /* The frames of tracebacks that were printed at once cannot be told apart. */
-    if (traceback->is_mixed || is_launchers || traceback->place == IN_CLEANUP)
+    if (traceback->is_mixed || !owner)
         excerpt_free(&error.excerpt);
-    if (!is_launchers && traceback->place != IN_CLEANUP)
-        record_exception(reader, writer, line, error, link);
+    if (owner)
+        record_exception(reader, owner, line, error, owner == writer ? link : NO_LINK);
     return !is_launchers;
 }
 
@@ -108,6 +161,11 @@ static bool read_introduction(struct log_reader *reader, struct writer *writer,
     const char *text = line->text;
     enum link link = NO_LINK;
     bool is_cleanup = false, is_background = false;
+    if (skip_word(text, "The actor with name ") &&
+        strstr(text, " failed to import on the worker")) {
+        writer_of(reader, line)->traceback.is_announced_fatal = true;
+        return true;
+    }
     switch (*text) {
     case 'T':
         link = skip_word(text, "The above exception was the direct cause") ? RAISED_FROM : NO_LINK;
@@ -125,8 +183,6 @@ static bool read_introduction(struct log_reader *reader, struct writer *writer,
     if (link == NO_LINK && !is_cleanup && !is_background)
         return false;
     writer = writer ? writer : writer_of(reader, line);
-    if (!writer)
-        return true;
     writer->message_lines_left = 0;
     writer->traceback.link = link;
     if (link == NO_LINK)
@@ -156,15 +212,23 @@ static bool read_group_margin(struct traceback *traceback, struct line *line)
 static bool read_header(struct log_reader *reader, const struct line *line)
 {
     struct writer *writer = writer_of(reader, line);
-    if (!writer)
-        return true;
     /* A DataLoader repeats its worker's traceback under its own exception. */
-    if (strstr(line->text, "Original Traceback"))
+    bool is_original = strstr(line->text, "Original Traceback");
+    int quoted_rank = number_after(line->text, "(RANK");
+    bool is_wrapped = writer->error.is_wrapper && !writer->error.is_guess &&
+                      writer->message_lines_left && !writer->error.lines_after &&
+                      writer->traceback.link == NO_LINK;
+    if (is_original || is_wrapped || quoted_rank != NO_NUMBER)
         writer->traceback.link = WRAPPED_BY_IT;
+    bool has_prefix = !is_original && !strchr("T+| \xE2", *line->text);
+    writer->traceback.was_logged = line->margin || (has_prefix && !strstr(line->text, "%|"));
     writer->traceback.is_in_group |= strstr(line->text, "Exception Group Traceback") != NULL;
     writer->message_lines_left = 0;
     writer->dump = NO_DUMP;
     begin(reader, writer, line);
+    if (has_prefix)
+        margin_propose(writer, line);
+    writer->traceback.quoted_rank = quoted_rank + 1;
     writer->traceback.is_after_frame = false;
     excerpt_add_before(writer->traceback.excerpt, "Traceback (most recent call last):");
     return true;
@@ -210,6 +274,22 @@ static bool is_headless_frame(const struct log_reader *reader, const struct writ
            !reader->last_error.position && !(writer && writer->dump) && reader->now.position <= 4;
 }
 
+/* Frames go on below Ray's wrapper, and below a line that was only taken for the exception. */
+static void resume(struct log_reader *reader, struct writer *writer, const struct line *line)
+{
+    struct traceback *traceback = &writer->traceback;
+    struct logged_error *error = &writer->error;
+    traceback->link = WRAPPED_BY_IT;
+    begin(reader, writer, line);
+    traceback->start = error->was_caught ? STARTS_IN_FUNCTION : STARTS_AT_TOP;
+    traceback->is_announced_fatal = error->is_uncaught;
+    if (traceback->excerpt && error->excerpt) {
+        excerpt_free(&traceback->excerpt);
+        traceback->excerpt = error->excerpt;
+        error->excerpt = NULL;
+    }
+}
+
 bool tracebacks_read(struct log_reader *reader, struct writer *writer, const struct line *whole)
 {
     struct line line = *whole;
@@ -221,15 +301,15 @@ bool tracebacks_read(struct log_reader *reader, struct writer *writer, const str
         return true;
     if (!(writer && writer->traceback.open_count) && is_headless_frame(reader, writer, &line)) {
         writer = writer_of(reader, &line);
-        if (writer) {
-            begin(reader, writer, &line);
-            writer->traceback.start = STARTS_AT_TOP;
-        }
+        begin(reader, writer, &line);
+        writer->traceback.start = STARTS_AT_TOP;
     }
+    if (writer && !writer->traceback.open_count && writer->error.is_wrapper &&
+        writer->message_lines_left && skip_word(line.text, "  File \""))
+        resume(reader, writer, &line);
     if (writer && writer->traceback.open_count)
         return read_within(reader, writer, &line);
     if (python_exception_look(line.text) != ERROR_NAME)
         return false;
-    writer = writer_of(reader, &line);
-    return !writer || finish(reader, writer, &line);
+    return finish(reader, writer_of(reader, &line), &line);
 }

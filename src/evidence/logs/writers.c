@@ -18,8 +18,12 @@ struct writer *writer_find(const struct log_reader *reader, uint64_t label, stru
 static struct writer *find_or_add(struct log_reader *reader, uint64_t label, struct process_id id)
 {
     struct writer *writer = writer_find(reader, label, id);
-    if (writer || reader->writer_count == MAX_WRITERS)
+    if (writer)
         return writer;
+    if (reader->writer_count >= MAX_WRITERS && (label || key_of(id))) {
+        reader->is_full = true;
+        return find_or_add(reader, 0, NOBODY);
+    }
     writer = xmalloc(sizeof *writer);
     *writer = (struct writer){
         .number = reader->writer_count,
@@ -38,7 +42,7 @@ struct writer *writer_within(struct log_reader *reader, struct writer *outer, st
 {
     id.task = outer->id.task;
     struct writer *writer = find_or_add(reader, outer->label, id);
-    if (writer)
+    if (key_of(writer->id))
         writer->outer = outer;
     return writer;
 }
@@ -48,9 +52,7 @@ struct writer *writer_of(struct log_reader *reader, const struct line *line)
     struct process_id unranked = line->writer;
     unranked.rank = unranked.local_rank = NO_NUMBER;
     struct writer *outer = find_or_add(reader, line->label, unranked);
-    if (!outer)
-        return NULL;
-    if (line->host && !outer->host) {
+    if (line->host && !outer->host && outer->label) {
         AUTO_FREE char *host = xstrndup(line->host, line->host_size);
         set_host(&outer->host, host);
     }
@@ -66,6 +68,7 @@ void writers_free(struct log_reader *reader)
         free(writer->error.line);
         free(writer->entry.host);
         free(writer->host);
+        free(writer->margin);
         free(writer);
     }
     free(reader->writers);

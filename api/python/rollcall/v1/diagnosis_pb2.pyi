@@ -75,7 +75,7 @@ class Diagnosis(_message.Message):
     def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., confidence: _Optional[_Union[Diagnosis.Confidence, str]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., is_presumed: bool = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
 
 class Evidence(_message.Message):
-    __slots__ = ["command", "ended_ns", "exit_code", "findings", "hardware", "has_no_counts", "has_recovered", "host", "is_at_time_limit", "is_out_of_reach", "is_own_world", "is_presumed", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kill_ns", "outside_signal", "outside_signal_ns", "processes", "rank", "recovered_from", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "versions", "why_alone"]
+    __slots__ = ["command", "ended_ns", "exit_code", "findings", "hardware", "has_no_counts", "has_recovered", "has_too_many_processes", "host", "is_at_time_limit", "is_out_of_reach", "is_own_world", "is_presumed", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kill_ns", "outside_signal", "outside_signal_ns", "processes", "rank", "recovered_from", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "verdict", "versions", "why_alone"]
     class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ALIVE: Evidence.Status
@@ -90,6 +90,7 @@ class Evidence(_message.Message):
     HARDWARE_FIELD_NUMBER: _ClassVar[int]
     HAS_NO_COUNTS_FIELD_NUMBER: _ClassVar[int]
     HAS_RECOVERED_FIELD_NUMBER: _ClassVar[int]
+    HAS_TOO_MANY_PROCESSES_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
     IS_AT_TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
     IS_OUT_OF_REACH_FIELD_NUMBER: _ClassVar[int]
@@ -117,6 +118,7 @@ class Evidence(_message.Message):
     STATUS_FIELD_NUMBER: _ClassVar[int]
     STOPPED_NS_FIELD_NUMBER: _ClassVar[int]
     UNSEEN: Evidence.Status
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
     WHY_ALONE_FIELD_NUMBER: _ClassVar[int]
     command: int
@@ -126,6 +128,7 @@ class Evidence(_message.Message):
     hardware: Hardware
     has_no_counts: bool
     has_recovered: bool
+    has_too_many_processes: bool
     host: str
     is_at_time_limit: bool
     is_out_of_reach: bool
@@ -150,9 +153,10 @@ class Evidence(_message.Message):
     source: str
     status: Evidence.Status
     stopped_ns: int
+    verdict: Diagnosis
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
     why_alone: str
-    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kill_ns: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., has_recovered: bool = ..., recovered_from: _Optional[_Union[Finding, _Mapping]] = ..., hardware: _Optional[_Union[Hardware, _Mapping]] = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., is_out_of_reach: bool = ..., why_alone: _Optional[str] = ...) -> None: ...
+    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kill_ns: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., has_recovered: bool = ..., recovered_from: _Optional[_Union[Finding, _Mapping]] = ..., hardware: _Optional[_Union[Hardware, _Mapping]] = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., is_out_of_reach: bool = ..., why_alone: _Optional[str] = ..., verdict: _Optional[_Union[Diagnosis, _Mapping]] = ..., has_too_many_processes: bool = ...) -> None: ...
 
 class Exit(_message.Message):
     __slots__ = ["chain", "code", "is_last", "variables"]
@@ -184,12 +188,16 @@ class Exit(_message.Message):
     def __init__(self, code: _Optional[int] = ..., chain: _Optional[_Iterable[_Union[Exit.Raised, _Mapping]]] = ..., is_last: bool = ..., variables: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Finding(_message.Message):
-    __slots__ = ["exit_code", "has_ended", "host", "is_reaction", "is_seen_inside", "kind", "later_kind", "likeness", "line", "local_rank", "output", "pid", "position", "process", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
+    __slots__ = ["collective", "exit_code", "has_ended", "has_watchdogs_rank", "host", "is_inferred", "is_reaction", "is_seen_inside", "is_trap", "kind", "later_kind", "likeness", "line", "local_rank", "output", "pid", "position", "process", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
+    COLLECTIVE_FIELD_NUMBER: _ClassVar[int]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     HAS_ENDED_FIELD_NUMBER: _ClassVar[int]
+    HAS_WATCHDOGS_RANK_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
+    IS_INFERRED_FIELD_NUMBER: _ClassVar[int]
     IS_REACTION_FIELD_NUMBER: _ClassVar[int]
     IS_SEEN_INSIDE_FIELD_NUMBER: _ClassVar[int]
+    IS_TRAP_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     LATER_KIND_FIELD_NUMBER: _ClassVar[int]
     LIKENESS_FIELD_NUMBER: _ClassVar[int]
@@ -205,11 +213,15 @@ class Finding(_message.Message):
     TASK_FIELD_NUMBER: _ClassVar[int]
     TIME_NS_FIELD_NUMBER: _ClassVar[int]
     WAS_SURVIVED_FIELD_NUMBER: _ClassVar[int]
+    collective: GroupCount
     exit_code: int
     has_ended: bool
+    has_watchdogs_rank: bool
     host: str
+    is_inferred: bool
     is_reaction: bool
     is_seen_inside: bool
+    is_trap: bool
     kind: Kind
     later_kind: Kind
     likeness: int
@@ -225,7 +237,7 @@ class Finding(_message.Message):
     task: int
     time_ns: int
     was_survived: bool
-    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., task: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., process: _Optional[int] = ..., has_ended: bool = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., is_reaction: bool = ..., is_seen_inside: bool = ..., was_survived: bool = ..., later_kind: _Optional[_Union[Kind, str]] = ..., time_ns: _Optional[int] = ..., position: _Optional[int] = ..., line: _Optional[str] = ..., likeness: _Optional[int] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., task: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., process: _Optional[int] = ..., has_ended: bool = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., is_reaction: bool = ..., is_seen_inside: bool = ..., is_inferred: bool = ..., has_watchdogs_rank: bool = ..., is_trap: bool = ..., collective: _Optional[_Union[GroupCount, _Mapping]] = ..., was_survived: bool = ..., later_kind: _Optional[_Union[Kind, str]] = ..., time_ns: _Optional[int] = ..., position: _Optional[int] = ..., line: _Optional[str] = ..., likeness: _Optional[int] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
 
 class FrameworkVersion(_message.Message):
     __slots__ = ["name", "version"]
@@ -331,9 +343,10 @@ class Hardware(_message.Message):
     def __init__(self, gpu_count: _Optional[int] = ..., gpu_model: _Optional[str] = ..., faults: _Optional[_Iterable[_Union[Hardware.Fault, _Mapping]]] = ..., is_driver_silent: bool = ..., is_unwatched: bool = ...) -> None: ...
 
 class JobRecord(_message.Message):
-    __slots__ = ["address", "aliases", "attempts", "given_name", "has_derived_token", "has_ended", "host", "job", "job_uid", "port", "seen_ns", "started_ns"]
+    __slots__ = ["address", "aliases", "array_task", "attempts", "given_name", "has_derived_token", "has_ended", "host", "job", "job_uid", "port", "seen_ns", "started_ns"]
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
     ALIASES_FIELD_NUMBER: _ClassVar[int]
+    ARRAY_TASK_FIELD_NUMBER: _ClassVar[int]
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     GIVEN_NAME_FIELD_NUMBER: _ClassVar[int]
     HAS_DERIVED_TOKEN_FIELD_NUMBER: _ClassVar[int]
@@ -346,6 +359,7 @@ class JobRecord(_message.Message):
     STARTED_NS_FIELD_NUMBER: _ClassVar[int]
     address: str
     aliases: _containers.RepeatedScalarFieldContainer[str]
+    array_task: str
     attempts: _containers.RepeatedCompositeFieldContainer[Diagnosis]
     given_name: str
     has_derived_token: bool
@@ -356,7 +370,7 @@ class JobRecord(_message.Message):
     port: int
     seen_ns: int
     started_ns: int
-    def __init__(self, job: _Optional[str] = ..., given_name: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ..., job_uid: _Optional[str] = ..., host: _Optional[str] = ..., address: _Optional[str] = ..., port: _Optional[int] = ..., has_derived_token: bool = ..., started_ns: _Optional[int] = ..., seen_ns: _Optional[int] = ..., has_ended: bool = ..., attempts: _Optional[_Iterable[_Union[Diagnosis, _Mapping]]] = ...) -> None: ...
+    def __init__(self, job: _Optional[str] = ..., given_name: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ..., job_uid: _Optional[str] = ..., host: _Optional[str] = ..., address: _Optional[str] = ..., port: _Optional[int] = ..., has_derived_token: bool = ..., started_ns: _Optional[int] = ..., seen_ns: _Optional[int] = ..., has_ended: bool = ..., attempts: _Optional[_Iterable[_Union[Diagnosis, _Mapping]]] = ..., array_task: _Optional[str] = ...) -> None: ...
 
 class Note(_message.Message):
     __slots__ = ["kind", "members", "text"]
