@@ -252,7 +252,8 @@ def test_reports_and_snapshots(tmp_path):
 
 
 @pytest.mark.parametrize("contents, reason", [
-    (None, "No such file"), (gzip.compress(b"x")[:-3], "unfinished gzip"), (NAN.encode("utf-16"), "UTF-16"),
+    (None, "No such file"), (gzip.compress(b"x")[:-3], "unfinished gzip"),
+    (NAN.encode("utf-16"), "UTF-16"),
     (b'{"is_final": true, "summary": "Ra', "damaged"), (bytes(range(256)) * 9, "binary"),
     (pickle.dumps({"entries": []}), "pickle")],
     ids=["missing", "gzip", "utf-16", "cut", "binary", "pickle"])

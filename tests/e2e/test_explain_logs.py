@@ -88,6 +88,11 @@ def test_a_waiter_alone_names_nobody(log):
      traceback(NCCL + "Call to ibv_reg_mr failed with error Cannot allocate memory")),
     ("host_out_of_memory", "/dev/shm", traceback(
         NCCL + "Error: failed to extend /dev/shm/a to 9 bytes, error: No space left on device")),
+    ("killed", "Killed", " 14%|#  | 3/22 [00:06<00:38,  2.02s/it]Killed\n"),
+    ("unknown", "MPI_Bcast", "0: [n1:7] *** An error occurred in MPI_Bcast\n"
+     "0: slurmstepd: error: *** STEP 4.0 ON n1 CANCELLED AT 2026-01-05 ***\n"),
+    ("exception", "symbol", traceback("RuntimeError: The actor A failed to import on the worker.")
+     + traceback("ImportError: undefined symbol") + traceback("AssertionError: no worker")),
     ("exception", "No module", "/env/bin/python3: No module named trainer\n"),
     ("unknown", "not found", "job.sh: line 4: python: command not found\n"),
     ("unknown", "execve", "slurmstepd: error: execve(): torchrun: No such file or directory\n"),
@@ -106,6 +111,7 @@ def test_the_kind_and_the_words(kind, words, log):
 @pytest.mark.parametrize("log", [
     "job.sh: line 2: module: command not found\nstep 1 loss 2\n",
     traceback(NAN, "WARNING 01-05 10:00:05 [loader.py:9] "),
+    traceback(NAN, "(Scorer pid=7) ") * 2,
     uncaught(NAN) + "step 1 loss 2.5\n" * 3,
     "step 1 loss 2.5\n" + uncaught(NAN) + "step 2 loss 2.5\n" * 600])
 def test_harmless_noise(log):

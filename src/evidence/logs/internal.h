@@ -174,6 +174,7 @@ struct log_reader {
     uint64_t restart_position; /* what came before it, the job has got over */
     bool is_step_ending;       /* srun has begun to end the tasks */
     struct progress_bar bar;
+    uint64_t seen_revision, progress_at_revision;
     struct step_tracker *steps; /* may be NULL */
 
     /* A whole log may tell of any rank, while a live one is of its own member. */

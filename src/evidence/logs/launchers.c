@@ -342,6 +342,10 @@ static bool read_shell_notice(struct log_reader *reader, const struct line *line
         (ends_with(line->text, line->size, "(core dumped)") || strcmp(line->text, "Killed") == 0 ||
          strcmp(line->text, "Segmentation fault") == 0))
         notice = line->text;
+    /* A progress bar leaves its line unfinished. */
+    if (!notice && (ends_with(line->text, line->size, "]Killed") ||
+                    ends_with(line->text, line->size, "(core dumped)")))
+        notice = skip_word(strrchr(line->text, ']'), "]");
     int signal = notice ? signal_described(notice) : 0;
     struct writer *writer = signal && signal != SIGTERM ? writer_of(reader, line) : NULL;
     if (!writer)

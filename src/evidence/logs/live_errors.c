@@ -70,6 +70,13 @@ static bool was_handled(const struct writer *writer, const struct ranks_seen *se
                 : seen->has_own_error || seen->has_named_ending || seen->count == 1);
 }
 
+/* Ray hands an actor's uncaught exception to the driver, so what the actor prints it has caught. */
+static bool is_printed_by_actor(const struct writer *writer)
+{
+    return writer->id.pid != NO_NUMBER && writer->error.kind == KIND(EXCEPTION) &&
+           !writer->error.is_uncaught && !writer->is_margin_sure;
+}
+
 /* What the log as a whole has shown. */
 struct failures_seen {
     uint64_t last_of_task; /* the position of the last error that has a task's label */
@@ -85,7 +92,7 @@ static struct failures_seen survey_failures(const struct log_reader *reader)
         if (!error_is_live(reader, &writer->error) || writer->error.is_usual_at_exit)
             continue;
         seen.has_victim |= kind_is_victims(writer->error.kind);
-        seen.count += !writer->error.was_logged || writer->error.kind != KIND(EXCEPTION);
+        seen.count += !is_printed_by_actor(writer);
         if (writer->id.task != NO_NUMBER && !writer->error.lacks_input &&
             writer->error.when.position > seen.last_of_task)
             seen.last_of_task = writer->error.when.position;
@@ -100,11 +107,14 @@ static bool is_helpers(const struct writer *writer, struct failures_seen seen)
            writer->error.when.position < seen.last_of_task;
 }
 
-/* A driver would report the failure of an actor, so one that logs an error and talks on is well. */
-static bool has_talked_on(const struct writer *writer, struct failures_seen seen)
+static bool has_talked_on(const struct log_reader *reader, const struct writer *writer,
+                          struct failures_seen seen)
 {
-    return writer->id.pid != NO_NUMBER && !seen.count && !writer->is_margin_sure &&
-           writer->error.lines_after >= 2;
+    enum { LONGEST_MESSAGE_LINES = 10 };
+    return is_printed_by_actor(writer) && !seen.count &&
+           (writer->error_count > 1 ||
+            (writer->error.was_logged && writer->error.lines_after > 1) ||
+            reader->now.position > writer->error.when.position + LONGEST_MESSAGE_LINES);
 }
 
 /* A log that shows a stop from outside, or no failure at all, needs more than these to have one. */
@@ -129,9 +139,9 @@ struct error_choice *live_errors_choose(const struct log_reader *reader, struct 
     for (size_t i = 0; i < reader->writer_count; i++) {
         const struct writer *writer = reader->writers[i];
         bool is_live = error_is_live(reader, &writer->error);
-        choices[i].is_live = is_live && !was_handled(writer, &seen[i]) &&
-                             !is_helpers(writer, failures) && !has_talked_on(writer, failures) &&
-                             !is_noise(reader, &writer->error, failures);
+        choices[i].is_live =
+            is_live && !was_handled(writer, &seen[i]) && !is_helpers(writer, failures) &&
+            !has_talked_on(reader, writer, failures) && !is_noise(reader, &writer->error, failures);
         if (is_outer(writer))
             choices[i].is_repeated |= is_vague_abort(&writer->error) && seen[i].has_live_error;
         else if (is_live)

@@ -80,6 +80,17 @@ static void note_restart(struct log_reader *reader)
     reader->revision++;
 }
 
+/* Most lines come long after the last error, and need not be looked at. */
+static bool is_anything_to_survive(struct log_reader *reader, const struct writer *writer)
+{
+    if (reader->seen_revision != reader->revision)
+        reader->progress_at_revision = reader->now.progress;
+    reader->seen_revision = reader->revision;
+    return (writer && writer->error.kind && !writer->error.was_outlived) ||
+           (reader->revision &&
+            reader->now.progress - reader->progress_at_revision <= PROGRESS_AFTER_A_REQUEUE);
+}
+
 void progress_line_read(struct log_reader *reader, struct writer *writer, const struct line *line)
 {
     if (writer)
@@ -88,8 +99,7 @@ void progress_line_read(struct log_reader *reader, struct writer *writer, const 
     if (reader->is_whole && !reader->has_trained &&
         (reader->now.position < 1000 || reader->now.position % 7 == 0))
         reader->has_trained = progress_is_in(line);
-    bool is_anything_to_survive = reader->revision > 0;
-    if (!is_anything_to_survive || !shows_work(reader, line))
+    if (!is_anything_to_survive(reader, writer) || !shows_work(reader, line))
         return;
     reader->now.progress++;
     if (reader->now.progress - reader->last_error.progress <= PROGRESS_TO_CLEAR_ANOTHER ||

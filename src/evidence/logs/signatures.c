@@ -269,6 +269,8 @@ static const struct signature signatures[] = {
     {"Possible transient error!", KIND(EXCEPTION), ANYWHERE},
     {"Possible persistent error!", KIND(EXCEPTION), ANYWHERE},
     {": Unexpected result ", KIND(EXCEPTION), ANYWHERE, "(message='"},
+    {"*** An error occurred in MPI_", KIND(UNKNOWN), FATAL},
+    {"Fatal error in PMPI_", KIND(UNKNOWN), FATAL},
     {"error: execve(): ", KIND(UNKNOWN), FATAL},
     {"error: pyxis: failed to ", KIND(UNKNOWN), FATAL},
     {"error: pyxis: container start failed", KIND(UNKNOWN), FATAL},

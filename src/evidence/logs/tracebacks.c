@@ -5,6 +5,8 @@
 #include "internal.h"
 #include "python.h"
 
+#define ACTOR_FAILED " failed to import on the worker"
+
 enum { MAX_OPEN_EXCERPTS = 256, MAX_STRAY_LINES = 50 };
 
 static struct excerpt *take_excerpt(struct log_reader *reader, struct traceback *traceback)
@@ -78,7 +80,9 @@ static void record_exception(struct log_reader *reader, struct writer *writer,
                                           NULL};
     AUTO_FREE char *name = xstrndup(line->text, strcspn(line->text, ":"));
     error.is_guess = python_exception_look(line->text) == ANY_NAME;
-    error.is_wrapper = error.is_guess || contains_any(name, wrappers);
+    bool is_actors_end = strstr(line->text, ACTOR_FAILED);
+    error.is_uncaught |= is_actors_end || (link != NO_LINK && writer->error.is_uncaught);
+    error.is_wrapper = error.is_guess || is_actors_end || contains_any(name, wrappers);
     error.lacks_input = contains_any(line->text, missing);
     const struct signature *signature = signature_find(line->text, line->size);
     error.kind = signature ? signature->kind : KIND(EXCEPTION);
@@ -161,8 +165,7 @@ static bool read_introduction(struct log_reader *reader, struct writer *writer,
     const char *text = line->text;
     enum link link = NO_LINK;
     bool is_cleanup = false, is_background = false;
-    if (skip_word(text, "The actor with name ") &&
-        strstr(text, " failed to import on the worker")) {
+    if (skip_word(text, "The actor with name ") && strstr(text, ACTOR_FAILED)) {
         writer_of(reader, line)->traceback.is_announced_fatal = true;
         return true;
     }
