@@ -95,7 +95,7 @@ static bool input_open(struct input *in, const char *path, struct error *err)
 
 static bool mentions(const struct buf *start, const char *a, const char *b)
 {
-    return memmem(start->data, start->size, a, strlen(a)) &&
+    return start->data && memmem(start->data, start->size, a, strlen(a)) &&
            memmem(start->data, start->size, b, strlen(b));
 }
 

@@ -252,6 +252,9 @@ static struct candidate few_differ_from_many(const struct failure_facts *facts)
     struct subjects few = subjects_like(subjects_without(fatal, many), ended_beside, best);
     if (!few.count || 3 * few.count > fatal.count || 3 * many.count < 2 * fatal.count)
         return NO_CANDIDATE;
+    /* A bare exit that merely came later is no different error. */
+    if (subject_has_same_error(best, best_of(few)))
+        return NO_CANDIDATE;
     struct subjects alike = sharing_error(facts, best_of(few));
     struct candidate cause = candidate_of(alike, alike.first->kind, NULL);
     candidate_add_evidence(cause, "%zu other ranks share one error, and this one's differs.",

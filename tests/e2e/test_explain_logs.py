@@ -45,6 +45,9 @@ WATCHDOGS = {
     "another operation": ([timeout(0), timeout(1, 9, "BROADCAST"), timeout(2)], ("mismatch", "1")),
     "no majority": ([timeout(0), timeout(1, 9, "BROADCAST")], ("mismatch", None)),
     "no prefixes": ([timeout(rank, prefix="") for rank in (0, 1, 3)], ("hang", "2")),
+    "quoted again": ([timeout(rank, prefix=prefix) for rank in (0, 1, 3) for prefix in (
+        "[rank{}]:", "[rank{0}]:[Rank {0}] NCCL watchdog thread terminated with exception: ")],
+        ("hang", "2")),
     "never any": ([timeout(0, 1), signal(1, -1, -1)], ("hang", "1")),
     "the relay waits too": ([timeout(0), timeout(1), signal(2, 9, 8)], None),
     "two are silent": ([timeout(0), timeout(3)], None),
@@ -88,6 +91,8 @@ def test_a_waiter_alone_names_nobody(log):
      traceback(NCCL + "Call to ibv_reg_mr failed with error Cannot allocate memory")),
     ("host_out_of_memory", "/dev/shm", traceback(
         NCCL + "Error: failed to extend /dev/shm/a to 9 bytes, error: No space left on device")),
+    ("host_out_of_memory", "memory limit", "slurmstepd: error: Exceeded job memory limit\n"
+     "slurmstepd: error: *** JOB 4 ON n1 CANCELLED AT 2026-01-05 ***\n"),
     ("killed", "Killed", " 14%|#  | 3/22 [00:06<00:38,  2.02s/it]Killed\n"),
     ("unknown", "MPI_Bcast", "0: [n1:7] *** An error occurred in MPI_Bcast\n"
      "0: slurmstepd: error: *** STEP 4.0 ON n1 CANCELLED AT 2026-01-05 ***\n"),

@@ -267,6 +267,14 @@ static void read_oom_kill(struct log_reader *reader, UNUSED struct writer *outer
     error_note(reader, &reader->oom_kill, KIND(HOST_OUT_OF_MEMORY), line->text);
 }
 
+/* With "at some point" after it, the limit was only touched, and nothing was killed. */
+static void read_memory_limit(struct log_reader *reader, struct writer *outer,
+                              const struct line *line)
+{
+    if (!strstr(line->text, "at some point"))
+        read_oom_kill(reader, outer, line);
+}
+
 /* The host in slurmstepd's own notice is the one that prints it, so only a launcher's is taken. */
 static void read_node_failure(struct log_reader *reader, struct writer *outer,
                               const struct line *line)
@@ -319,6 +327,7 @@ static const struct {
     {"oom-kill event", read_oom_kill},
     {"oom_kill event", read_oom_kill},
     {" exceeded memory limit (", read_oom_kill},
+    {"Exceeded job memory limit", read_memory_limit},
     {"PBS: job killed: mem ", read_oom_kill},
     {"PBS: job killed: vmem ", read_oom_kill},
     {"TERM_MEMLIMIT: job killed", read_oom_kill},

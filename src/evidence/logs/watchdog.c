@@ -28,7 +28,8 @@ static void read_timeout(struct writer *writer, const struct line *line)
     if (count == NO_NUMBER || !operation)
         return;
     /* A process announces each timeout once, so a second is from that rank of another group. */
-    bool is_announcement = skip_word(line->text, "[Rank") != NULL;
+    bool is_announcement =
+        skip_word(line->text, "[Rank") && strchr(line->text, ']') == strstr(line->text, TIMEOUT);
     last->is_in_subgroup |= rank != writer->id.rank && writer->id.rank != NO_NUMBER;
     if (*last->operation) {
         last->is_in_subgroup |= is_announcement && count == last->count;
