@@ -89,6 +89,7 @@ $(BUILD)/gen/%.pb-c.c: $(wildcard api/*/*.proto api/*/*/*.proto) | $(BUILD)/flag
 $(BUILD)/src/page/files.o: $(wildcard src/page/*)
 $(BUILD)/src/evidence/observer/library.o: $(PRELOAD)
 $(BUILD)/src/evidence/hardware/hardware_watch.o: src/evidence/hardware/monitor.py
+$(BUILD)/src/evidence/setup/installed.o: src/evidence/setup/installed.py
 $(BUILD)/src/routes/openapi.o: api/openapi.json
 $(BUILD)/src/inject/sidecar.o: k8s/sidecar/sidecar.yaml
 

@@ -58,7 +58,7 @@ lint: ## Install what is missing, and run the compiler and every linter with war
 	clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8 api/python src tests
 	$(PYTHON) -m mypy --disallow-untyped-defs --cache-dir $(BUILD)/mypy src/evidence/observer \
-		src/evidence/hardware
+		src/evidence/hardware src/evidence/setup
 	$(PYTHON) -m mypy --config-file api/python/pyproject.toml --cache-dir $(BUILD)/mypy \
 		api/python/rollcall
 	shellcheck $(SHELL_FILES)

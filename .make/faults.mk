@@ -19,6 +19,7 @@ faults: torch-programs jax-programs trainer-programs ## Score the diagnosis on r
 		TORCH_BIN=$(abspath $(TOOLS))/torch/bin \
 		JAX_BIN=$(abspath $(TOOLS))/jax/bin TRAINERS_BIN=$(abspath $(TOOLS))/trainers/bin \
 		$(PYTHON) -B -m faults --out $(BUILD)/faults $(ARGS)
+	$(if $(ARGS),,$(MAKE) --no-print-directory test-slurm ARGS="-k test_network")
 
 # The machine may have no network and no compiler, so a static binary that was brought along is used.
 faults-gpu: ## Score the diagnosis under NCCL on one GPU, with the python3 on PATH (try ARGS=-h)

@@ -5,7 +5,7 @@ set -eu
 # From the bottom up; docs/architecture.md says what each is for.
 layers="base codec task/address task task/launchers diagnosis runs evidence/logs io/loop io/net
     io/process io/http evidence/observer evidence/observer/preload evidence evidence/proc
-    evidence/hardware roster
+    evidence/hardware evidence/setup roster
     runs/job runs/storage task/identity roster/membership collector routes/readiness page routes
     inject run cli/status cli/sidecar cli"
 

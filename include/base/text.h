@@ -16,6 +16,8 @@ struct text_list {
 /* The list always has a NULL after its last item. */
 void text_list_add(struct text_list *list, const char *text, struct arena *arena);
 
+bool text_list_has(const struct text_list *list, const char *text);
+
 /* Either may be NULL, which equals only NULL. */
 bool text_equal(const char *a, const char *b);
 

@@ -4,6 +4,7 @@
 #include "base/exit_status.h"
 #include "codec/messages.h"
 
+typedef Rollcall__V1__Difference Difference;
 typedef Rollcall__V1__Evidence Evidence;
 typedef Rollcall__V1__Exit Exit;
 typedef Rollcall__V1__Finding Finding;
@@ -11,13 +12,18 @@ typedef Rollcall__V1__Group Group;
 typedef Rollcall__V1__GroupCount GroupCount;
 typedef Rollcall__V1__Hardware Hardware;
 typedef Rollcall__V1__Kind Kind;
+typedef Rollcall__V1__Link Link;
 typedef Rollcall__V1__Note Note;
 typedef Rollcall__V1__Observation Observation;
 typedef Rollcall__V1__Sample Sample;
 typedef Rollcall__V1__Process Process;
+typedef Rollcall__V1__RankSetup RankSetup;
+typedef Rollcall__V1__Setup Setup;
+typedef Rollcall__V1__Setups Setups;
 
 #define KIND(name) ROLLCALL__V1__KIND__##name
 #define CONFIDENCE(name) ROLLCALL__V1__DIAGNOSIS__CONFIDENCE__##name
+#define LINK(name) ROLLCALL__V1__LINK__RESULT__##name
 #define NOTE(name) ROLLCALL__V1__NOTE__KIND__##name
 #define ROLE(name) ROLLCALL__V1__GROUP__ROLE__##name
 #define EVIDENCE_STATUS(name) ROLLCALL__V1__EVIDENCE__STATUS__##name

@@ -4,7 +4,11 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "diagnosis/verdict.h"
+
+/* Beyond the probes' own time, for the order to go out and the results to come back. */
+#define LONGEST_PROBING (2 * SECOND)
 
 struct verdicts {
     struct kept latest;
@@ -14,6 +18,8 @@ struct verdicts {
     uint64_t stall_ended_at, failed_at;
     uint64_t last_evidence_at; /* the caller keeps this up */
     uint64_t settles_at;       /* when the latest will be final if no evidence comes; or 0 */
+    uint64_t probed_by;        /* when the probes of the links will be over; or 0 */
+    bool may_probe;            /* the caller would start them, and has not yet */
     bool is_settled;
 };
 

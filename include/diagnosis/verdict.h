@@ -24,6 +24,9 @@ struct inquiry {
 /* Text is borrowed from the inquiry. With only logs and no failure, the state is FINISHED. */
 Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena);
 
+/* Whether a link that has failed would look like this. */
+bool diagnosis_needs_probes(const Diagnosis *diagnosis);
+
 /* Whether the member is in any of its groups. */
 bool diagnosis_involves(const Diagnosis *diagnosis, long member);
 

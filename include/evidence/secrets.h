@@ -10,6 +10,8 @@ struct secrets {
     struct arena arena;
 };
 
+bool name_looks_secret(const char *name);
+
 void secrets_add(struct secrets *secrets, const char *value);
 
 /* Remembers the value of NAME=value, if the name looks secret. */

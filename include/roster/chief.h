@@ -16,6 +16,8 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/table.h"
+#include "diagnosis/comparison.h"
 #include "diagnosis/settling.h"
 #include "roster/kept_report.h"
 #include "roster/placement.h"
@@ -55,6 +57,8 @@ struct rank_holder {
     bool is_embedded;
     bool is_foreign; /* it is of another release, so it is refused, and starts without us */
     int node_rank, local_rank, pid;
+    uint16_t probe_port;
+    bool is_in_pod;
     struct member_steps steps;
 
     uint64_t command, ticket, line;
@@ -100,6 +104,20 @@ struct judging {
     bool is_closed; /* the attempt is over, and the next has not begun */
 };
 
+/* The members at one address, of which the first probes the links for all. */
+struct machine {
+    size_t member;
+    struct kept results;
+};
+
+/* Its id is 0 unless one has begun since the job was last well. */
+struct probe_round {
+    uint64_t id;
+    struct machine *machines;
+    size_t count, awaited;
+    struct table by_address;
+};
+
 /* A ticket names one opening of the barrier. Each is 0 if there is none. */
 struct tickets {
     uint64_t offered, opened, inherited;
@@ -135,6 +153,10 @@ struct chief {
     struct gaps gaps;
     struct judging judging;
     struct verdicts verdicts;
+    struct comparison *comparison;
+    struct probe_round probes;
+    bool is_probeable; /* some member accepts probes */
+    bool is_check;     /* the commands are those of `rollcall check` */
 
     uint64_t broadcast_revision; /* goes up with each change that every member must hear at once */
     uint64_t state_revision;     /* the roster's revision when a member's state last changed */
@@ -192,6 +214,9 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
 
 /* The chief's word to that rank's command. */
 Grant chief_grant(const struct chief *chief, size_t rank);
+
+/* NULL unless that rank has links to probe. */
+ProbeOrder *chief_probe_order(const struct chief *chief, size_t rank, struct arena *arena);
 
 /* Whether every member that is present has acknowledged the last broadcast. */
 bool chief_has_informed_all(const struct chief *chief);

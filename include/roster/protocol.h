@@ -9,6 +9,7 @@
 #include "rollcall/v1/roster.pb-c.h"
 
 #include "codec/codec.h"
+#include "diagnosis/messages.h"
 #include "roster/roster.h"
 #include "runs/progress.h"
 
@@ -20,6 +21,9 @@ typedef Rollcall__V1__Counts Counts;
 typedef Rollcall__V1__Failure Failure;
 typedef Rollcall__V1__Grant Grant;
 typedef Rollcall__V1__Outcome Outcome;
+typedef Rollcall__V1__ProbeOrder ProbeOrder;
+typedef Rollcall__V1__ProbeOrder__Target ProbeTarget;
+typedef Rollcall__V1__Probing Probing;
 typedef Rollcall__V1__Recollection Recollection;
 typedef Rollcall__V1__Report Report;
 typedef Rollcall__V1__ReportReply ReportReply;
@@ -29,6 +33,9 @@ typedef Rollcall__V1__SavedRoster SavedRoster;
 typedef Rollcall__V1__SavedRoster__Holder SavedHolder;
 
 enum { PROTOCOL_VERSION = 3, LARGE_JOB_MEMBERS = 400, MEMBERS_WITH_OUTPUT = 32 };
+
+/* A machine probes so many others, and reports as many stuck connections. */
+enum { PROBED_PEERS = 8 };
 
 #define OTHER_PROTOCOL "protocol: the chief and this member are of different releases of rollcall"
 #define VANISHED_DETAIL "rollcall run vanished without a report, as when it is OOM-killed"
@@ -51,6 +58,9 @@ uint64_t heartbeat_interval(size_t members, uint64_t most);
 
 /* How long the chief may hold a check-in. A large job gives up some margin to spare its chief. */
 uint64_t longest_hold(size_t members, uint64_t lost_after);
+
+/* Drops what is beyond its bounds, or is no fact. */
+void setups_bound(Setups *setups);
 
 /* Refuses a check-in that is beyond its bounds, or cuts it down to them. It then has a report. */
 bool check_in_bound(CheckIn *check_in, struct arena *arena, struct error *err);

@@ -30,6 +30,10 @@ struct workload {
     struct kept evidence; /* of the present command, on our own clock */
     uint64_t evidence_revision;
 
+    struct kept setups;
+    uint64_t setups_revision;
+    struct kept probing; /* where the sidecar accepts probes, and what its own last found */
+
     struct kept progress; /* every report of the present work, merged */
     uint64_t progress_at;
 };
@@ -67,7 +71,7 @@ bool workload_leave(struct workload *workload);
 
 /* How much of the workload a check-in carries, or the chief has. */
 struct workload_mark {
-    uint64_t command, evidence_revision, progress_stamp;
+    uint64_t command, evidence_revision, setups_revision, progress_stamp;
 };
 
 struct workload_mark workload_mark_of(const struct workload *workload);

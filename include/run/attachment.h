@@ -11,7 +11,7 @@
 
 struct attachment_state {
     Command command;
-    struct kept evidence, progress, outcome;
+    struct kept evidence, progress, setups, outcome;
 
     /* What the sidecar has said. */
     struct kept welcome;   /* none until some sidecar knows of the command */
@@ -53,5 +53,6 @@ void attachment_note_start(struct attachment *attachment);
 void attachment_set_evidence(struct attachment *attachment, const Evidence *evidence,
                              bool is_urgent);
 void attachment_set_progress(struct attachment *attachment, const ProgressReport *progress);
+void attachment_set_setups(void *attachment, const Setups *setups);
 void attachment_set_outcome(struct attachment *attachment, struct exit_status status,
                             const char *detail);

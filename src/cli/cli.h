@@ -21,6 +21,8 @@ enum option_group {
     FOR_STATUS = 256,
     FOR_EXPLAIN = 512,
     FOR_INJECT = 1024,
+    FOR_MEMBER = 4096,
+    FOR_CHECK = 8192,
     FOR_FILTERS = 2048, /* These have no variables: a job's ROLLCALL_NAMESPACE would hide runs. */
 };
 
@@ -34,7 +36,7 @@ struct options {
     bool *was_given; /* as a flag or a variable, for each row of the table */
     const char *env_targets;
     const char *url, *format, *on_timeout, *capture, *on_failure;
-    uint64_t timeout, wait_timeout, kill_after, stall_after, stop_stalled_after;
+    uint64_t timeout, check_timeout, wait_timeout, kill_after, stall_after, stop_stalled_after;
     struct status_request status;
     bool observer, hardware, verbose, wants_help;
     const char *explain_format;
@@ -67,7 +69,7 @@ struct command {
 
 /* `inject` takes the flags of these groups too, but never their variables, to pass on to the pods.
  */
-#define PASSED_GROUPS (FOR_SERVER | FOR_TASK | FOR_ADDRESSES | FOR_TOKEN | FOR_RUN)
+#define PASSED_GROUPS (FOR_SERVER | FOR_MEMBER | FOR_TASK | FOR_ADDRESSES | FOR_TOKEN | FOR_RUN)
 
 extern const struct option option_table[];
 extern const size_t option_count;
@@ -92,6 +94,7 @@ int print_and_exit(const struct buf *out);
 
 int serve_main(struct options *options);
 int run_main(struct options *options);
+int check_main(struct options *options);
 int task_main(struct options *options);
 int addresses_main(struct options *options);
 int env_main(struct options *options);

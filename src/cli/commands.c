@@ -6,13 +6,15 @@
 #include "base/log.h"
 #include "cli.h"
 
-#define SIDECAR (FOR_SERVER | FOR_TASK | FOR_ADDRESSES | FOR_TOKEN)
+#define SIDECAR (FOR_SERVER | FOR_MEMBER | FOR_TASK | FOR_ADDRESSES | FOR_TOKEN)
 #define REMOTE (FOR_CLIENT | FOR_TOKEN)
 
 const struct command command_table[] = {
     {"serve", "", 0, 0, SIDECAR, serve_main, "Run the sidecar"},
     {"run", "-- CMD...", 1, SIZE_MAX, SIDECAR | FOR_CLIENT | FOR_RUN, run_main,
      "Run CMD, watch it together with the job's other ranks, and report how it ended"},
+    {"check", "", 0, 0, FOR_MEMBER | FOR_TASK | FOR_TOKEN | FOR_CHECK, check_main,
+     "Under the launcher: compare the nodes' set-ups, and try the links between them"},
     {"task", "[FIELD]", 0, 1, FOR_TASK, task_main, "Print who this process is, with no server"},
     {"addresses", "[FIELD]", 0, 1, FOR_ADDRESSES, addresses_main,
      "Print where the parts of a Miles run are, with no server"},

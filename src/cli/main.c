@@ -68,7 +68,7 @@ int main(int count, char **words)
     }
     /* These work out who this process is. The rest only call a sidecar. */
     if (text_equal(first, "run") || text_equal(first, "serve") || text_equal(first, "task") ||
-        text_equal(first, "env"))
+        text_equal(first, "env") || text_equal(first, "check"))
         exports_forget_stale();
     struct options options;
     int status = dispatch(command, &options, words + 2);

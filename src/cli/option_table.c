@@ -10,9 +10,9 @@
 
 /* clang-format off */
 const struct option option_table[] = {
-    {"listen", "ADDRESS", TEXT, AT(config.listen), FOR_SERVER, NULL,
+    {"listen", "ADDRESS", TEXT, AT(config.listen), FOR_MEMBER, NULL,
      "HOST:PORT, [V6]:PORT, or :PORT for every address (default 127.0.0.1:7655)", ANY},
-    {"dns-server", "ADDRESS", TEXT, AT(config.dns_server), FOR_SERVER, NULL,
+    {"dns-server", "ADDRESS", TEXT, AT(config.dns_server), FOR_MEMBER, NULL,
      "Ask this DNS server, IP[:PORT], in place of those in resolv.conf", ANY},
     {"max-runs", "N", NUMBER, AT(config.max_runs), FOR_SERVER, "1000",
      "Runs to keep; the oldest ended run makes room for a new one", 1, 1000000},
@@ -54,7 +54,7 @@ const struct option option_table[] = {
     {"label", "KEY=VALUE", LIST, AT(config.labels), FOR_SERVER, NULL,
      "A label for the job's runs; repeat the flag, or put commas between several", ANY},
 
-    {"chief", "HOST:PORT|none", TEXT, AT(config.membership.chief), FOR_SERVER, NULL,
+    {"chief", "HOST:PORT|none", TEXT, AT(config.membership.chief), FOR_MEMBER, NULL,
      "Member 0's rollcall (default: the coordinator's host, on our own port)", ANY},
     {"lost-after", "DURATION", DURATION, AT(config.membership.lost_after), FOR_SERVER, "15s",
      "Silence after which a member is lost", 30 * MILLISECOND, LONG_MAX},
@@ -143,6 +143,8 @@ const struct option option_table[] = {
     {"format", "sh|dotenv|json", CHOICE, AT(format), FOR_ENV, "sh",
      "How env prints the variables", ANY},
     {"timeout", "DURATION", DURATION, AT(timeout), FOR_WAIT, "10m", "How long wait waits", ANY},
+    {"timeout", "DURATION", DURATION, AT(check_timeout), FOR_CHECK, "3s",
+     "How long check waits for the other nodes", ANY},
 
     {"status", "STATUS", LIST, AT(status.filters.statuses), FOR_FILTERS, NULL,
      "List only runs with this status, such as ERRORED; repeat the flag for others", ANY},

@@ -108,6 +108,8 @@ void evidence_trim(Evidence *evidence, uint64_t now)
     SET_TEXT(evidence, remark, NULL);
     SET_TEXT(evidence, why_alone, NULL);
     evidence->is_presumed = evidence->is_out_of_reach = false;
+    evidence->n_differences = evidence->n_flaws = evidence->n_links = 0;
+    SET_IF(evidence, machine, false, 0);
 }
 
 bool evidence_has_launched_ranks(const Evidence *evidence)
@@ -191,7 +193,7 @@ uint32_t line_likeness(const char *line)
     AUTO_BUF struct buf words = {0};
     for (const char *at = line; *at;) {
         bool is_number = isdigit((unsigned char)*at);
-        buf_putc(&words, is_number ? '0' : *at);
+        buf_add(&words, is_number ? "0" : at, 1);
         at += is_number ? strspn(at, "0123456789abcdefABCDEF.x") : 1;
     }
     return (uint32_t)(text_hash(words.data, words.size) >> 34) | 1;

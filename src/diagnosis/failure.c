@@ -1,7 +1,13 @@
 /* Puts the rest of the document around a failure's cause. */
 #include "failure.h"
 
+#include "base/clock.h"
+#include "network.h"
+#include "odd_one_out.h"
 #include "wording.h"
+
+/* A chief that is well is heard from more often than this. */
+#define HEARTBEAT_SLACK (8 * SECOND)
 
 enum { MOST_OTHER_GROUPS = 12 };
 
@@ -81,23 +87,38 @@ static bool has_failed_here(const struct subject *subject)
     return member_has_failed(subject->member) && !subject->member->is_out_of_reach;
 }
 
+static bool is_only_silent(const struct subject *subject)
+{
+    return subject->member->is_presumed && subject->kind == KIND(VANISHED);
+}
+
 void describe_failure(const struct failure_facts *facts, Diagnosis *diagnosis, struct buf *summary)
 {
     struct candidate cause = failure_find_cause(facts);
-    bool was_stopped = cause.group && kind_is_external(cause.group->kind);
-    diagnosis->cause = cause.group;
     struct subjects unheard = subjects_where(facts->subjects, is_out_of_reach);
+    /* A stop that follows the loss of the chief must not replace what the chief has found. */
+    if (cause.group && kind_is_external(cause.group->kind) && unheard.count &&
+        unheard.first->time_ns + HEARTBEAT_SLACK < cause.group->time_ns)
+        cause = NO_CANDIDATE;
+    bool was_stopped = cause.group && kind_is_external(cause.group->kind);
     diagnosis->state = was_stopped ? DIAGNOSIS_STATE(STOPPED) : DIAGNOSIS_STATE(FAILED);
     diagnosis->is_final = facts->inquiry->is_settled;
     diagnosis->is_presumed =
-        cause.who.count
+        cause.group && cause.who.count
             ? cause.group->kind == KIND(VANISHED) && cause.who.first->member->is_presumed
             : unheard.count && !subjects_count(facts->subjects, has_failed_here);
+    if (!was_stopped)
+        cause = network_review(cause, facts->subjects);
+    if (!was_stopped && !diagnosis->is_presumed)
+        cause = odd_one_out_review(cause, facts->subjects);
+    diagnosis->cause = cause.group;
 
     const struct subject *victim =
         subjects_standing(facts->subjects, STANDING_VICTIM, KIND(KIND_UNSPECIFIED)).first;
     const struct subject *party = cause.who.count ? cause.who.first : victim;
     struct subjects rest = subjects_without(failure_narrow_to_world(facts, party), cause.who);
+    if (cause.group && cause.group->kind == KIND(NETWORK))
+        rest = subjects_without(rest, subjects_where(rest, is_only_silent));
     rest = group_others(diagnosis, rest, party, facts->inquiry->has_barrier);
 
     const Diagnosis *stall = facts->inquiry->stall;

@@ -401,7 +401,7 @@ static struct candidate still_stalled(const struct failure_facts *facts)
         return NO_CANDIDATE;
     struct candidate cause = stalled_before(facts);
     const struct subject *erring = subjects_where(cause.who, tells_why_it_stalled).first;
-    bool is_news = erring && subject_raised_inside(erring) &&
+    bool is_news = cause.group && erring && subject_raised_inside(erring) &&
                    cause.group->kind != KIND(GPU_FAULT) && erring->kind != KIND(MISMATCH);
     return is_news ? blame_error(facts, sharing_error(facts, erring)) : cause;
 }

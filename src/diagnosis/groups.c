@@ -128,6 +128,15 @@ void group_name_nobody(Group *group)
     SET_TEXT(group, node, NULL);
 }
 
+void group_state_only(Group *group, const char *line)
+{
+    SET_TEXT(group, line, line);
+    SET_TEXT(group, output, NULL);
+    SET_IF(group, exit_code, false, 0);
+    SET_IF(group, signal, false, 0);
+    group->n_stack = 0;
+}
+
 bool ranges_have(const char *ranges, long number)
 {
     for (const char *at = ranges; at && isdigit((unsigned char)*at);) {

@@ -31,5 +31,8 @@ void candidate_adopt(struct candidate candidate, Diagnosis *diagnosis, struct bu
 void group_name_no_rank(Group *group);
 void group_name_nobody(Group *group);
 
+/* Takes out what the group's first rank printed and how it ended, and has it say this instead. */
+void group_state_only(Group *group, const char *line);
+
 /* `ranges` is as a group has them, or NULL. */
 bool ranges_have(const char *ranges, long number);

@@ -23,6 +23,8 @@ static const struct kind_facts kinds[] = {
     [KIND(VANISHED)] = {ROLE(CAUSE), "vanished", .may_be_machines = true, .is_silence = true},
     [KIND(NEVER_CAME)] = {ROLE(CAUSE), "never came", .may_be_machines = true, .is_silence = true},
     [KIND(NETWORK)] = {ROLE(CAUSE), "had a network fault", .may_be_machines = true},
+    [KIND(DIFFERS)] = {ROLE(CAUSE), "was set up unlike the others",
+                       "were set up unlike the others"},
 
     [KIND(PEER_LOST)] = {ROLE(VICTIM), "lost its peer", "lost their peer"},
     [KIND(COLLECTIVE_TIMEOUT)] = {ROLE(VICTIM), "timed out waiting"},

@@ -2,7 +2,7 @@
 
 #include "wording.h"
 
-enum { MOST_NOTES = 8 };
+enum { MOST_NOTES = 24 };
 
 static void append(Diagnosis *diagnosis, Note *note, struct arena *arena)
 {
@@ -13,24 +13,30 @@ static void append(Diagnosis *diagnosis, Note *note, struct arena *arena)
     diagnosis->notes = notes;
 }
 
+void note_add_about(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, const Group *group,
+                    const char *verb, const char *words, struct arena *arena)
+{
+    if (diagnosis->n_notes >= MOST_NOTES)
+        return;
+    AUTO_BUF struct buf who = {0};
+    wording_add_who(&who, group);
+    Note *note = message_new(OUR_TYPE(note), arena);
+    note->kind = kind;
+    note->text = arena_printf(arena, "%s%s: %s.", buf_text(&who), verb, words);
+    SET_TEXT(note, members, TEXT_OR_NULL(group, members));
+    append(diagnosis, note, arena);
+}
+
 void note_add(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, struct subjects about,
               const char *words)
 {
-    struct arena *arena = about.arena;
-    if (!about.count || diagnosis->n_notes >= MOST_NOTES)
+    if (!about.count)
         return;
     Group *group = group_of(about, KIND(HANG));
     /* Every world has a rank 0. */
     if (kind == NOTE(SEPARATE_WORLDS))
         group_name_no_rank(group);
-    AUTO_BUF struct buf who = {0};
-    wording_add_who(&who, group);
-
-    Note *note = message_new(OUR_TYPE(note), arena);
-    note->kind = kind;
-    note->text = arena_printf(arena, "%s: %s.", buf_text(&who), words);
-    SET_TEXT(note, members, TEXT_OR_NULL(group, members));
-    append(diagnosis, note, arena);
+    note_add_about(diagnosis, kind, group, "", words, about.arena);
 }
 
 static bool has_no_counts(const struct subject *subject)
@@ -111,7 +117,9 @@ void notes_keep_past(Diagnosis *diagnosis, const Diagnosis *latest, struct arena
     for (size_t i = 0; latest && latest->attempt == diagnosis->attempt && i < latest->n_notes;
          i++) {
         Note *past = latest->notes[i];
-        bool is_kept = past->kind != NOTE(BLIND) && past->kind != NOTE(SEPARATE_WORLDS);
+        bool is_kept = past->kind != NOTE(BLIND) && past->kind != NOTE(SEPARATE_WORLDS) &&
+                       past->kind != NOTE(DIFFERS) && past->kind != NOTE(SETUP) &&
+                       past->kind != NOTE(NETWORK);
         for (size_t j = 0; j < diagnosis->n_notes; j++)
             is_kept &= diagnosis->notes[j]->kind != past->kind;
         if (is_kept)

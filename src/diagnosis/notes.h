@@ -8,6 +8,10 @@
 void note_add(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, struct subjects about,
               const char *words);
 
+/* The verb follows the group's name, and may be empty. */
+void note_add_about(Diagnosis *diagnosis, Rollcall__V1__Note__Kind kind, const Group *group,
+                    const char *verb, const char *words, struct arena *arena);
+
 /* Those on how the job is set up, which hold whatever its state. */
 void notes_add_lasting(Diagnosis *diagnosis, const struct inquiry *inquiry,
                        struct subjects subjects);

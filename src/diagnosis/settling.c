@@ -1,7 +1,5 @@
 #include "diagnosis/settling.h"
 
-#include "base/clock.h"
-
 /* Victims of one error report within a moment. To blame silence, we give them longer. */
 #define QUIET_AFTER_ERROR SECOND
 #define QUIET_AFTER_SILENCE (1700 * MILLISECOND)
@@ -34,7 +32,8 @@ static void remember_stall(struct verdicts *verdicts, const Diagnosis *diagnosis
 {
     const Diagnosis *known = verdicts->stall.message;
     if (diagnosis->state == DIAGNOSIS_STATE(STALLED)) {
-        if (!known || !known->cause || verdicts->stall_ended_at)
+        bool has_found_link = diagnosis->cause && diagnosis->cause->kind == KIND(NETWORK);
+        if (!known || !known->cause || verdicts->stall_ended_at || has_found_link)
             kept_set(&verdicts->stall, diagnosis);
         verdicts->stall_ended_at = 0;
     } else if (known && !verdicts->stall_ended_at && !diagnosis_is_bad(diagnosis)) {
@@ -52,13 +51,18 @@ Diagnosis *verdicts_advance(struct verdicts *verdicts, struct inquiry inquiry, b
     }
     Diagnosis *diagnosis = verdicts_make(verdicts, inquiry, arena);
     verdicts->settles_at = 0;
+    if (verdicts->may_probe && !diagnosis->is_final && diagnosis_needs_probes(diagnosis))
+        verdicts->probed_by = now + LONGEST_PROBING;
     if (!diagnosis_is_bad(diagnosis)) {
         verdicts->failed_at = 0;
         verdicts->is_settled = false;
     } else if (!diagnosis->is_final) {
         verdicts->failed_at = verdicts->failed_at ? verdicts->failed_at : now;
         uint64_t settles_at = settling_time(verdicts, diagnosis->cause);
-        verdicts->is_settled |= have_all_ended || settles_at <= now;
+        settles_at = have_all_ended ? now : settles_at;
+        if (verdicts->probed_by > settles_at && diagnosis_needs_probes(diagnosis))
+            settles_at = verdicts->probed_by;
+        verdicts->is_settled |= settles_at <= now;
         verdicts->settles_at = verdicts->is_settled ? 0 : settles_at;
         diagnosis->is_final = verdicts->is_settled;
     }

@@ -2,7 +2,9 @@
 #include "stall.h"
 
 #include "base/clock.h"
+#include "network.h"
 #include "notes.h"
+#include "odd_one_out.h"
 #include "stall_rules.h"
 #include "wording.h"
 
@@ -157,7 +159,10 @@ bool find_stall(struct subjects world, uint64_t now, Diagnosis *diagnosis, struc
     facts.groups = process_groups_of(facts.watched, subject_sample);
     if (!facts.watched.count || !has_stalled(&facts, now, diagnosis))
         return false;
-    struct candidate cause = stall_find_cause(&facts);
+    struct candidate cause = network_review(stall_find_cause(&facts), world);
+    /* Ranks that have trained together for a time do not stop for a difference alone. */
+    if (cause.group || cause.remark || is_world_forming(world))
+        cause = odd_one_out_review(cause, world);
     diagnosis->state = DIAGNOSIS_STATE(STALLED);
     if (!cause.group) {
         add_waiters(diagnosis, summarize_undecided(&facts, cause.remark, summary));

@@ -3,7 +3,9 @@
 #include "failure.h"
 #include "hardware.h"
 #include "health.h"
+#include "network.h"
 #include "notes.h"
+#include "odd_one_out.h"
 
 /* An error that was printed is no failure while the job goes on. */
 static bool has_gone_wrong(const struct subject *subject)
@@ -22,11 +24,13 @@ Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena)
     struct subjects subjects = subjects_of(inquiry, arena);
     notes_add_lasting(diagnosis, inquiry, subjects);
     hardware_add_notes(diagnosis, subjects);
+    odd_one_out_add_notes(diagnosis, subjects);
     AUTO_BUF struct buf summary = {0};
     if (subjects_count(subjects, has_gone_wrong))
         describe_failure(&(struct failure_facts){inquiry, subjects}, diagnosis, &summary);
     else
         describe_health(inquiry, subjects, diagnosis, &summary);
+    network_add_note(diagnosis, subjects);
     notes_keep_past(diagnosis, inquiry->latest, arena);
     diagnosis->summary = arena_strdup(arena, buf_text(&summary));
     return diagnosis;
@@ -43,6 +47,17 @@ enum authority diagnosis_authority(const Diagnosis *diagnosis)
     return HAS(diagnosis->cause, member) && diagnosis->cause->member == diagnosis->reporter
                ? AUTHORITY_ON_ITSELF
                : AUTHORITY_ON_ANOTHER;
+}
+
+bool diagnosis_needs_probes(const Diagnosis *diagnosis)
+{
+    const Group *cause = diagnosis->cause;
+    if (diagnosis->state != DIAGNOSIS_STATE(FAILED) && diagnosis->state != DIAGNOSIS_STATE(STALLED))
+        return false;
+    return !cause || diagnosis->is_presumed ||
+           (diagnosis->confidence != CONFIDENCE(PROVEN) &&
+            (cause->kind == KIND(HANG) || cause->kind == KIND(VANISHED) ||
+             cause->kind == KIND(DIFFERS)));
 }
 
 bool diagnosis_involves(const Diagnosis *diagnosis, long member)

@@ -113,6 +113,8 @@ void wording_add_sentence(struct buf *out, const Group *group, const char *remar
 {
     if (group->kind == KIND(MISMATCH) && HAS(group, line)) {
         buf_puts(out, "The ranks' collectives did not match");
+    } else if (group->kind == KIND(NETWORK) && !HAS(group, members)) {
+        buf_puts(out, "The network failed");
     } else {
         if (!kind_is_external(group->kind))
             wording_add_who(out, group);

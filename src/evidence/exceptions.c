@@ -4,7 +4,7 @@
 #include "diagnosis/kinds.h"
 #include "evidence/logs/reader.h"
 
-#define LINK(name) ROLLCALL__V1__EXIT__LINK__##name
+#define CHAINED(name) ROLLCALL__V1__EXIT__LINK__##name
 
 typedef Rollcall__V1__Exit__Raised Raised;
 
@@ -23,9 +23,9 @@ static bool takes_lead(const Raised *earlier, Kind lead, bool is_next_to_lead)
         return false;
     /* Cleaning up after an error often fails on a peer that is elsewhere by then. */
     if (kind_is_victims(lead) || lead == KIND(MISMATCH))
-        return earlier->link == LINK(HANDLED);
-    return is_next_to_lead && (earlier->link == LINK(CAUSE) ||
-                               (earlier->link == LINK(REPLACED) && kind != KIND(EXCEPTION)));
+        return earlier->link == CHAINED(HANDLED);
+    return is_next_to_lead && (earlier->link == CHAINED(CAUSE) ||
+                               (earlier->link == CHAINED(REPLACED) && kind != KIND(EXCEPTION)));
 }
 
 Finding *finding_of_exit(const Exit *exit, uint64_t time_ns, struct arena *arena)
@@ -39,7 +39,7 @@ Finding *finding_of_exit(const Exit *exit, uint64_t time_ns, struct arena *arena
         const Raised *earlier = exit->chain[i];
         if (!takes_lead(earlier, finding->kind, lead + 1 == i))
             continue;
-        bool may_be_handled = earlier->link == LINK(HANDLED) && kind_is_victims(finding->kind) &&
+        bool may_be_handled = earlier->link == CHAINED(HANDLED) && kind_is_victims(finding->kind) &&
                               kind_is_own(kind_of(earlier));
         SET_IF(finding, later_kind, may_be_handled, finding->kind);
         finding->kind = kind_of(earlier);

@@ -76,9 +76,9 @@ void process_table_add_findings(Evidence *evidence, Finding **findings, size_t c
         const Process *row = row_named_by(evidence, finding);
         if (is_output_shared && !(row && is_surely_of(evidence, finding, row)))
             continue;
-        if (!row && is_of_only_row(evidence, finding))
-            row = evidence->processes[0];
-        finding->process = row ? row->pid : 0;
+        finding->process = row                                 ? row->pid
+                           : is_of_only_row(evidence, finding) ? evidence->processes[0]->pid
+                                                               : 0;
         findings[evidence->n_findings++] = finding;
     }
 }

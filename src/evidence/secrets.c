@@ -61,12 +61,14 @@ static enum secrecy secrecy_of(const char *start, size_t size)
                : NOT_SECRET;
 }
 
+bool name_looks_secret(const char *name)
+{
+    return secrecy_of(name, strlen(name));
+}
+
 void secrets_add(struct secrets *secrets, const char *value)
 {
-    for (size_t i = 0; i < secrets->values.count; i++)
-        if (text_equal(secrets->values.items[i], value))
-            return;
-    if (secrets->values.count < MOST_VALUES)
+    if (secrets->values.count < MOST_VALUES && !text_list_has(&secrets->values, value))
         text_list_add(&secrets->values, arena_strdup(&secrets->arena, value), &secrets->arena);
 }
 

@@ -16,6 +16,7 @@ const KINDS = {
   ],
   gpu_fault: ["GPU fault", "Drain MACHINE, and have its GPUs checked."],
   network: ["Network fault", "Have the cables and switch ports of MACHINE checked."],
+  differs: ["Set up unlike the others", "Set MACHINE up as the others are."],
   disk: ["Disk error", "Free some space, or check the volume on MACHINE."],
   crash: ["Crash", "Read the stack, and suspect a native library."],
   killed: ["Killed", "Look for an OOM kill in the kernel log of MACHINE."],

@@ -20,6 +20,7 @@ void chief_init(struct chief *chief, const struct placement *placement, uint64_t
                             .instance = instance,
                             .lost_after = lost_after,
                             .members_are_processes = placement->is_process,
+                            .comparison = comparison_new(placement->expected),
                             .judging.is_stale = true,
                             .certain_failure.rank = NO_RANK,
                             .broadcast_revision = 1};

@@ -128,7 +128,8 @@ CheckIn *member_check_in(struct member *member, enum channel channel, uint64_t n
     const struct replica *replica = &member->replica;
     /* After trouble the chief may be a new one, which has no evidence. */
     struct workload_mark known = member->delivered;
-    known.evidence_revision = member->error ? 0 : known.evidence_revision;
+    if (member->error)
+        known.evidence_revision = known.setups_revision = 0;
     CheckIn *check_in =
         check_in_new(member->placement, member->workload, known, member->instance, now, arena);
     SET_TEXT(check_in, job_uid, replica->roster.job_uid);

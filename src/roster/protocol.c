@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
+#include "diagnosis/setup.h"
 
 #define HEARTBEAT_PER_MEMBER (2500 * UINT64_C(1000)) /* 400 check-ins a second in all */
 
@@ -33,6 +34,29 @@ uint64_t heartbeat_interval(size_t members, uint64_t most)
     return interval < most ? interval : most;
 }
 
+static void bound_setup(Setup *setup)
+{
+    if (!setup)
+        return;
+    size_t facts = 0, flaws = 0;
+    for (size_t i = 0; i < setup->n_facts && i < MAX_FACTS; i++)
+        if (text_within(setup->facts[i], MAX_FACT_BYTES) && fact_value(setup->facts[i]))
+            setup->facts[facts++] = setup->facts[i];
+    for (size_t i = 0; i < setup->n_flaws && i < MAX_FACTS; i++)
+        if (text_within(setup->flaws[i], MAX_LINE_BYTES))
+            setup->flaws[flaws++] = setup->flaws[i];
+    setup->n_facts = facts;
+    setup->n_flaws = flaws;
+    setup->program = text_within(setup->program, MAX_ID_BYTES) ? setup->program : "";
+}
+
+void setups_bound(Setups *setups)
+{
+    bound_setup(setups->at_launch);
+    bound_setup(setups->of_rank);
+    setups->role = text_within(setups->role, MAX_FACT_BYTES) ? setups->role : "";
+}
+
 bool check_in_bound(CheckIn *check_in, struct arena *arena, struct error *err)
 {
     enum member_state state = (enum member_state)check_in->state;
@@ -51,6 +75,8 @@ bool check_in_bound(CheckIn *check_in, struct arena *arena, struct error *err)
         return fail(err, ERR_MALFORMED, "command.id: expected a number above 0");
     if (!report->outcome && state_has_ended(state))
         report->outcome = message_new(OUR_TYPE(outcome), arena);
+    if (report->setups)
+        setups_bound(report->setups);
     if (check_in->previous && !check_in->previous->command)
         check_in->previous = NULL;
     Outcome *outcomes[] = {report->outcome, check_in->previous};

@@ -88,6 +88,7 @@ static void add_broadcast(CheckInReply *reply, const struct chief *chief, size_t
     reply->first_failure = failure_to_message(&chief->roster.first_failure, arena);
     reply->opened_ticket = chief->tickets.opened;
     reply->chief_pod = own->pod_fingerprint;
+    reply->probe_order = chief_probe_order(chief, rank, arena);
     if (!holder_is_running(own) && !own->has_failed && own->stage != STAGE_ENDED)
         return;
     reply->chief_command = message_new(OUR_TYPE(command), arena);

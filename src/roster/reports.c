@@ -75,6 +75,13 @@ void reports_take_evidence(struct chief *chief, size_t rank, Evidence *given, ui
     kept_set(&report->evidence, given);
 }
 
+void reports_take_setups(struct chief *chief, size_t rank, const Setups *setups)
+{
+    const struct member_row *member = &chief->roster.members[rank];
+    comparison_take(chief->comparison, rank, member->node ? member->node : member->host, setups);
+    chief->judging.is_stale = true;
+}
+
 void reports_note_end(struct chief *chief, size_t rank, struct exit_status status,
                       const char *detail, bool has_started, uint64_t time_ns)
 {
@@ -123,6 +130,8 @@ static Evidence *evidence_of(const struct chief *chief, size_t rank, struct aren
     Evidence *evidence = kept_report_to_evidence(&holder->report, &chief->roster, rank,
                                                  chief->members_are_processes, arena);
     evidence->is_survivor = holder->is_survivor;
+    comparison_describe(chief->comparison, rank, evidence, arena);
+    links_describe(chief, rank, evidence);
     if (!HAS(evidence, host) && chief->nodes.hosts && chief->nodes.count == chief->roster.expected)
         SET_TEXT(evidence, host, chief->nodes.hosts[rank]);
     if (holder->presumption && !kept_report_is_failure(&holder->report)) {
@@ -145,6 +154,10 @@ static struct inquiry inquiry_of(struct chief *chief, bool is_settled, bool is_o
     judging->has_waiting_command = chief->tally[TRAIT_WAITING];
     for (size_t rank = 0; rank < roster->expected && !judging->has_waiting_command; rank++)
         judging->has_waiting_command = chief->holders[rank].report.never_started;
+    /* Until all have reported, the few that differ may look like the many. */
+    if (comparison_has_all(chief->comparison) || roster->first_failure.rank != NO_RANK ||
+        is_settled)
+        comparison_update(chief->comparison);
     Evidence **members = arena_array(arena, roster->expected, sizeof *members);
     bool has_barrier = true;
     for (size_t rank = 0; rank < roster->expected; rank++) {
@@ -189,16 +202,37 @@ static void publish(struct chief *chief, const Diagnosis *diagnosis)
     kept_set(&chief->verdicts.latest, diagnosis);
 }
 
+static void begin_probing(struct chief *chief)
+{
+    links_begin_round(chief);
+    chief->verdicts.probed_by = chief->now + (chief->probes.awaited ? LONGEST_PROBING : 0);
+}
+
 static void judge(struct chief *chief, bool is_last)
 {
     struct judging *judging = &chief->judging;
+    struct verdicts *verdicts = &chief->verdicts;
+    if (chief->is_check && !chief->probes.id && comparison_has_all(chief->comparison))
+        begin_probing(chief);
+    if (!chief->probes.awaited || verdicts->probed_by <= chief->now || is_last)
+        verdicts->probed_by = 0;
+    verdicts->may_probe = chief->is_probeable && !chief->probes.id;
+    is_last |= chief->is_check && chief->probes.id && !verdicts->probed_by;
     AUTO_ARENA struct arena arena = {0};
-    Diagnosis *diagnosis =
-        verdicts_advance(&chief->verdicts, inquiry_of(chief, is_last, false, &arena),
-                         have_all_ended(chief), chief->now, &arena);
+    Diagnosis *diagnosis = verdicts_advance(verdicts, inquiry_of(chief, is_last, false, &arena),
+                                            have_all_ended(chief), chief->now, &arena);
     SET(diagnosis, reporter, 0);
     publish(chief, diagnosis);
-    judging->due = chief->verdicts.settles_at;
+    if (verdicts->probed_by && !chief->probes.id) {
+        begin_probing(chief);
+    } else if (diagnosis->state == DIAGNOSIS_STATE(RUNNING) && chief->probes.id &&
+               !chief->is_check) {
+        links_end_round(chief);
+        verdicts->probed_by = chief->now;
+    }
+    judging->due = verdicts->settles_at;
+    if (verdicts->probed_by && (!judging->due || verdicts->probed_by < judging->due))
+        judging->due = verdicts->probed_by;
     judging->is_stale = false;
     judging->judged_revision = chief->state_revision;
 }
@@ -249,6 +283,7 @@ void reports_reopen(struct chief *chief)
         holder->output_claim = CLAIM_OF_NONE;
     }
     verdicts_begin_attempt(&chief->verdicts);
+    links_end_round(chief);
     memset(judging->members_with_output, 0, sizeof judging->members_with_output);
     judging->is_closed = false;
     judging->is_stale = true;
@@ -268,6 +303,8 @@ void reports_free(struct chief *chief)
     for (size_t rank = 0; rank < chief->roster.expected; rank++)
         kept_report_clear(&chief->holders[rank].report);
     verdicts_free(&chief->verdicts);
+    comparison_free(chief->comparison);
+    links_end_round(chief);
 }
 
 const Diagnosis *chief_diagnosis(const struct chief *chief)

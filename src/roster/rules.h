@@ -31,10 +31,21 @@ void tally_recount_all(struct chief *chief);
 void tally_set_state(struct chief *chief, size_t rank, enum member_state state);
 void chief_note_gap(struct chief *chief, size_t rank, uint64_t length);
 
+/* links.c */
+
+void links_begin_round(struct chief *chief);
+void links_end_round(struct chief *chief);
+void links_take_check_in(struct chief *chief, const CheckIn *check_in);
+
+/* Adds nothing until the round is over, since a part of the results may point the wrong way. */
+void links_describe(const struct chief *chief, size_t rank, Evidence *evidence);
+
 /* obstacles.c, and then reports.c */
 
 /* Cuts down what it is given, and keeps a copy. */
 void reports_take_evidence(struct chief *chief, size_t rank, Evidence *given, uint64_t now);
+
+void reports_take_setups(struct chief *chief, size_t rank, const Setups *setups);
 
 /* An attempt keeps a rank's first failure, whatever the rank does next. */
 void reports_note_end(struct chief *chief, size_t rank, struct exit_status status,

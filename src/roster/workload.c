@@ -19,6 +19,8 @@ void workload_free(struct workload *workload)
 {
     kept_set(&workload->evidence, NULL);
     kept_set(&workload->progress, NULL);
+    kept_set(&workload->setups, NULL);
+    kept_set(&workload->probing, NULL);
     free(workload->outcome.detail);
     free(workload->previous_outcome.detail);
 }
@@ -157,6 +159,7 @@ struct workload_mark workload_mark_of(const struct workload *workload)
 {
     const ProgressReport *progress = workload->progress.message;
     return (struct workload_mark){workload->command.id, workload->evidence_revision,
+                                  workload->setups_revision,
                                   progress && !progress->is_printed ? progress->stamp : 0};
 }
 
@@ -208,6 +211,10 @@ void workload_describe(const struct workload *workload, struct workload_mark kno
         report->evidence = message_copy(workload->evidence.message, arena);
         report->evidence->sent_ns = now;
     }
+    if (workload->setups_revision != known.setups_revision)
+        report->setups = workload->setups.message;
+    if (workload->probing.message)
+        check_in->probing = message_copy(workload->probing.message, arena);
     const ProgressReport *progress = workload->progress.message;
     if (progress) {
         report->progress =

@@ -17,7 +17,7 @@ struct attachment {
     struct timer turn, chief_patience;
     char *env;
     bool is_attached, is_urgent, is_heard;
-    uint64_t evidence_revision, reply_version;
+    uint64_t evidence_revision, setups_revision, reply_version;
     /* These number the reports. A diagnosis counts only from the one that is `awaited` on. */
     uint64_t sequence, sent, stored, replied, awaited;
 };
@@ -33,6 +33,8 @@ static Report report_of(struct attachment *attachment)
     if (report.evidence)
         report.evidence->sent_ns = clock_wall();
     report.evidence_revision = attachment->evidence_revision;
+    report.setups = state->setups.message;
+    report.setups_revision = attachment->setups_revision;
     report.is_urgent = attachment->is_urgent;
     report.sequence = attachment->sequence;
     attachment->is_urgent = false;
@@ -263,8 +265,8 @@ void attachment_free(struct attachment *attachment)
     }
     timer_free(&attachment->turn);
     timer_free(&attachment->chief_patience);
-    struct kept *all[] = {&state->evidence, &state->progress, &state->outcome, &state->welcome,
-                          &state->diagnosis};
+    struct kept *all[] = {&state->evidence, &state->progress,  &state->outcome,
+                          &state->welcome,  &state->diagnosis, &state->setups};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         kept_set(all[i], NULL);
     free(state->cannot_wait);
@@ -314,6 +316,17 @@ void attachment_set_evidence(struct attachment *attachment, const Evidence *evid
 void attachment_set_progress(struct attachment *attachment, const ProgressReport *progress)
 {
     kept_set(&attachment->state.progress, progress);
+    note_change(attachment);
+}
+
+void attachment_set_setups(void *context, const Setups *setups)
+{
+    struct attachment *attachment = context;
+    if (messages_equal(attachment->state.setups.message, setups))
+        return;
+    kept_set(&attachment->state.setups, setups);
+    attachment->setups_revision++;
+    attachment->is_urgent = true;
     note_change(attachment);
 }
 

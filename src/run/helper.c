@@ -273,6 +273,7 @@ static void on_attachment_change(void *context)
 {
     struct helper *helper = context;
     const struct attachment_state *state = attachment_state(helper->attachment);
+    watcher_describe_setup(helper->watcher, &helper->remote, helper->config->words);
     if (helper->stage == FOLLOWING)
         follow_start(helper, state);
     if (helper->stage == REPORTING && state->is_reported) {

@@ -46,7 +46,10 @@ static void announce_notes(void *context)
         return;
     for (size_t i = 0; i < diagnosis->n_notes; i++) {
         const char *text = diagnosis->notes[i]->text, *words = strstr(text, ": ");
-        AUTO_FREE char *key = xstrndup(words ? words : text, NOTE_KEY_BYTES);
+        bool is_of_setup = diagnosis->notes[i]->kind >= NOTE(DIFFERS);
+        AUTO_FREE char *key =
+            xstrndup(words ? words : text,
+                     strnlen(words ? words : text, is_of_setup ? SIZE_MAX : NOTE_KEY_BYTES));
         if (strstr(buf_text(&notice->notes_printed), key) ||
             (notice->has_said_blind && diagnosis->notes[i]->kind == NOTE(BLIND)))
             continue;

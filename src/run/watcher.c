@@ -11,6 +11,7 @@
 #include "evidence/logs/reader.h"
 #include "evidence/process_table.h"
 #include "evidence/secrets.h"
+#include "evidence/setup/setup_watch.h"
 #include "file_follower.h"
 #include "io/loop/timer.h"
 #include "io/process/tree.h"
@@ -36,6 +37,7 @@ struct watcher {
     struct proc_watch *procs;
     struct hardware_watch *hardware; /* may be NULL */
     struct file_follower *files;     /* may be NULL */
+    struct setup_watch *setup;       /* may be NULL */
     struct log_reader *reader;
     struct step_sender *steps;
     uint64_t positions[STREAMS], reader_revision, signal_ns;
@@ -87,6 +89,7 @@ static void send_evidence(void *context)
     evidence->stopped_ns = watcher->shared->stopped_ns;
     describe_signal(watcher, evidence);
     evidence->hardware = hardware_watch_describe(watcher->hardware, &arena);
+    setup_watch_take_hardware(watcher->setup, evidence->hardware);
     if (watcher->procs)
         proc_watch_describe(watcher->procs, evidence, &arena);
     if (watcher->procs && watcher->tracker) {
@@ -164,6 +167,8 @@ static struct observer_orders on_observation(void *context, pid_t pid,
     struct watcher *watcher = context;
     for (size_t i = 0; observation->exit && i < observation->exit->n_variables; i++)
         secrets_learn(&watcher->secrets, observation->exit->variables[i]);
+    if (observation->setup)
+        setup_watch_take_rank(watcher->setup, observation->setup, observation->rank);
     if (observation->exit && watcher->procs && !watcher->has_finished) {
         timer_start(&watcher->tick, 0);
         hardware_watch_refresh(watcher->hardware);
@@ -202,6 +207,19 @@ void watcher_ask_hardware(struct watcher *watcher, const char *command, uint64_t
     watcher->hardware = hardware_watch_new(watcher->loop, command, patience, on_change, watcher);
 }
 
+void watcher_describe_setup(struct watcher *watcher, struct remote *sidecar, char *const *words)
+{
+    const Welcome *welcome = attachment_state(watcher->attachment)->welcome.message;
+    if (watcher->setup || watcher->has_finished || !welcome || welcome->member_count < 2)
+        return;
+    /* A sidecar on this host keys the digests itself, with a token that we may not have. */
+    const char *token = host_is_loopback(sidecar->at.host) ? NULL : sidecar->token.value;
+    watcher->setup = setup_watch_new(
+        &(struct setup_watch_parts){sidecar->resolver, words, welcome->chief_host,
+                                    arena_strdup(&watcher->secrets.arena, token ? token : ""),
+                                    attachment_set_setups, watcher->attachment});
+}
+
 struct watcher *watcher_new(struct event_base *loop, struct shared *shared,
                             struct attachment *attachment)
 {
@@ -221,6 +239,7 @@ void watcher_free(struct watcher *watcher)
 {
     proc_watch_free(watcher->procs);
     hardware_watch_free(watcher->hardware);
+    setup_watch_free(watcher->setup);
     file_follower_free(watcher->files);
     timer_free(&watcher->read);
     timer_free(&watcher->resend);
@@ -266,6 +285,7 @@ void watcher_finish(struct watcher *watcher)
     }
     if (watcher->procs)
         proc_watch_note_end(watcher->procs);
+    setup_watch_flush(watcher->setup);
     watcher->has_finished = true;
     if (watcher->tracker)
         tick(watcher);

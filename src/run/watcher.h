@@ -3,6 +3,7 @@
 
 #include "evidence/proc/proc_watch.h"
 #include "evidence/tracker.h"
+#include "io/net/remote.h"
 #include "shared.h"
 
 struct attachment;
@@ -17,6 +18,9 @@ struct tracker *watcher_observe(struct watcher *watcher, uint64_t stall_after);
 
 /* Starts to ask the GPUs and links, if there are any. `command` is its first word. */
 void watcher_ask_hardware(struct watcher *watcher, const char *command, uint64_t stall_after);
+
+/* Starts to describe the set-up, once the sidecar has said that there are peers to compare with. */
+void watcher_describe_setup(struct watcher *watcher, struct remote *sidecar, char *const *words);
 
 /* The runner has woken us: there may be output, a command or a signal. */
 void watcher_poll(struct watcher *watcher);

@@ -5,6 +5,7 @@ import resource
 import sys
 import time
 
+import comparing
 import copying
 import explaining
 import fleet
@@ -21,7 +22,7 @@ SECTIONS = [throughput.small, throughput.large, throughput.writes, throughput.sy
             throughput.many_runs, latency.probes, pressure.transfers, latency.fan_out,
             latency.starting, latency.growth, footprint.idle, footprint.memory, footprint.sizing,
             pressure.crowd, pressure.disk, members.chief, members.release, scale.worst_moments,
-            fleet.collector, copying.output, explaining.logs, observing.observer]
+            comparing.setups, fleet.collector, copying.output, explaining.logs, observing.observer]
 
 unknown = set(sys.argv[1:]) - {section.__name__ for section in SECTIONS}
 if unknown:

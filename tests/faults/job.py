@@ -1,10 +1,12 @@
 """Starts the members of one case on loopback, and ends all that they started."""
 
 import os
+import shutil
 import subprocess
 import time
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 
 from faults import processes
 from faults.modes import Mode
@@ -71,7 +73,7 @@ class Job:
     def start(self):
         self.marks.mkdir(parents=True)
         for index in self.indexes:
-            self.members[index] = Member([*self.wrapper(index), "--", *self.command()],
+            self.members[index] = Member([*self.wrapper(index), "--", *self.command(index)],
                                          self.env(index), self.folder / f"member-{index}.log")
 
     def start_neighbour(self, command):
@@ -100,9 +102,19 @@ class Job:
                 "--chief", self.chief, *(("--listen", self.chief) if index == 0 else ()),
                 "--lost-after", f"{case.timeout}s", *case.fault.flags, *case.flags]
 
-    def command(self):
+    def program(self, index):
+        case, words = self.case, self.case.mode.command
+        if not case.fault.odd_script or index != case.culprit_member:
+            return words
+        script = Path(words[-1])
+        shutil.copytree(script.parent, self.folder / "old")
+        old = self.folder / "old" / script.name
+        old.write_text(script.read_text().replace(*case.fault.odd_script))
+        return [*words[:-1], old]
+
+    def command(self, index):
         case, fault = self.case, self.case.fault
-        return [*case.mode.command, "--fault", fault.injection or fault.name,
+        return [*self.program(index), "--fault", fault.injection or fault.name,
                 "--culprit", case.culprit, "--marks", self.marks,
                 "--timeout", fault.timeout or case.timeout,
                 "--present", len(self.indexes) * case.mode.per_member,
@@ -111,6 +123,7 @@ class Job:
 
     def env(self, index):
         return {**base_env(self.case.mode.bin), **dict(self.case.fault.env),
+                **dict(self.case.fault.odd_env if index == self.case.culprit_member else ()),
                 "HOSTNAME": f"faults-{index}", "NODE_NAME": f"machine-{index}",
                 "TMPDIR": str(self.folder),
                 **({"SLURM_JOB_END_TIME": str(self.end_time)} if self.end_time else {})}

@@ -31,6 +31,7 @@ MODES = {mode.name: mode for mode in [
     Mode("plain", 3, 1, "TORCH_BIN", ("python", TORCH)),
     Mode("pair", 2, 1, "TORCH_BIN", ("python", TORCH)),
     Mode("torchrun", 2, 2, "TORCH_BIN", ("torchrun", TORCH)),
+    Mode("trio", 3, 2, "TORCH_BIN", ("torchrun", TORCH)),
     Mode("spawn", 2, 2, "TORCH_BIN", ("python", TORCH, "--spawn")),
     Mode("lightning", 2, 2, "TRAINERS_BIN", ("python", LIGHTNING)),
     Mode("restarting", 1, 3, "TORCH_BIN",

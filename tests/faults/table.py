@@ -76,6 +76,9 @@ class Fault:
     # These go to the training program.
     arguments: tuple = ()
     env: tuple = ()
+    # The culprit's member alone has these variables, and a script with this text replaced.
+    odd_env: tuple = ()
+    odd_script: tuple = ()
 
     @property
     def is_judged_alive(self):
@@ -137,6 +140,12 @@ FAULTS = {fault.name: fault for fault in [
     Fault("raise-after-sigterm", PLAIN, EXCEPTION, outside=outside.cancel),
     Fault("agree-to-stop", ("plain", "torchrun"), EXCEPTION),
     Fault("skip-collective", ("plain", "torchrun"), ("mismatch",), NOBODY),
+    Fault("old-script", ("plain", "trio"), ("differs",), NODE, injection="none",
+          odd_script=('"OUTPUTS", 1', '"OUTPUTS", 4'), says="another version of train_torch.py"),
+    Fault("odd-variable", ("plain", "trio"), ("differs",), NODE, injection="none",
+          odd_env=(("OUTPUTS", "4"),), arguments=exchange("ddp"), says="OUTPUTS set"),
+    Fault("raise-beside-odd-variable", PLAIN, EXCEPTION, NOBODY, injection="all-raise",
+          odd_env=(("UNUSED", "1"),)),
     Fault("disk-full-saving", LIBRARY, ("disk",), arguments=exchange("checkpoints")),
     Fault("bad-shapes", ("plain", "jax"), EXCEPTION),
     Fault("gpu-out-of-memory", TORCH, ("gpu_out_of_memory",)),

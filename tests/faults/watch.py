@@ -20,7 +20,7 @@ class Watch:
         self.reports = []
         # The position in `reports` of the one to judge, and how long after the evidence it came.
         self.judged = self.delay = None
-        self.is_injected = self.fault.is_absent
+        self.is_injected = any((self.fault.is_absent, self.fault.odd_env, self.fault.odd_script))
         self.injected_at = self.started_at
         # Each report that followed the injection, with the seconds that had passed by then.
         self.timeline = []

@@ -10,6 +10,7 @@ struct config {
     struct membership_config membership;
     const char *listen, *dns_server;
     int port_to_keep;         /* if not 0, the port that an embedded sidecar had before it died */
+    bool is_check;            /* it serves `rollcall check`, which leaves no record */
     bool may_do_without_port; /* an embedded sidecar whose port is taken goes on with no roster */
 
     const char *state_dir, *snapshot_on_exit, *report, *follow;

@@ -8,7 +8,7 @@ struct probe;
 
 struct probe_result {
     bool is_open;
-    bool has_no_record;
+    bool has_no_record, was_refused;
     const char *reason;  /* why not; never names the host */
     uint64_t checked_at; /* on the steady clock; 0 before the first result */
 };

@@ -30,3 +30,6 @@ struct proof proof_of_request(const char *token, const char *challenge, const ch
 
 /* A job's token, from its user's secret. */
 struct proof proof_derive_token(const char *secret, const char *job, const char *job_uid);
+
+/* Stands for a value, which only a holder of the key can then try to guess. */
+struct proof proof_digest(const char *key, const void *bytes, size_t size);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "diagnosis/messages.h"
+#include "diagnosis/comparison.h"
 #include "io/http/server.h"
 #include "io/net/dns.h"
 #include "io/net/token.h"
@@ -113,6 +113,9 @@ const Diagnosis *membership_diagnosis(struct membership *membership, struct erro
 
 /* The diagnosis's summary, if the job has failed or was stopped. */
 void membership_describe_failure(struct membership *membership, struct buf *out);
+
+/* NULL except on the chief. */
+const struct comparison *membership_comparison(const struct membership *membership);
 
 /* The id of the job's run. */
 const char *membership_run_id(const struct membership *membership);

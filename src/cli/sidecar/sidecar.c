@@ -270,7 +270,7 @@ static bool start(struct sidecar *sidecar, struct error *err)
                                                                 parts->store, parts->state_dir});
 
     sidecar->listen.port = http_server_port(parts->server);
-    if (config->membership.is_embedded)
+    if (config->membership.is_embedded && !config->is_check)
         start_recording(sidecar);
     listen_announce(&sidecar->listen, config,
                     has_token || parts->has_push_token || credentials->read_token.value);

@@ -1,4 +1,5 @@
 /* Errors that come with no traceback, and the lines that go on from an error. */
+#include "base/text.h"
 #include "internal.h"
 #include "python.h"
 
@@ -37,7 +38,7 @@ static bool continue_error(struct log_reader *reader, struct writer *writer,
                       !line->severity && (error->is_vague || kind_is_own(signature->kind));
     /* NCCL's reason is on the line after its heading. */
     bool is_reason = writer->is_before_reason && !line->severity;
-    writer->is_before_reason = error->is_vague && strcmp(line->text, "Last error:") == 0;
+    writer->is_before_reason = error->is_vague && text_equal(line->text, "Last error:");
     if (tells_kind || is_reason)
         error_refine(reader, writer, tells_kind ? signature->kind : error->kind,
                      is_reason || kind_is_own(signature->kind) ? line->text : NULL);
@@ -54,7 +55,7 @@ static struct writer *speaker_of(struct log_reader *reader, const struct line *l
     if (named.writer.rank == NO_NUMBER)
         named.writer.rank = number_after(line->text, "(default_pg) Rank");
     /* Megatron's checks say "Rank 3, node gpu01, device 3". */
-    if (named.writer.rank == NO_NUMBER && strstr(line->text, ", node "))
+    if (named.writer.rank == NO_NUMBER && skip_past(line->text, ", node "))
         named.writer.rank = number_after(line->text, "Rank");
     bool asks_watchdog = named.writer.rank == NO_NUMBER && reader->is_whole;
     if (asks_watchdog)

@@ -73,8 +73,8 @@ Diagnosis *own_lines_verdict(const struct log_reader *reader, struct arena *aren
     char *ranges = arena_strndup(arena, numbers, strspn(numbers, "0123456789,-"));
     SET_TEXT(cause, ranks, skip_word(sentence, "Rank") ? ranges : NULL);
     SET_TEXT(cause, members, skip_word(sentence, "Node") ? ranges : NULL);
-    SET_IF(cause, rank, skip_word(sentence, "Rank "), (uint32_t)strtoul(ranges, NULL, 10));
-    SET_IF(cause, member, skip_word(sentence, "Node "), (uint32_t)strtoul(ranges, NULL, 10));
+    SET_IF(cause, rank, skip_word(sentence, "Rank "), (uint32_t)strtoul(numbers, NULL, 10));
+    SET_IF(cause, member, skip_word(sentence, "Node "), (uint32_t)strtoul(numbers, NULL, 10));
     cause->count = HAS(cause, rank) || HAS(cause, member);
     cause->evidence = arena_array(arena, 1, sizeof *cause->evidence);
     cause->evidence[cause->n_evidence++] = "rollcall said so in the log, while it watched the job.";

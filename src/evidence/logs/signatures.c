@@ -207,6 +207,7 @@ static const struct signature signatures[] = {
     {"Application timeout caused pair closure", KIND(PEER_LOST), ANYWHERE},
     {"Gloo connectFullMesh failed", KIND(PEER_LOST), ANYWHERE},
     {"typically caused by a remote worker crashing", KIND(PEER_LOST), ANYWHERE},
+    {"gloo/transport/tcp/socket.cc", KIND(PEER_LOST), IN_EXCEPTION, " connect: "},
     {"gloo/transport/tcp/pair.cc", KIND(PEER_LOST), IN_EXCEPTION},
     {"remote process exit", KIND(PEER_LOST), ANYWHERE, "NCCL"},
     {"ncclRemoteError", KIND(PEER_LOST), ANYWHERE},

@@ -123,6 +123,8 @@ void observer_forget_preload(char **variables)
         !is_preloaded_last(variables, address.library))
         return;
     char **slot = variables + index_of(variables, PRELOAD);
+    if (!*slot)
+        return;
     const char *colon = strrchr(*slot, ':');
     if (!colon)
         memmove(slot, slot + 1, count_of(slot) * sizeof *slot);

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import collectives
     import exits
     import forks
+    import joining
     import native
     import progress
     from bootstrap import quietly, uncaught
@@ -41,6 +42,7 @@ class Observer:
     def reset(self, watched: int) -> None:
         self.progress = progress.Progress(watched)
         self.exit = exits.Exit()
+        self.joining = joining.Joining()
         self.numbers_at_exit: List[int] = []
         # Python kills a thread that is inside a framework as it exits, and C++ then aborts.
         self.probing = _thread.allocate_lock()
@@ -79,7 +81,8 @@ class Observer:
         self.progress.note_world()
         self.review_exit()
         sample = self.progress.last_sample()
-        exits.send({**self.progress.identity(), "sample": sample,
+        self.joining.look([])
+        exits.send({**self.progress.identity(), "sample": sample, "setup": self.joining.setup,
                     "exit": {**self.exit.describe(), "is_last": True}}, timeout=0)
 
     def prepare_fork(self) -> None:
@@ -113,7 +116,8 @@ class Observer:
         self.cost_of_look += (time.thread_time() - began - self.cost_of_look) / 8
         # A process that dies young must have said who it was.
         has_new_rank = self.rank is None and self.progress.identity()["rank"] is not None
-        return (self.review_exit() or has_new_rank
+        has_joined = self.joining.look(self.progress.stack)
+        return (self.review_exit() or has_new_rank or has_joined
                 or (self.is_still and self.wants_sample and self.progress.has_moved()))
 
     def observe(self) -> Dict[str, Any]:
@@ -125,11 +129,13 @@ class Observer:
                 break
         report = self.guarded(lambda: self.progress.report(self.wants_sample))
         self.rank, self.is_still = report["rank"], not self.progress.has_issued
-        return {**report, "exit": self.exit.describe() if self.exit.chain else None}
+        return {**report, "setup": self.joining.setup,
+                "exit": self.exit.describe() if self.exit.chain else None}
 
     def send(self, report: Dict[str, Any]) -> None:
         answer = exits.send(report, REPORT_INTERVAL)
         # The helper that listens may be restarting.
         if answer:
             orders = json.loads(answer)
+            self.joining.setup = None
             self.interval, self.wants_sample = orders["interval_ms"] / 1000, orders["wants_sample"]

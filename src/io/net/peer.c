@@ -51,9 +51,14 @@ static bool find_other_end(int fd, struct inet_diag_msg *found)
     return is_answered && found->idiag_inode && found->id.idiag_dport == id->idiag_dport;
 }
 
+bool is_in_pod(void)
+{
+    return getenv("KUBERNETES_SERVICE_HOST");
+}
+
 bool peer_is_trusted_neighbour(int fd)
 {
     struct inet_diag_msg peer;
-    return getenv("KUBERNETES_SERVICE_HOST") ||
+    return is_in_pod() ||
            (find_other_end(fd, &peer) && (peer.idiag_uid == geteuid() || !peer.idiag_uid));
 }

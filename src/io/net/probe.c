@@ -20,6 +20,8 @@
 
 enum { MAX_CONNECTING = 128, PATIENT_EVERY = 32 };
 
+static const char refusal[] = "connection refused";
+
 struct prober {
     struct resolver *resolver;
     void *probes; /* a tsearch tree */
@@ -69,8 +71,8 @@ static void free_probe(void *pointer)
 
 static void end_round(struct probe *probe, const char *failure)
 {
-    probe->result = (struct probe_result){!failure, failure && probe->lookup.has_no_record, failure,
-                                          clock_steady()};
+    probe->result = (struct probe_result){!failure, failure && probe->lookup.has_no_record,
+                                          failure == refusal, failure, clock_steady()};
     probe->rounds++;
     timer_start(&probe->timer, failure ? REST_WHILE_CLOSED : REST_WHILE_OPEN);
     if (failure)
@@ -86,7 +88,7 @@ static void end_connection(struct probe *probe, int error)
         timer_start(&probe->timer, 0);
     else
         end_round(probe, !error                  ? NULL
-                         : error == ECONNREFUSED ? "connection refused"
+                         : error == ECONNREFUSED ? refusal
                          : error == ETIMEDOUT    ? "no answer"
                                                  : strerror(error));
 }

@@ -4,19 +4,25 @@
 
 #include "base/encoding.h"
 
-/* Each text keeps its NUL, so no two lists of them are the same bytes. */
-static struct proof keyed_hash(const char *token, const char *const *texts)
+struct proof proof_digest(const char *key, const void *bytes, size_t size)
 {
-    uint8_t key[BLAKE2B_KEYBYTES], digest[PROOF_SIZE / 2];
-    blake2b(key, token, NULL, sizeof key, strlen(token), 0);
-    AUTO_BUF struct buf message = {0}, hex = {0};
-    for (; *texts; texts++)
-        buf_add(&message, *texts, strlen(*texts) + 1);
-    blake2b(digest, message.data, key, sizeof digest, message.size, sizeof key);
+    uint8_t whole_key[BLAKE2B_KEYBYTES], digest[PROOF_SIZE / 2];
+    blake2b(whole_key, key, NULL, sizeof whole_key, strlen(key), 0);
+    blake2b(digest, bytes, whole_key, sizeof digest, size, sizeof whole_key);
+    AUTO_BUF struct buf hex = {0};
     hex_encode(&hex, digest, sizeof digest);
     struct proof proof;
     memcpy(proof.hex, buf_text(&hex), sizeof proof.hex);
     return proof;
+}
+
+/* Each text keeps its NUL, so no two lists of them are the same bytes. */
+static struct proof keyed_hash(const char *token, const char *const *texts)
+{
+    AUTO_BUF struct buf message = {0};
+    for (; *texts; texts++)
+        buf_add(&message, *texts, strlen(*texts) + 1);
+    return proof_digest(token, message.data, message.size);
 }
 
 struct proof proof_of_hello(const char *token, const char *nonce, struct greeting greeting)

@@ -22,6 +22,10 @@ bool membership_take_report(struct membership *membership, Report *report, struc
     if (report->evidence && report->evidence_revision != membership->run.evidence_revision)
         workload_take_evidence(workload, report->evidence, now);
     membership->run.evidence_revision = report->evidence_revision;
+    if (report->setups && report->setups_revision != membership->run.setups_revision)
+        kept_set(&membership->run.setups, report->setups);
+    membership->run.setups_revision = report->setups_revision;
+    membership_pass_on_setups(membership);
     if (report->progress)
         workload_take_progress(workload, report->progress, now);
     const Outcome *outcome = report->outcome;
@@ -48,6 +52,9 @@ static Welcome *welcome_of(struct membership *membership, const Attach *greeting
     Welcome *welcome = message_new(OUR_TYPE(welcome), arena);
     welcome->is_out_of_range = problem && text_equal(problem->code, CODE_RANK_OUT_OF_RANGE);
     SET_IF(welcome, member, has_roster, (uint32_t)membership->placement.rank);
+    welcome->member_count = has_roster ? (uint32_t)membership->placement.expected : 0;
+    if (placement_is_remote(&membership->placement))
+        welcome->chief_host = arena_strdup(arena, membership->placement.chief.host);
     welcome->placement =
         arena_printf(arena, "member %zu of %zu in the job \"%s\"", membership->placement.rank,
                      membership->placement.expected, membership_run_id(membership));
@@ -98,6 +105,7 @@ Welcome *membership_attach(struct membership *membership, const Attach *greeting
 void membership_detach(struct membership *membership)
 {
     replace_text(&membership->run.cannot_wait, NULL);
+    kept_set(&membership->run.setups, NULL);
     membership->run = (struct attached_run){0};
 }
 

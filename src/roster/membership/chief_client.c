@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "io/net/client.h"
+#include "link_prober.h"
 #include "roster/membership/wire.h"
 #include "run_replica.h"
 
@@ -133,6 +134,7 @@ static void on_answer(void *context, const struct client_answer *answer)
                                      protocol_unpack(OUR_TYPE(check_in_reply), answer, &arena)};
     if (replica_can_take(event.reply)) {
         run_replica_take(&client->run, event.reply, io->detail);
+        link_prober_take_order(membership->prober, event.reply->probe_order);
         client->has_whole_run |= io->detail == RUN_WHOLE;
     } else {
         describe_trouble(&event, membership, answer, &arena);

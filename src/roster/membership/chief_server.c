@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "link_prober.h"
 #include "roster/membership/wire.h"
 #include "run_recorder.h"
 #include "run_replica.h"
@@ -74,6 +75,8 @@ static void step(struct chief_server *server, struct chief_event event)
         timer_start_by(&server->late_review, delay);
     else if (actions.review_replies)
         hold_queue_review(&membership->check_ins);
+    AUTO_ARENA struct arena arena = {0};
+    link_prober_take_order(membership->prober, chief_probe_order(&server->chief, 0, &arena));
     Grant grant = chief_grant(&server->chief, 0);
     bool is_granted = workload_take_grant(&membership->workload, &grant);
     if (is_granted || actions.review_replies || server->chief.roster.revision != revision)

@@ -14,7 +14,8 @@
 /* The `rollcall run` that attached last. */
 struct attached_run {
     bool is_attached;
-    uint64_t command, sequence, evidence_revision;
+    uint64_t command, sequence, evidence_revision, setups_revision;
+    struct kept setups; /* until they are passed on */
     char *cannot_wait;
     void (*on_change)(void *context); /* NULL unless we are embedded in it */
     void *context;
@@ -30,8 +31,9 @@ struct membership {
     struct placement placement;
     struct chief_server *server; /* at most one of these two */
     struct chief_client *client;
-    struct error why_none;  /* if there is neither */
-    uint64_t revision_base; /* so that no revision repeats after a change of placement */
+    struct link_prober *prober; /* NULL unless a `run` has attached, in a job of several hosts */
+    struct error why_none;      /* if there is neither */
+    uint64_t revision_base;     /* so that no revision repeats after a change of placement */
     uint64_t replicas_made;
     struct kept own_verdict; /* see member_diagnosis() */
     bool is_dormant;         /* see saved_state_restore() */
@@ -62,6 +64,9 @@ void membership_on_change(struct membership *membership);
 
 /* A member has checked in with nothing new, which our own exit or stop may be waiting for. */
 void membership_on_acknowledgement(struct membership *membership);
+
+/* Gives the workload the set-ups that `run` has sent, once the token is known. */
+void membership_pass_on_setups(struct membership *membership);
 
 /* Detects the task again. Unless `must_be_stored`, a disk that is failing does not stop that. */
 bool membership_adopt_environment(struct membership *membership, const char *text, size_t size,

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "chief_client.h"
 #include "chief_server.h"
+#include "link_prober.h"
 #include "runs/job/job_run.h"
 #include "saved_state.h"
 
@@ -112,6 +113,9 @@ void membership_refresh(struct membership *membership)
         chief_take_names(chief_server_chief(membership->server), &membership->placement,
                          identity_task(membership->parts.identity, &ignored)->peers);
     }
+    if (membership->run.is_attached && !membership->prober && placement_is_remote(&next))
+        membership->prober = link_prober_new(membership);
+    membership_pass_on_setups(membership);
     membership_announce(membership);
     hold_queue_review(&membership->check_ins);
     membership_on_change(membership);
@@ -246,6 +250,7 @@ void membership_conclude(struct membership *membership)
 
 void membership_free(struct membership *membership)
 {
+    link_prober_free(membership->prober);
     leave_placement(membership);
     placement_free(&membership->placement);
     hold_queue_free(&membership->check_ins);

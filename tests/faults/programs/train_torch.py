@@ -14,7 +14,7 @@ def train(plan):
     plan.begin(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
     plan.reach("init")
     dist.init_process_group("gloo", timeout=timedelta(seconds=plan.timeout))
-    model = torch.nn.Linear(8, 1)
+    model = torch.nn.Linear(8, int(os.environ.get("OUTPUTS", 1)))
     if plan.exchange == "ddp":
         model = torch.nn.parallel.DistributedDataParallel(model)
     exchange = EXCHANGES[plan.exchange](plan)

@@ -7,6 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 COLLECTIVE_TIMEOUT: Kind
 CRASH: Kind
 DESCRIPTOR: _descriptor.FileDescriptor
+DIFFERS: Kind
 DISK: Kind
 EXCEPTION: Kind
 EXITED_EARLY: Kind
@@ -74,18 +75,30 @@ class Diagnosis(_message.Message):
     summary: str
     def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., confidence: _Optional[_Union[Diagnosis.Confidence, str]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., is_presumed: bool = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
 
+class Difference(_message.Message):
+    __slots__ = ["majority", "may_be_cause", "text"]
+    MAJORITY_FIELD_NUMBER: _ClassVar[int]
+    MAY_BE_CAUSE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    majority: int
+    may_be_cause: bool
+    text: str
+    def __init__(self, text: _Optional[str] = ..., majority: _Optional[int] = ..., may_be_cause: bool = ...) -> None: ...
+
 class Evidence(_message.Message):
-    __slots__ = ["command", "ended_ns", "exit_code", "findings", "hardware", "has_no_counts", "has_recovered", "has_too_many_processes", "host", "is_at_time_limit", "is_out_of_reach", "is_own_world", "is_presumed", "is_survivor", "last_output", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kill_ns", "outside_signal", "outside_signal_ns", "processes", "rank", "recovered_from", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "verdict", "versions", "why_alone"]
+    __slots__ = ["command", "differences", "ended_ns", "exit_code", "findings", "flaws", "hardware", "has_no_counts", "has_recovered", "has_too_many_processes", "host", "is_at_time_limit", "is_out_of_reach", "is_own_world", "is_presumed", "is_survivor", "last_output", "links", "machine", "member", "memory_bytes", "memory_limit_bytes", "never_started", "node", "oom_kill_ns", "outside_signal", "outside_signal_ns", "processes", "rank", "recovered_from", "remark", "sent_ns", "signal", "source", "status", "stopped_ns", "verdict", "versions", "why_alone"]
     class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ALIVE: Evidence.Status
     AT_BARRIER: Evidence.Status
     COMMAND_FIELD_NUMBER: _ClassVar[int]
     DEPARTED: Evidence.Status
+    DIFFERENCES_FIELD_NUMBER: _ClassVar[int]
     ENDED: Evidence.Status
     ENDED_NS_FIELD_NUMBER: _ClassVar[int]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    FLAWS_FIELD_NUMBER: _ClassVar[int]
     GONE: Evidence.Status
     HARDWARE_FIELD_NUMBER: _ClassVar[int]
     HAS_NO_COUNTS_FIELD_NUMBER: _ClassVar[int]
@@ -98,7 +111,9 @@ class Evidence(_message.Message):
     IS_PRESUMED_FIELD_NUMBER: _ClassVar[int]
     IS_SURVIVOR_FIELD_NUMBER: _ClassVar[int]
     LAST_OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    LINKS_FIELD_NUMBER: _ClassVar[int]
     LOGGED: Evidence.Status
+    MACHINE_FIELD_NUMBER: _ClassVar[int]
     MEMBER_FIELD_NUMBER: _ClassVar[int]
     MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     MEMORY_LIMIT_BYTES_FIELD_NUMBER: _ClassVar[int]
@@ -122,9 +137,11 @@ class Evidence(_message.Message):
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
     WHY_ALONE_FIELD_NUMBER: _ClassVar[int]
     command: int
+    differences: _containers.RepeatedCompositeFieldContainer[Difference]
     ended_ns: int
     exit_code: int
     findings: _containers.RepeatedCompositeFieldContainer[Finding]
+    flaws: _containers.RepeatedScalarFieldContainer[str]
     hardware: Hardware
     has_no_counts: bool
     has_recovered: bool
@@ -136,6 +153,8 @@ class Evidence(_message.Message):
     is_presumed: bool
     is_survivor: bool
     last_output: str
+    links: _containers.RepeatedCompositeFieldContainer[Link]
+    machine: int
     member: int
     memory_bytes: int
     memory_limit_bytes: int
@@ -156,7 +175,7 @@ class Evidence(_message.Message):
     verdict: Diagnosis
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
     why_alone: str
-    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kill_ns: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., has_recovered: bool = ..., recovered_from: _Optional[_Union[Finding, _Mapping]] = ..., hardware: _Optional[_Union[Hardware, _Mapping]] = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., is_out_of_reach: bool = ..., why_alone: _Optional[str] = ..., verdict: _Optional[_Union[Diagnosis, _Mapping]] = ..., has_too_many_processes: bool = ...) -> None: ...
+    def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kill_ns: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., has_recovered: bool = ..., recovered_from: _Optional[_Union[Finding, _Mapping]] = ..., hardware: _Optional[_Union[Hardware, _Mapping]] = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., is_out_of_reach: bool = ..., why_alone: _Optional[str] = ..., verdict: _Optional[_Union[Diagnosis, _Mapping]] = ..., has_too_many_processes: bool = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., flaws: _Optional[_Iterable[str]] = ..., machine: _Optional[int] = ..., links: _Optional[_Iterable[_Union[Link, _Mapping]]] = ...) -> None: ...
 
 class Exit(_message.Message):
     __slots__ = ["chain", "code", "is_last", "variables"]
@@ -372,18 +391,38 @@ class JobRecord(_message.Message):
     started_ns: int
     def __init__(self, job: _Optional[str] = ..., given_name: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ..., job_uid: _Optional[str] = ..., host: _Optional[str] = ..., address: _Optional[str] = ..., port: _Optional[int] = ..., has_derived_token: bool = ..., started_ns: _Optional[int] = ..., seen_ns: _Optional[int] = ..., has_ended: bool = ..., attempts: _Optional[_Iterable[_Union[Diagnosis, _Mapping]]] = ..., array_task: _Optional[str] = ...) -> None: ...
 
+class Link(_message.Message):
+    __slots__ = ["address", "member", "result"]
+    class Result(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    CONNECTED: Link.Result
+    MEMBER_FIELD_NUMBER: _ClassVar[int]
+    REFUSED: Link.Result
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    RESULT_UNSPECIFIED: Link.Result
+    STUCK: Link.Result
+    UNANSWERED: Link.Result
+    address: str
+    member: int
+    result: Link.Result
+    def __init__(self, member: _Optional[int] = ..., address: _Optional[str] = ..., result: _Optional[_Union[Link.Result, str]] = ...) -> None: ...
+
 class Note(_message.Message):
     __slots__ = ["kind", "members", "text"]
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     BLIND: Note.Kind
+    DIFFERS: Note.Kind
     HARDWARE: Note.Kind
     IDLE: Note.Kind
     KIND_FIELD_NUMBER: _ClassVar[int]
     KIND_UNSPECIFIED: Note.Kind
     MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    NETWORK: Note.Kind
     RECOVERED: Note.Kind
     SEPARATE_WORLDS: Note.Kind
+    SETUP: Note.Kind
     SLOW: Note.Kind
     TEXT_FIELD_NUMBER: _ClassVar[int]
     WORKING_ALONE: Note.Kind
@@ -393,7 +432,7 @@ class Note(_message.Message):
     def __init__(self, kind: _Optional[_Union[Note.Kind, str]] = ..., text: _Optional[str] = ..., members: _Optional[str] = ...) -> None: ...
 
 class Observation(_message.Message):
-    __slots__ = ["activity", "exit", "gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "moves", "operations", "parent", "rank", "restarts", "sample", "sending_ticks", "ticks", "traffic", "uses_gpu", "versions", "waiting_ticks", "world_size"]
+    __slots__ = ["activity", "exit", "gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "moves", "operations", "parent", "rank", "restarts", "sample", "sending_ticks", "setup", "ticks", "traffic", "uses_gpu", "versions", "waiting_ticks", "world_size"]
     ACTIVITY_FIELD_NUMBER: _ClassVar[int]
     EXIT_FIELD_NUMBER: _ClassVar[int]
     GPU_IDS_FIELD_NUMBER: _ClassVar[int]
@@ -409,6 +448,7 @@ class Observation(_message.Message):
     RESTARTS_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
     SENDING_TICKS_FIELD_NUMBER: _ClassVar[int]
+    SETUP_FIELD_NUMBER: _ClassVar[int]
     TICKS_FIELD_NUMBER: _ClassVar[int]
     TRAFFIC_FIELD_NUMBER: _ClassVar[int]
     USES_GPU_FIELD_NUMBER: _ClassVar[int]
@@ -430,13 +470,14 @@ class Observation(_message.Message):
     restarts: int
     sample: Sample
     sending_ticks: int
+    setup: RankSetup
     ticks: int
     traffic: int
     uses_gpu: bool
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
     waiting_ticks: int
     world_size: int
-    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., activity: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., world_size: _Optional[int] = ..., has_trained: bool = ..., uses_gpu: bool = ..., hides_waits: bool = ..., exit: _Optional[_Union[Exit, _Mapping]] = ..., traffic: _Optional[int] = ..., operations: _Optional[int] = ..., sending_ticks: _Optional[int] = ..., restarts: _Optional[int] = ...) -> None: ...
+    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., activity: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., world_size: _Optional[int] = ..., has_trained: bool = ..., uses_gpu: bool = ..., hides_waits: bool = ..., exit: _Optional[_Union[Exit, _Mapping]] = ..., traffic: _Optional[int] = ..., operations: _Optional[int] = ..., sending_ticks: _Optional[int] = ..., restarts: _Optional[int] = ..., setup: _Optional[_Union[RankSetup, _Mapping]] = ...) -> None: ...
 
 class Process(_message.Message):
     __slots__ = ["exit_code", "exited_ns", "gone_ns", "gpu_ids", "has_joined", "hides_waits", "is_idle", "is_mute", "is_observed", "is_only_observed", "is_stage", "is_suspended", "is_working", "least_waiting_percent", "local_rank", "pace_percent", "pid", "rank", "sample", "still_since_ns", "uses_gpu", "usual_waiting_percent", "waiting_percent", "world_size"]
@@ -490,6 +531,16 @@ class Process(_message.Message):
     world_size: int
     def __init__(self, pid: _Optional[int] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., is_suspended: bool = ..., gone_ns: _Optional[int] = ..., is_observed: bool = ..., is_only_observed: bool = ..., has_joined: bool = ..., gpu_ids: _Optional[_Iterable[int]] = ..., still_since_ns: _Optional[int] = ..., is_idle: bool = ..., is_mute: bool = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., waiting_percent: _Optional[int] = ..., least_waiting_percent: _Optional[int] = ..., world_size: _Optional[int] = ..., uses_gpu: bool = ..., hides_waits: bool = ..., exited_ns: _Optional[int] = ..., exit_code: _Optional[int] = ..., is_working: bool = ..., is_stage: bool = ..., pace_percent: _Optional[int] = ..., usual_waiting_percent: _Optional[int] = ...) -> None: ...
 
+class RankSetup(_message.Message):
+    __slots__ = ["script", "variables", "versions"]
+    SCRIPT_FIELD_NUMBER: _ClassVar[int]
+    VARIABLES_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    script: str
+    variables: _containers.RepeatedScalarFieldContainer[str]
+    versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
+    def __init__(self, script: _Optional[str] = ..., variables: _Optional[_Iterable[str]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ...) -> None: ...
+
 class Sample(_message.Message):
     __slots__ = ["awaits_input", "exception", "groups", "is_at_prompt", "is_compiling", "is_elsewhere", "is_gpu_stuck", "is_waiting", "library_call", "may_be_waiting", "stack", "uses_p2p"]
     AWAITS_INPUT_FIELD_NUMBER: _ClassVar[int]
@@ -517,6 +568,26 @@ class Sample(_message.Message):
     stack: _containers.RepeatedScalarFieldContainer[str]
     uses_p2p: bool
     def __init__(self, groups: _Optional[_Iterable[_Union[GroupCount, _Mapping]]] = ..., stack: _Optional[_Iterable[str]] = ..., library_call: _Optional[str] = ..., is_waiting: bool = ..., is_elsewhere: bool = ..., uses_p2p: bool = ..., exception: _Optional[str] = ..., may_be_waiting: bool = ..., is_gpu_stuck: bool = ..., is_compiling: bool = ..., is_at_prompt: bool = ..., awaits_input: bool = ...) -> None: ...
+
+class Setup(_message.Message):
+    __slots__ = ["facts", "flaws", "program"]
+    FACTS_FIELD_NUMBER: _ClassVar[int]
+    FLAWS_FIELD_NUMBER: _ClassVar[int]
+    PROGRAM_FIELD_NUMBER: _ClassVar[int]
+    facts: _containers.RepeatedScalarFieldContainer[str]
+    flaws: _containers.RepeatedScalarFieldContainer[str]
+    program: str
+    def __init__(self, program: _Optional[str] = ..., facts: _Optional[_Iterable[str]] = ..., flaws: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Setups(_message.Message):
+    __slots__ = ["at_launch", "of_rank", "role"]
+    AT_LAUNCH_FIELD_NUMBER: _ClassVar[int]
+    OF_RANK_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    at_launch: Setup
+    of_rank: Setup
+    role: str
+    def __init__(self, at_launch: _Optional[_Union[Setup, _Mapping]] = ..., of_rank: _Optional[_Union[Setup, _Mapping]] = ..., role: _Optional[str] = ...) -> None: ...
 
 class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

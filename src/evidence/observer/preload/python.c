@@ -13,7 +13,8 @@
 #define MODULES(X)                                                                                 \
     X(exits)                                                                                       \
     X(isolation)                                                                                   \
-    X(probe) X(frames) X(collectives) X(gloo) X(nccl) X(traffic) X(progress) X(forks) X(observer)
+    X(probe)                                                                                       \
+    X(frames) X(collectives) X(gloo) X(nccl) X(traffic) X(progress) X(forks) X(joining) X(observer)
 
 #define EMBED_MODULE(name) EMBED(name##_py, "src/evidence/observer/" #name ".py");
 MODULES(EMBED_MODULE)
