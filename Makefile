@@ -8,7 +8,7 @@ JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config protobuf-c-compiler protobuf-compiler libprotobuf-dev \
 	libmicrohttpd-dev libjansson-dev libprotobuf-c-dev libevent-dev libc-ares-dev libb2-dev \
-	libsqlite3-dev libyaml-dev zlib1g-dev
+	libmbedtls-dev libsqlite3-dev libyaml-dev zlib1g-dev
 LIBRARIES := libmicrohttpd jansson libprotobuf-c libevent_extra libevent_core libcares sqlite3 yaml-0.1 zlib
 
 SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
@@ -33,7 +33,7 @@ LINK = $(CC) $(CFLAGS) $(if $(filter -static%,$(LDFLAGS)),,-pie) \
 # libb2's shared library would load OpenMP, so its archive is preferred.
 LIBB2 = $(firstword $(wildcard $(shell $(CC) -print-file-name=libb2.a)) -lb2)
 LIBS = $(shell $(PKG_CONFIG) $(if $(filter -static%,$(LDFLAGS)),--static) --libs $(LIBRARIES)) \
-	$(LIBB2) -pthread
+	$(LIBB2) -lmbedtls -lmbedx509 -lmbedcrypto -pthread
 
 SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(JOBS))
 

@@ -2,7 +2,7 @@
 
 IMAGE ?= localhost/rollcall:$(VERSION)
 IMAGE_ARCHIVE := $(BUILD)/rollcall-image.tar
-STATIC_PACKAGES := $(filter-out libmicrohttpd-dev,$(BUILD_PACKAGES)) dpkg-dev
+STATIC_PACKAGES := $(filter-out libmicrohttpd-dev,$(BUILD_PACKAGES)) dpkg-dev ca-certificates
 PLAIN_MICROHTTPD := $(abspath $(TOOLS))/libmicrohttpd
 # Packed relocations save about 200 KiB resident. A glibc without DT_RELR cannot apply them.
 STATIC_LDFLAGS = -static-pie -s -Wl,--gc-sections \

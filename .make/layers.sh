@@ -6,7 +6,7 @@ set -eu
 layers="base codec task/address task task/launchers diagnosis runs evidence/logs io/loop io/net
     io/process io/http evidence/observer evidence/observer/preload evidence evidence/proc
     evidence/hardware evidence/setup roster
-    runs/job runs/storage task/identity roster/membership collector routes/readiness page routes
+    runs/job runs/storage task/identity roster/membership collector notify routes/readiness page routes
     inject run cli/status cli/sidecar cli"
 
 status=0

@@ -12,6 +12,7 @@ RUN .make/need make && make setup-static
 COPY . .
 RUN make static \
     && install -D build/static/rollcall /out/rollcall \
+    && install -D -m 644 -t /out/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt \
     && docker/notices.sh /out/licenses "$TOOLS/libmicrohttpd"
 
 FROM scratch

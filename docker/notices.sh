@@ -13,7 +13,8 @@ echo "libmicrohttpd $(cat "$prefix/version")" >"$dir/SOURCES"
 libgcc=$(dpkg-query --search "$(gcc -print-libgcc-file-name)" | cut -d: -f1)
 # libprotobuf-dev is here for struct.proto, from which some of our code is generated.
 for package in libc6-dev "$libgcc" libjansson-dev libprotobuf-c-dev libprotobuf-dev \
-    libevent-dev libc-ares-dev libb2-dev libsqlite3-dev libyaml-dev zlib1g-dev; do
+    libevent-dev libc-ares-dev libb2-dev libmbedtls-dev libsqlite3-dev libyaml-dev zlib1g-dev \
+    ca-certificates; do
     source=$(dpkg-query --show --showformat '${source:Package} ${source:Version}' "$package")
     echo "$source" >>"$dir/SOURCES"
     cp "/usr/share/doc/$package/copyright" "$dir/${source% *}"

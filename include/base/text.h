@@ -49,6 +49,9 @@ bool utf8_is_valid(const char *text, size_t size);
 /* Whether it is UTF-8 without control characters, and so fit to be a name. */
 bool text_is_plain(const char *text);
 
+/* Whether it has only what a host's name may, and so is safe as a word of a shell. */
+bool text_is_host_name(const char *text);
+
 /* Adds `text` with U+FFFD for each NUL and each byte that is not UTF-8. */
 void buf_add_utf8(struct buf *buf, const char *text, size_t size);
 

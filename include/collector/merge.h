@@ -11,8 +11,9 @@
 #define LONGEST_INTERVAL HOUR
 
 struct push_result {
-    const char *run_id; /* of a run whose job has been heard from, so its lease starts again */
-    uint64_t sequence;  /* the last that we have of the source; 0 if a later source has the run */
+    const char *run_id;     /* of a run whose job has been heard from, so its lease starts again */
+    const char *changed_id; /* of a run that the push may have changed */
+    uint64_t sequence; /* the last that we have of the source; 0 if a later source has the run */
 };
 
 /* Commits it, or changes nothing. ERR_CONFLICT asks the source to send the whole run. */

@@ -4,6 +4,7 @@
 #include "base/exit_status.h"
 #include "codec/messages.h"
 
+typedef Rollcall__V1__Advice Advice;
 typedef Rollcall__V1__Difference Difference;
 typedef Rollcall__V1__Evidence Evidence;
 typedef Rollcall__V1__Exit Exit;
@@ -20,7 +21,9 @@ typedef Rollcall__V1__Process Process;
 typedef Rollcall__V1__RankSetup RankSetup;
 typedef Rollcall__V1__Setup Setup;
 typedef Rollcall__V1__Setups Setups;
+typedef Rollcall__V1__Timing Timing;
 
+#define ACTION(name) ROLLCALL__V1__ADVICE__ACTION__##name
 #define KIND(name) ROLLCALL__V1__KIND__##name
 #define CONFIDENCE(name) ROLLCALL__V1__DIAGNOSIS__CONFIDENCE__##name
 #define LINK(name) ROLLCALL__V1__LINK__RESULT__##name

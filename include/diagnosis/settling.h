@@ -10,7 +10,11 @@
 /* Beyond the probes' own time, for the order to go out and the results to come back. */
 #define LONGEST_PROBING (2 * SECOND)
 
+enum { FAILURES_REMEMBERED = 16 };
+
 struct verdicts {
+    struct kept failures[FAILURES_REMEMBERED]; /* of earlier attempts, oldest first */
+    size_t failure_count;
     struct kept latest;
     struct kept previous;  /* of the last attempt that is over */
     struct kept inherited; /* an earlier chief's final verdict, made with more evidence */
@@ -30,6 +34,9 @@ Diagnosis *verdicts_make(const struct verdicts *verdicts, struct inquiry inquiry
 /* As verdicts_make(), and notes how the verdict stands. The caller then keeps it as the latest. */
 Diagnosis *verdicts_advance(struct verdicts *verdicts, struct inquiry inquiry, bool have_all_ended,
                             uint64_t now, struct arena *arena);
+
+/* Keeps an earlier attempt's verdict for the advice, if it is a failure. */
+void verdicts_remember(struct verdicts *verdicts, const Diagnosis *earlier);
 
 void verdicts_begin_attempt(struct verdicts *verdicts);
 void verdicts_free(struct verdicts *verdicts);

@@ -7,5 +7,8 @@
 /* The summary; the cause's evidence, stack and output; and a line for each other group. */
 void diagnosis_to_text(struct buf *out, const Diagnosis *diagnosis);
 
-/* The notes that the summary does not have. */
+/* One line, without its newline. Nothing if there is no advice. */
+void diagnosis_advice_to_text(struct buf *out, const Diagnosis *diagnosis);
+
+/* The notes that the summary does not have, and then the advice. */
 void diagnosis_notes_to_text(struct buf *out, const Diagnosis *diagnosis);

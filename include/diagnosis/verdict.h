@@ -12,13 +12,17 @@ struct inquiry {
     uint64_t attempt;
     Evidence *const *members; /* in any order */
     size_t member_count;
-    const char *waiting_for;   /* if the job has yet to start, why; else NULL */
-    const Diagnosis *previous; /* of the attempt before, or NULL */
-    const Diagnosis *latest;   /* of this attempt, or NULL */
-    const Diagnosis *stall;    /* of a stall that lasted until about now, or NULL */
-    uint64_t now;              /* on the clock of the evidence; 0 for logs */
-    bool has_barrier;          /* the members were started together, and so are one job */
-    bool is_settled;           /* no more evidence is to be waited for */
+    const char *waiting_for;         /* if the job has yet to start, why; else NULL */
+    const Diagnosis *previous;       /* of the attempt before, or NULL */
+    const Diagnosis *latest;         /* of this attempt, or NULL */
+    const Diagnosis *stall;          /* of a stall that lasted until about now, or NULL */
+    const Diagnosis *const *earlier; /* of the last few attempts that failed, oldest first */
+    size_t earlier_count;
+    bool has_step;
+    uint64_t step;    /* the highest of this attempt */
+    uint64_t now;     /* on the clock of the evidence; 0 for logs */
+    bool has_barrier; /* the members were started together, and so are one job */
+    bool is_settled;  /* no more evidence is to be waited for */
 };
 
 /* Text is borrowed from the inquiry. With only logs and no failure, the state is FINISHED. */

@@ -9,6 +9,7 @@
  *   finished and every other rank is running or has finished;
  * - no command waits for a peer that is waiting for it, whatever has restarted;
  * - an attempt begins only when work starts, and never because a rollcall paused or restarted;
+ * - commands are restarted all together, or not at all;
  * - a check-in that is late or repeated changes nothing.
  *
  * docs/architecture.md has the diagram.
@@ -43,6 +44,7 @@ enum trait {
     TRAIT_DONE,       /* its part in the attempt has finished */
     TRAIT_WILL_STOP,  /* its command runs, and is ended once another rank has failed */
     TRAIT_UNHELD,     /* its command runs, and had no barrier */
+    TRAIT_RESTARTING, /* it waits, and may start only together with all others */
     TRAITS,
 };
 
@@ -68,7 +70,7 @@ struct rank_holder {
     bool is_wait; /* the command starts without our word */
     bool has_unsent_grant;
     bool uses_run, has_failed, has_finished;
-    bool stops_on_failure, skips_barrier;
+    bool stops_on_failure, skips_barrier, may_restart, is_restart;
     unsigned traits;
 
     struct kept_report report;
@@ -118,6 +120,18 @@ struct probe_round {
     struct table by_address;
 };
 
+struct attempt_timing {
+    uint64_t attempt;
+    Timing timing;
+    uint64_t last_step, last_step_ns, longest_step, ended_ns;
+};
+
+struct restart_word {
+    bool is_wanted; /* some command has --restarts */
+    Rollcall__V1__Restart__Decision decision;
+    char obstacle[64];
+};
+
 /* A ticket names one opening of the barrier. Each is 0 if there is none. */
 struct tickets {
     uint64_t offered, opened, inherited;
@@ -134,6 +148,7 @@ struct chief {
     struct host_list nodes; /* borrowed */
     char *coordinator, *lost_detail;
     uint64_t instance, lost_after, wake_at;
+    uint64_t began_at;
     uint64_t now; /* of the present step */
     bool members_are_processes;
 
@@ -153,6 +168,9 @@ struct chief {
     struct gaps gaps;
     struct judging judging;
     struct verdicts verdicts;
+    struct restart_word restart;
+    struct attempt_timing *timings;
+    size_t timing_count;
     struct comparison *comparison;
     struct probe_round probes;
     bool is_probeable; /* some member accepts probes */
@@ -214,6 +232,15 @@ CheckInReply *chief_reply(struct chief *chief, const CheckIn *check_in, struct a
 
 /* The chief's word to that rank's command. */
 Grant chief_grant(const struct chief *chief, size_t rank);
+
+/* NULL while it is undecided. */
+Restart *chief_restart(const struct chief *chief, struct arena *arena);
+
+/* NULL unless this chief saw that attempt. */
+const Timing *chief_timing(const struct chief *chief, uint64_t attempt);
+
+/* What the job's stalls and failures have cost, as a sentence; or nothing. */
+void chief_describe_cost(const struct chief *chief, struct buf *out);
 
 /* NULL unless that rank has links to probe. */
 ProbeOrder *chief_probe_order(const struct chief *chief, size_t rank, struct arena *arena);

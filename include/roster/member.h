@@ -91,6 +91,9 @@ CheckIn *check_in_new(const struct placement *placement, const struct workload *
 /* The chief's diagnosis, or one that the member makes in `own`. */
 const Diagnosis *member_diagnosis(const struct member *member, struct kept *own);
 
+/* The chief's word on a restart, or our own once the chief has gone. NULL while it is undecided. */
+Restart *member_restart(const struct member *member, struct arena *arena);
+
 /* In a small job every member is sent every row, and so still has them if the chief dies. */
 bool member_is_small_job(const struct member *member);
 

@@ -27,10 +27,13 @@ typedef Rollcall__V1__Probing Probing;
 typedef Rollcall__V1__Recollection Recollection;
 typedef Rollcall__V1__Report Report;
 typedef Rollcall__V1__ReportReply ReportReply;
+typedef Rollcall__V1__Restart Restart;
 typedef Rollcall__V1__Row Row;
 typedef Rollcall__V1__Welcome Welcome;
 typedef Rollcall__V1__SavedRoster SavedRoster;
 typedef Rollcall__V1__SavedRoster__Holder SavedHolder;
+
+#define RESTART(name) ROLLCALL__V1__RESTART__DECISION__##name
 
 enum { PROTOCOL_VERSION = 3, LARGE_JOB_MEMBERS = 400, MEMBERS_WITH_OUTPUT = 32 };
 
@@ -50,6 +53,12 @@ enum { PROBED_PEERS = 8 };
 #define SET_EXIT_STATUS(message, status)                                                           \
     (SET_IF(message, exit_code, (status).exit_code != NO_CODE, (status).exit_code),                \
      SET_IF(message, signal, (status).signal, (status).signal))
+
+/* A ticket has the attempt's number in its upper half, so the later of two is the greater. */
+static inline uint64_t ticket_attempt(uint64_t ticket)
+{
+    return ticket >> 32;
+}
 
 struct exit_status exit_status_within_bounds(int exit_code, int signal);
 

@@ -15,7 +15,7 @@ struct replica {
     Command chief_command; /* its id is 0 if there is none */
     bool chief_is_embedded;
     bool has_every_row;
-    struct kept diagnosis;
+    struct kept diagnosis, restart;
     uint64_t diagnosis_revision;
     char *missing_text; /* NULL if the roster is complete */
     char *barrier_text; /* NULL unless it is complete and our command waits */

@@ -15,6 +15,7 @@ struct route_context {
     struct follower *follower;   /* NULL without --follow */
     struct transfers *transfers;
     struct http_server *server;
+    struct notifier *notifier; /* NULL without --notify */
 
     /* Requests that wait for the disk, an import or an export. Its owner has it reviewed. */
     struct hold_queue *storage_holds;

@@ -16,10 +16,12 @@ struct attachment_state {
     /* What the sidecar has said. */
     struct kept welcome;   /* none until some sidecar knows of the command */
     struct kept diagnosis; /* none that is from before the command's start, or before its end */
-    char *cannot_wait;     /* why there is no barrier to wait for, if that is so */
-    char *waiting_for;     /* who is missing, or what is wrong with the sidecar */
+    struct kept restart;   /* none while that is undecided */
+    char *cost;
+    char *cannot_wait; /* why there is no barrier to wait for, if that is so */
+    char *waiting_for; /* who is missing, or what is wrong with the sidecar */
     char *chief_error;
-    bool is_released;
+    bool is_attached, is_released;
     bool lacks_secret; /* the member goes alone, and has said so */
     bool is_outcome_taken;
     bool is_reported; /* the chief has heard the outcome, or there is no more hope of that */
@@ -48,6 +50,12 @@ long attachment_member(const struct attachment_state *state);
 
 /* The command has started, whether or not it was released. */
 void attachment_note_start(struct attachment *attachment);
+
+/* Whether the command would be started again after a failure. */
+void attachment_set_may_restart(struct attachment *attachment, bool may_restart);
+
+/* Forgets all but the welcome, and stands for this command from now on. */
+void attachment_begin_command(struct attachment *attachment, Command command);
 
 /* Each replaces that part of the report. */
 void attachment_set_evidence(struct attachment *attachment, const Evidence *evidence,

@@ -34,6 +34,8 @@ struct runner_config {
     uint64_t wait_timeout;                  /* 0 for no barrier */
     uint64_t linger, kill_after;
     uint64_t stall_after, stop_stalled_after; /* the second is 0 for never */
+    uint32_t restarts;
+    bool exits_by_advice;
     bool starts_on_timeout, stops_on_failure, is_verbose, has_observer, asks_hardware;
 };
 

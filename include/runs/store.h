@@ -24,6 +24,12 @@ struct push_state {
     uint64_t pushed_at, series_pushed_at, refused_at;
 };
 
+/* The last that a webhook has been told of a run. */
+struct told {
+    uint32_t attempt;
+    uint8_t event; /* see notify/message.h */
+};
+
 struct run {
     struct part_list parts[PART_KINDS];
     uint64_t start_ns;  /* of its record, which places it in the store's order */
@@ -31,6 +37,7 @@ struct run {
     size_t charged_bytes;
     uint64_t namespace_term; /* 0 if it has no origin */
     struct push_state push;
+    struct told told;
     struct run *latest_copy; /* only while fork_new() runs */
     char id[];
 };

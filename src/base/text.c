@@ -111,15 +111,20 @@ bool utf8_is_valid(const char *text, size_t size)
     return true;
 }
 
+bool text_is_host_name(const char *text)
+{
+    return *text && *text != '-' &&
+           !text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_")];
+}
+
 void buf_add_utf8(struct buf *buf, const char *text, size_t size)
 {
-    for (size_t at = 0; at < size;) {
-        size_t length = text[at] ? utf8_char_length(text + at, size - at) : 0;
-        if (length)
-            buf_add(buf, text + at, length);
-        else
-            buf_puts(buf, UTF8_REPLACEMENT);
-        at += length ? length : 1;
+    for (size_t start = 0, at = 0; start < size; start = ++at) {
+        for (size_t length;
+             at < size && text[at] && (length = utf8_char_length(text + at, size - at));)
+            at += length;
+        buf_add(buf, text + start, at - start);
+        buf_puts(buf, at < size ? UTF8_REPLACEMENT : "");
     }
 }
 

@@ -123,7 +123,7 @@ static void take_part(struct check *check, uint64_t timeout)
     check->hardware = hardware_watch_new(check->loop, "", GATHERING_TIME, on_hardware, check);
     timer_start(&check->gathering, check->hardware ? GATHERING_TIME : MILLISECOND);
     Command command = ROLLCALL__V1__COMMAND__INIT;
-    command.id = random_number() >> 11 | 1;
+    command.id = random_number() | 1;
     command.is_check = command.skips_barrier = command.has_started = true;
     check->attachment =
         attachment_new(&(struct attachment_parts){.remote = &(struct remote){.loop = check->loop},

@@ -35,13 +35,14 @@ struct options {
     struct text_list trainers;
     bool *was_given; /* as a flag or a variable, for each row of the table */
     const char *env_targets;
-    const char *url, *format, *on_timeout, *capture, *on_failure;
+    const char *url, *format, *on_timeout, *capture, *on_failure, *exit_codes;
+    long restarts;
     uint64_t timeout, check_timeout, wait_timeout, kill_after, stall_after, stop_stalled_after;
     struct status_request status;
     bool observer, hardware, verbose, wants_help;
     const char *explain_format;
     long exit_code;
-    const char *image, *token_secret, *collector_secret;
+    const char *image, *token_secret, *collector_secret, *notify_secret;
     struct text_list containers;
     bool add_service;
     const char **passed;       /* for each option, the value to pass on; or NULL */

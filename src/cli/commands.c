@@ -42,7 +42,8 @@ struct remote_config remote_config_of(const struct options *options)
     return (struct remote_config){.url = options->url,
                                   .token = config->token,
                                   .token_file = config->token_file,
-                                  .dns_server = config->dns_server};
+                                  .dns_server = config->dns_server,
+                                  .ca_file = config->ca_file};
 }
 
 int exit_with(const struct error *err)

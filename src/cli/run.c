@@ -49,12 +49,17 @@ static uint64_t wait_timeout_of(const struct options *options)
 {
     if (options->wait_timeout != NO_DURATION)
         return options->wait_timeout;
-    return options->env_targets ? WAIT_TIMEOUT_WITH_ENV : 0;
+    return options->env_targets || options->restarts ? WAIT_TIMEOUT_WITH_ENV : 0;
 }
 
 int run_main(struct options *options)
 {
     uint64_t wait_timeout = wait_timeout_of(options);
+    if (options->restarts && !wait_timeout) {
+        print_error(
+            "--restarts: a restart goes through the barrier, so --wait-timeout cannot be 0");
+        return EXIT_USAGE;
+    }
     bool starts_on_timeout = text_equal(options->on_timeout, "start");
     options->config.may_do_without_port = !wait_timeout || starts_on_timeout;
     options->config.membership.lingers_only_for_its_world =
@@ -70,7 +75,9 @@ int run_main(struct options *options)
         .linger = options->config.membership.linger,
         .starts_on_timeout = starts_on_timeout,
         .report = options->url ? options->config.report : NULL,
-        .stops_on_failure = text_equal(options->on_failure, "stop"),
+        .stops_on_failure = text_equal(options->on_failure, "stop") || options->restarts,
+        .restarts = (uint32_t)options->restarts,
+        .exits_by_advice = text_equal(options->exit_codes, "advice"),
         .kill_after = options->kill_after,
         .stall_after = options->stall_after,
         .stop_stalled_after = options->stop_stalled_after,

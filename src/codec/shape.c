@@ -25,6 +25,8 @@ static const struct field_shape field_shapes[] = {
     {OUR_TYPE(diagnosis), "state", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(diagnosis), "confidence", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(diagnosis), "summary", NULL, SHAPE_PRIVATE},
+    {OUR_TYPE(diagnosis), "timing", NULL, SHAPE_HIDDEN},
+    {OUR_TYPE(advice), "action", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(note), "kind", NULL, SHAPE_LOWER_CASE},
     {OUR_TYPE(note), "text", NULL, SHAPE_PRIVATE},
     {OUR_TYPE(origin), "namespace_name", "namespace", 0},
@@ -61,6 +63,7 @@ static const struct {
     {RUN_TYPE, "namespace"},
     {RUN_TYPE, "labels"},
     {RUN_TYPE, "diagnosis"},
+    {RUN_TYPE, "gpus"},
     {ATTEMPT_SUBTYPE(train_worker), "processStats"},
     {ATTEMPT_SUBTYPE(train_worker), "gpus"},
     /* Ray's FailureConfig has this setting, but schema 4 has no field to keep it in. */

@@ -8,6 +8,7 @@
 #include "runs/lifecycle.h"
 #include "runs/origin.h"
 #include "runs/snapshot.h"
+#include "runs/timings.h"
 
 /* A time further ahead than this would pin a run to the top of the list, and past --max-age. */
 #define LARGEST_CLOCK_ERROR (10 * MINUTE)
@@ -55,6 +56,7 @@ static bool merge_diagnoses(struct merging *merging)
             diagnosis->attempt += merging->source->attempt_offset;
         if (is_settled_earlier(merging, PART_DIAGNOSIS, diagnosis->attempt_id))
             continue;
+        run_continue_timing(merged_run(merging), diagnosis, merging->arena);
         if (!store_put(merging->store, diagnosis, merging->err))
             return fail_within(merging->err, "diagnoses[%zu]: ", i);
         if (diagnosis->state == DIAGNOSIS_STATE(FAILED))
@@ -267,6 +269,7 @@ bool merge_push(struct store *store, const void *bytes, size_t size, uint64_t no
         return false;
     if (is_of_earlier_source(&merging))
         return true;
+    result->changed_id = push->run_id;
     if (push->is_verdict)
         return store_push(&merging) || store_rollback(store);
 

@@ -5,6 +5,7 @@
 #include "merging.h"
 #include "runs/history.h"
 #include "runs/lifecycle.h"
+#include "runs/timings.h"
 
 static bool end_attempt(struct merging *merging, const Diagnosis *verdict, bool has_failed)
 {
@@ -72,5 +73,6 @@ bool verdict_merge(struct merging *merging)
     SET(merging->origin->collected, presumed_ended_ns,
         snapshot->taken_at_ns < merging->now ? snapshot->taken_at_ns : merging->now);
     merging->origin->collected->outcome = OUTCOME(OUTCOME_UNSPECIFIED);
+    run_continue_timing(run, verdict, merging->arena);
     return store_put(merging->store, verdict, merging->err) && end_run(merging, verdict);
 }

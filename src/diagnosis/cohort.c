@@ -18,13 +18,19 @@ struct changes changes_between(const Setup *first, const Setup *other)
 {
     struct buf out = {0};
     for (size_t i = 0, j = 0; i < first->n_facts || j < other->n_facts;) {
+        if (i < first->n_facts && j < other->n_facts &&
+            strcmp(first->facts[i], other->facts[j]) == 0) {
+            i++;
+            j++;
+            continue;
+        }
         int order = i == first->n_facts   ? 1
                     : j == other->n_facts ? -1
                                           : compare_names(first->facts[i], other->facts[j]);
         if (order < 0) {
             buf_add(&out, first->facts[i], strcspn(first->facts[i], "\t") + 1);
             buf_putc(&out, '\0');
-        } else if (order || strcmp(first->facts[i], other->facts[j]) != 0) {
+        } else {
             buf_add(&out, other->facts[j], strlen(other->facts[j]) + 1);
         }
         i += order <= 0;

@@ -12,6 +12,11 @@ Diagnosis *verdicts_make(const struct verdicts *verdicts, struct inquiry inquiry
 {
     if (verdicts->inherited.message)
         return verdicts->inherited.message;
+    const Diagnosis *earlier[FAILURES_REMEMBERED];
+    for (size_t i = 0; i < verdicts->failure_count; i++)
+        earlier[i] = verdicts->failures[i].message;
+    inquiry.earlier = earlier;
+    inquiry.earlier_count = verdicts->failure_count;
     inquiry.previous = verdicts->previous.message;
     inquiry.latest = verdicts->latest.message;
     inquiry.stall = verdicts->stall.message;
@@ -65,9 +70,23 @@ Diagnosis *verdicts_advance(struct verdicts *verdicts, struct inquiry inquiry, b
         verdicts->is_settled |= settles_at <= now;
         verdicts->settles_at = verdicts->is_settled ? 0 : settles_at;
         diagnosis->is_final = verdicts->is_settled;
+        diagnosis->advice = diagnosis->is_final ? diagnosis->advice : NULL;
     }
     remember_stall(verdicts, diagnosis, now);
     return diagnosis;
+}
+
+void verdicts_remember(struct verdicts *verdicts, const Diagnosis *earlier)
+{
+    struct kept *all = verdicts->failures;
+    if (!earlier || earlier->state != DIAGNOSIS_STATE(FAILED))
+        return;
+    if (verdicts->failure_count == FAILURES_REMEMBERED) {
+        kept_set(&all[0], NULL);
+        memmove(all, all + 1, --verdicts->failure_count * sizeof *all);
+        all[verdicts->failure_count] = (struct kept){0};
+    }
+    kept_set(&all[verdicts->failure_count++], earlier);
 }
 
 void verdicts_begin_attempt(struct verdicts *verdicts)
@@ -83,4 +102,6 @@ void verdicts_free(struct verdicts *verdicts)
     verdicts_begin_attempt(verdicts);
     kept_set(&verdicts->latest, NULL);
     kept_set(&verdicts->previous, NULL);
+    while (verdicts->failure_count)
+        kept_set(&verdicts->failures[--verdicts->failure_count], NULL);
 }

@@ -45,9 +45,23 @@ void diagnosis_to_text(struct buf *out, const Diagnosis *diagnosis)
     }
 }
 
+void diagnosis_advice_to_text(struct buf *out, const Diagnosis *diagnosis)
+{
+    const Advice *advice = diagnosis->advice;
+    if (!advice)
+        return;
+    buf_printf(out, "Advice: %s. ",
+               advice->action == ACTION(FIX)            ? "fix the job"
+               : advice->action == ACTION(REPLACE_NODE) ? "replace the node"
+                                                        : "retry");
+    buf_add_printable(out, advice->why);
+}
+
 void diagnosis_notes_to_text(struct buf *out, const Diagnosis *diagnosis)
 {
     for (size_t i = 0; i < diagnosis->n_notes; i++)
         if (!strstr(diagnosis->summary, diagnosis->notes[i]->text))
             add_lines(out, "Note: ", diagnosis->notes[i]->text);
+    diagnosis_advice_to_text(out, diagnosis);
+    buf_puts(out, diagnosis->advice ? "\n" : "");
 }

@@ -1,5 +1,6 @@
 #include "diagnosis/verdict.h"
 
+#include "diagnosis/advice.h"
 #include "failure.h"
 #include "hardware.h"
 #include "health.h"
@@ -32,6 +33,10 @@ Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena)
         describe_health(inquiry, subjects, diagnosis, &summary);
     network_add_note(diagnosis, subjects);
     notes_keep_past(diagnosis, inquiry->latest, arena);
+    if (inquiry->has_step &&
+        (diagnosis_is_bad(diagnosis) || diagnosis->state == DIAGNOSIS_STATE(STALLED)))
+        SET(diagnosis, step, inquiry->step);
+    diagnosis->advice = advice_for(diagnosis, inquiry, arena);
     diagnosis->summary = arena_strdup(arena, buf_text(&summary));
     return diagnosis;
 }

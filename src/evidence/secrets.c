@@ -40,7 +40,7 @@ static enum secrecy secrecy_of(const char *start, size_t size)
     static const char *const short_passwords[] = {"_pass", "_pwd", NULL};
     static const char *const keys[] = {"token",  "credential", "credentials", "authorization",
                                        "_auth",  "signature",  "_dsn",        "_webhook",
-                                       "cookie", "bearer",     NULL};
+                                       "cookie", "bearer",     "_notify",     NULL};
     static const char *const of_keys[] = {"api",   "access", "private", "auth", "account",
                                           "licen", "crypt",  "sign",    NULL};
     static const char *const of_tokenizers[] = {"pad",  "eos",   "bos",  "unk",  "sep_", "cls",

@@ -26,11 +26,14 @@ static void begin_attempt(struct chief *chief, uint64_t attempt, uint64_t now)
     if (attempt != roster->attempt) {
         reports_close(chief);
         remember_how_attempt_ended(chief);
+        verdicts_remember(&chief->verdicts, chief->verdicts.previous.message);
+        chief->restart = (struct restart_word){chief->restart.is_wanted};
     }
     failures_clear(chief);
     for (size_t rank = 0; rank < roster->expected; rank++)
         chief->holders[rank].starts++;
     chief->begun_attempt = roster->attempt = attempt;
+    timing_begin_attempt(chief);
     reports_reopen(chief);
     chief->attempt_began_at = now;
     chief->phase = PHASE_RUNNING;
@@ -76,6 +79,9 @@ static bool may_rejoin(const struct chief *chief)
 
 static bool rule_allows_start(const struct chief *chief)
 {
+    if (chief->tally[TRAIT_RESTARTING])
+        return chief->tally[TRAIT_WAITING] == chief->roster.expected &&
+               chief->restart.decision != RESTART(NONE);
     return chief->tally[TRAIT_WAITING] &&
            (chief->tally[TRAIT_READY] == chief->roster.expected || may_rejoin(chief));
 }
@@ -95,6 +101,7 @@ static void open_barrier(struct chief *chief, uint64_t now)
 {
     uint64_t ticket = chief->tickets.opened = chief->tickets.offered;
     chief->tickets.offered = chief->tickets.inherited = 0;
+    chief->restart = (struct restart_word){chief->restart.is_wanted};
     begin_attempt(chief, ticket_attempt(ticket), now);
     chief->has_commands = true;
     for (size_t rank = 0; rank < chief->roster.expected; rank++) {

@@ -317,6 +317,7 @@ void check_in_apply(struct chief *chief, const struct chief_event *event, uint64
     if (check_in->report->setups)
         reports_take_setups(chief, a.rank, check_in->report->setups);
     links_take_check_in(chief, check_in);
+    restarts_take_check_in(chief, check_in);
     chief->is_check |= !a.rank && command && command->is_check;
     if (is_accounted_for)
         take_work(&a);

@@ -38,6 +38,7 @@ void chief_free(struct chief *chief)
     buf_free(&chief->obstacles.text);
     buf_free(&chief->last_failure);
     free(chief->holders);
+    free(chief->timings);
     free(chief->coordinator);
     free(chief->lost_detail);
 }
@@ -149,6 +150,7 @@ struct chief_actions chief_step(struct chief *chief, const struct chief_event *e
 {
     uint64_t broadcast = chief->broadcast_revision, state = chief->state_revision;
     chief->now = now;
+    chief->began_at = chief->began_at ? chief->began_at : now;
     if (chief->wake_at && now > chief->wake_at + longest_sleep(chief))
         forgive_silence(chief, now);
 
@@ -200,6 +202,8 @@ bool chief_may_stop(const struct chief *chief)
     /* A launcher may be waiting for our exit to end the others, which then hang for want of us. */
     if (chief->holders[0].is_embedded && chief->roster.members[0].state == MEMBER_FAILED)
         return chief_diagnosis(chief)->is_final && chief_has_informed_all(chief);
+    if (chief->restart.is_wanted && !chief_has_informed_all(chief))
+        return false;
     /* Any command that waits is waiting for our successor. */
     if (chief->holders[0].is_embedded && chief->tally[TRAIT_DONE] == chief->roster.expected)
         return true;

@@ -109,3 +109,14 @@ const Diagnosis *member_diagnosis(const struct member *member, struct kept *own)
     bool knows_more = !chiefs || diagnosis_authority(own->message) > diagnosis_authority(chiefs);
     return knows_more ? own->message : chiefs;
 }
+
+Restart *member_restart(const struct member *member, struct arena *arena)
+{
+    Restart *chiefs = member->replica.restart.message;
+    if (!member->is_cut_off || (chiefs && chiefs->decision == RESTART(NONE)))
+        return chiefs;
+    Restart *own = message_new(OUR_TYPE(restart), arena);
+    own->decision = RESTART(NONE);
+    own->obstacle = "the chief has gone";
+    return own;
+}

@@ -17,6 +17,7 @@ void replica_free(struct replica *replica)
     free(replica->missing_text);
     free(replica->barrier_text);
     kept_set(&replica->diagnosis, NULL);
+    kept_set(&replica->restart, NULL);
 }
 
 static void meet_new_chief(struct replica *replica, uint64_t instance)
@@ -45,6 +46,7 @@ static void take_broadcast(struct replica *replica, const CheckInReply *reply)
     struct roster *roster = &replica->roster;
     replica->broadcast_revision = reply->broadcast_revision;
     replica->starts = reply->starts;
+    kept_set(&replica->restart, reply->restart);
     replica->opened_ticket = reply->opened_ticket;
     replica->chief_command = reply->chief_command ? *reply->chief_command : (Command){0};
     replica->chief_pod = reply->chief_pod;

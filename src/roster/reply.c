@@ -39,7 +39,9 @@ bool chief_has_informed_all(const struct chief *chief)
 {
     for (size_t rank = 1; rank < chief->roster.expected; rank++) {
         const struct rank_holder *holder = &chief->holders[rank];
-        if (chief->roster.members[rank].state == MEMBER_PRESENT &&
+        bool awaits_word = holder->may_restart && !holder->dropped_at &&
+                           chief->now < holder->heard_at + chief->lost_after;
+        if ((chief->roster.members[rank].state == MEMBER_PRESENT || awaits_word) &&
             holder->known_broadcast != chief->broadcast_revision)
             return false;
     }
@@ -88,6 +90,7 @@ static void add_broadcast(CheckInReply *reply, const struct chief *chief, size_t
     reply->first_failure = failure_to_message(&chief->roster.first_failure, arena);
     reply->opened_ticket = chief->tickets.opened;
     reply->chief_pod = own->pod_fingerprint;
+    reply->restart = chief_restart(chief, arena);
     reply->probe_order = chief_probe_order(chief, rank, arena);
     if (!holder_is_running(own) && !own->has_failed && own->stage != STAGE_ENDED)
         return;

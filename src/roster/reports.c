@@ -8,6 +8,8 @@
  */
 #define VERDICT_DELAY (100 * MILLISECOND)
 
+#define RESTART_REVIEW (500 * MILLISECOND)
+
 enum { PROMPT_VERDICT_MEMBERS = 64 };
 
 static void note_evidence(struct chief *chief, uint64_t now)
@@ -165,6 +167,8 @@ static struct inquiry inquiry_of(struct chief *chief, bool is_settled, bool is_o
         has_barrier &= !chief->holders[rank].skips_barrier;
     }
 
+    const struct attempt_timing *timing =
+        chief->timing_count ? &chief->timings[chief->timing_count - 1] : NULL;
     bool is_starting = chief->phase == PHASE_GATHERING && !is_over &&
                        (!chief->tally[TRAIT_RUNNING] || chief->tally[TRAIT_WAITING]);
     return (struct inquiry){.job = roster->job,
@@ -172,6 +176,8 @@ static struct inquiry inquiry_of(struct chief *chief, bool is_settled, bool is_o
                             .members = members,
                             .member_count = roster->expected,
                             .waiting_for = is_starting ? chief_barrier_text(chief) : NULL,
+                            .has_step = timing && timing->last_step_ns,
+                            .step = timing ? timing->last_step : 0,
                             .now = chief->now,
                             .has_barrier = has_barrier,
                             .is_settled = is_settled};
@@ -219,9 +225,12 @@ static void judge(struct chief *chief, bool is_last)
     verdicts->may_probe = chief->is_probeable && !chief->probes.id;
     is_last |= chief->is_check && chief->probes.id && !verdicts->probed_by;
     AUTO_ARENA struct arena arena = {0};
-    Diagnosis *diagnosis = verdicts_advance(verdicts, inquiry_of(chief, is_last, false, &arena),
-                                            have_all_ended(chief), chief->now, &arena);
+    struct inquiry inquiry = inquiry_of(chief, is_last, false, &arena);
+    Diagnosis *diagnosis =
+        verdicts_advance(verdicts, inquiry, have_all_ended(chief), chief->now, &arena);
     SET(diagnosis, reporter, 0);
+    timing_follow(chief, diagnosis, &inquiry);
+    bool awaits_members = restarts_decide(chief, diagnosis);
     publish(chief, diagnosis);
     if (verdicts->probed_by && !chief->probes.id) {
         begin_probing(chief);
@@ -233,6 +242,8 @@ static void judge(struct chief *chief, bool is_last)
     judging->due = verdicts->settles_at;
     if (verdicts->probed_by && (!judging->due || verdicts->probed_by < judging->due))
         judging->due = verdicts->probed_by;
+    if (awaits_members && !judging->due)
+        judging->due = chief->now + RESTART_REVIEW;
     judging->is_stale = false;
     judging->judged_revision = chief->state_revision;
 }
@@ -256,8 +267,9 @@ void reports_close(struct chief *chief)
     if (judging->is_closed)
         return;
     AUTO_ARENA struct arena arena = {0};
-    Diagnosis *last =
-        verdicts_make(&chief->verdicts, inquiry_of(chief, true, true, &arena), &arena);
+    struct inquiry inquiry = inquiry_of(chief, true, true, &arena);
+    Diagnosis *last = verdicts_make(&chief->verdicts, inquiry, &arena);
+    timing_follow(chief, last, &inquiry);
     SET(last, reporter, 0);
     kept_set(&chief->verdicts.previous, chief->roster.attempt ? last : NULL);
     judging->is_closed = true;

@@ -3,12 +3,6 @@
 
 #include "roster/chief.h"
 
-/* A ticket has the attempt's number in its upper half, so the later of two is the greater. */
-static inline uint64_t ticket_attempt(uint64_t ticket)
-{
-    return ticket >> 32;
-}
-
 /* Whether a command of `run` is under way on this rank, for all that we know. */
 static inline bool holder_is_running(const struct rank_holder *holder)
 {
@@ -39,6 +33,19 @@ void links_take_check_in(struct chief *chief, const CheckIn *check_in);
 
 /* Adds nothing until the round is over, since a part of the results may point the wrong way. */
 void links_describe(const struct chief *chief, size_t rank, Evidence *evidence);
+
+/* timing.c */
+
+void timing_begin_attempt(struct chief *chief);
+void timing_note_step(struct chief *chief, int64_t step, uint64_t time_ns);
+void timing_follow(struct chief *chief, const Diagnosis *diagnosis, const struct inquiry *inquiry);
+
+/* restarts.c */
+
+void restarts_take_check_in(struct chief *chief, const CheckIn *check_in);
+
+/* Returns whether to ask again soon, though nothing has changed. */
+bool restarts_decide(struct chief *chief, const Diagnosis *diagnosis);
 
 /* obstacles.c, and then reports.c */
 

@@ -1,7 +1,7 @@
 #include "roster/steps.h"
 
 #include "base/limits.h"
-#include "roster/chief.h"
+#include "rules.h"
 
 static void set_row(struct chief *chief, size_t rank, int64_t step, uint64_t time)
 {
@@ -61,6 +61,7 @@ void steps_take_check_in(struct chief *chief, const CheckIn *check_in, uint64_t 
     if (progress->stamp == before.stamp || (progress->is_printed && are_printed_overruled(chief)))
         return;
     set_row(chief, rank, progress->step, time);
+    timing_note_step(chief, progress->step, time);
     chief->steps.are_printed = progress->is_printed;
     chief->steps.has_news = true;
     if (!progress->is_printed || progress->n_metrics)

@@ -29,6 +29,7 @@ static unsigned traits_of(const struct chief *chief, size_t rank)
         [TRAIT_AWAITED] = is_awaited,
         [TRAIT_DONE] = is_finished || holder->is_foreign || (is_awaited && holder->has_finished),
         [TRAIT_WILL_STOP] = is_running && !is_ready && holder->stops_on_failure,
+        [TRAIT_RESTARTING] = is_waiting && holder->is_restart,
         [TRAIT_UNHELD] = is_running && holder->skips_barrier,
     };
     unsigned traits = 0;

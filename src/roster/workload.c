@@ -66,9 +66,11 @@ bool workload_take_command(struct workload *workload, const Command *command)
         known->is_wait = false;
         return true;
     }
+    bool has_changed_mind = known->may_restart != command->may_restart;
+    known->may_restart = command->may_restart;
     if (state_has_ended(workload->state) ||
         (known->ticket == command->ticket && known->has_started == command->has_started))
-        return false;
+        return has_changed_mind;
     known->ticket = command->ticket;
     known->has_started = command->has_started;
     return true;

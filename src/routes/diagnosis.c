@@ -1,9 +1,11 @@
-/* /v1/diagnosis, and the one that each attempt of a run has kept. */
+/* /v1/diagnosis, the one that each attempt of a run has kept, and the goodput that follows. */
+#include "base/clock.h"
 #include "base/json_in.h"
 #include "base/text.h"
 #include "roster/membership/membership.h"
 #include "run_request.h"
 #include "runs/render.h"
+#include "runs/timings.h"
 #include "task/identity/answers.h"
 
 static bool add_document(struct http_request *request, struct buf *out, struct error *err)
@@ -77,10 +79,31 @@ static bool get_stored_diagnosis(struct http_request *request, struct error *err
     return http_reply(request, 200, TYPE_JSON, &out);
 }
 
+static void render_goodput(struct buf *out, const struct run *run)
+{
+    struct goodput goodput = run_goodput(run, clock_wall(), NULL);
+    goodput_to_json(out, &goodput);
+}
+
+/* That of a live run moves with the clock. */
+static uint64_t goodput_version(struct http_request *request)
+{
+    struct error ignored;
+    uint64_t version = version_of_parts(request, 1 << PART_RUN | 1 << PART_DIAGNOSIS);
+    const struct run *run = version ? requested_run(request, &ignored) : NULL;
+    return run && run_is_live(run) ? version << 32 ^ clock_wall() / SECOND : version;
+}
+
+static bool get_goodput(struct http_request *request, struct error *err)
+{
+    return reply_about_run(request, render_goodput, err);
+}
+
 static const struct route routes[] = {
     READ("/v1/diagnosis", PUBLIC, "wait", get_diagnosis, diagnosis_version),
     READ("/v1/diagnosis/{field...}", PUBLIC, "wait", get_diagnosis, diagnosis_version),
     READ(RUN "/diagnosis", PRIVATE, "attempt wait", get_stored_diagnosis, stored_version),
+    READ(RUN "/goodput", PRIVATE, "wait", get_goodput, goodput_version),
 };
 
 const struct route_table diagnosis_routes = {routes, COUNT_OF(routes)};

@@ -16,6 +16,7 @@
 #include "runs/render.h"
 #include "runs/storage/follow.h"
 #include "runs/storage/state_dir.h"
+#include "runs/timings.h"
 
 enum { MOST_RUNS_LABELLED = 20 };
 
@@ -128,6 +129,32 @@ static void add_progress(struct exposition *out, const struct labelled_run *runs
                 metric_sample(out, figures[family].value, "run", runs[i].run->id, NULL);
         }
     }
+}
+
+static void add_goodput(struct exposition *out, const struct labelled_run *runs, size_t count)
+{
+    static const char *const reasons[LOSSES] = {"start_up", "stalled", "restarting",
+                                                "repeated_steps"};
+    struct goodput all[MOST_RUNS_LABELLED];
+    for (size_t i = 0; i < count; i++)
+        all[i] = run_goodput(runs[i].run, clock_wall(), NULL);
+    metric_family(out, "run_goodput_ratio",
+                  "The share of its time that went into steps that were kept.");
+    for (size_t i = 0; i < count; i++)
+        if (all[i].has_steps && all[i].wall)
+            metric_sample(out, (double)all[i].productive / (double)all[i].wall, "run",
+                          runs[i].run->id, NULL);
+    metric_family(out, "run_lost_seconds", "Where the rest of its time went.");
+    for (size_t i = 0; i < count; i++)
+        for (enum loss loss = 0; all[i].has_attempts && loss < LOSSES; loss++)
+            if (all[i].has_steps || loss == LOST_STALLED || loss == LOST_RESTARTING)
+                metric_sample(out, seconds(all[i].lost[loss]), "run", runs[i].run->id, "reason",
+                              reasons[loss], NULL);
+    metric_family(out, "run_gpu_hours_lost", "That time, for all of its GPUs.");
+    for (size_t i = 0; i < count; i++)
+        if (all[i].gpus)
+            metric_sample(out, gpu_hours_of(goodput_lost(&all[i]), all[i].gpus), "run",
+                          runs[i].run->id, NULL);
 }
 
 static void add_roster(struct exposition *out, const struct membership *membership,
@@ -279,6 +306,7 @@ static bool get_metrics(struct http_request *request, UNUSED struct error *err)
     add_totals(&out, context->store);
     add_statuses(&out, runs, count);
     add_progress(&out, runs, count);
+    add_goodput(&out, runs, count);
     add_job(&out, context->membership);
     fleet_metrics_add(&out, context);
     add_storage(&out, context);

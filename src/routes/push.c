@@ -3,6 +3,7 @@
 #include "base/json_out.h"
 #include "collector/merge.h"
 #include "durable.h"
+#include "notify/notifier.h"
 #include "runs/storage/lease_timer.h"
 
 static bool post_push(struct http_request *request, struct error *err)
@@ -10,6 +11,7 @@ static bool post_push(struct http_request *request, struct error *err)
     struct route_context *context = context_of(request);
     struct push_result result;
     AUTO_ARENA struct arena arena = {0};
+    uint64_t revision = context->store->revision;
     bool succeeded = merge_push(context->store, buf_text(&request->body), request->body.size,
                                 clock_wall(), &arena, &result, err);
     /* A job that we have no room or no disk for is still alive. */
@@ -18,6 +20,9 @@ static bool post_push(struct http_request *request, struct error *err)
         lease_timer_renew(context->leases, run);
     if (!succeeded)
         return false;
+    struct run *changed = result.changed_id ? store_find(context->store, result.changed_id) : NULL;
+    if (changed)
+        notifier_review_run(context->notifier, changed, revision);
     struct buf out = {0};
     json_out_open(&out, '{');
     json_put_uint(&out, "sequence", result.sequence);

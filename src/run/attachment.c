@@ -16,7 +16,7 @@ struct attachment {
     struct client *tie, *reports; /* NULL for an embedded sidecar */
     struct timer turn, chief_patience;
     char *env;
-    bool is_attached, is_urgent, is_heard;
+    bool is_urgent, is_heard;
     uint64_t evidence_revision, setups_revision, reply_version;
     /* These number the reports. A diagnosis counts only from the one that is `awaited` on. */
     uint64_t sequence, sent, stored, replied, awaited;
@@ -86,7 +86,7 @@ static void review_outcome(struct attachment *attachment)
 static void take_reply(struct attachment *attachment, const ReportReply *reply)
 {
     struct attachment_state *state = &attachment->state;
-    attachment->is_attached = true;
+    attachment->state.is_attached = true;
     attachment->reply_version = reply->version;
     if (!state->welcome.message)
         kept_set(&state->welcome, reply->welcome);
@@ -95,10 +95,13 @@ static void take_reply(struct attachment *attachment, const ReportReply *reply)
     replace_text(&state->waiting_for, TEXT_OR_NULL(reply, waiting_for));
     take_grant(attachment, reply->grant);
     state->lacks_secret = reply->lacks_secret;
+    if (reply->grant && reply->grant->command == state->command.id)
+        kept_set(&state->restart, reply->restart);
     if (!attachment->awaited || reply->sequence < attachment->awaited)
         return;
     kept_set(&state->diagnosis, reply->diagnosis);
     replace_text(&state->chief_error, TEXT_OR_NULL(reply, chief_error));
+    replace_text(&state->cost, reply->cost);
     attachment->is_heard = reply->is_heard;
     attachment->replied = reply->sequence;
     review_outcome(attachment);
@@ -130,7 +133,7 @@ static void call_sidecar(struct attachment *attachment)
     if (attachment->stored != attachment->sequence) {
         Report report = report_of(attachment);
         Attach greeting = greeting_of(attachment, message_copy(&report, &arena));
-        if (attachment->is_attached)
+        if (attachment->state.is_attached)
             membership_take_report(membership, greeting.report, &ignored);
         else
             welcome = membership_attach(membership, &greeting, wake, attachment, &arena, &ignored);
@@ -174,15 +177,15 @@ static void on_tie_answer(void *context, const struct client_answer *answer)
     struct attachment_state *state = &attachment->state;
     AUTO_ARENA struct arena arena = {0};
     const ReportReply *reply = protocol_unpack(OUR_TYPE(report_reply), answer, &arena);
-    if (reply && reply->version && (reply->welcome || attachment->is_attached)) {
+    if (reply && reply->version && (reply->welcome || attachment->state.is_attached)) {
         take_reply(attachment, reply);
         timer_start(&attachment->turn, 0);
     } else {
-        attachment->is_attached = false;
+        attachment->state.is_attached = false;
         client_disconnect(attachment->tie);
         if (!note_trouble(attachment, answer) && !state->welcome.message)
             replace_text(&state->cannot_wait, state->waiting_for);
-        else if (!state->is_reported)
+        else if (!state->is_reported || state->command.may_restart)
             timer_start(&attachment->turn, RETRY_PAUSE);
     }
     attachment->parts.on_change(attachment->parts.context);
@@ -207,7 +210,7 @@ static void send_to_sidecar(struct attachment *attachment)
         Attach greeting = ROLLCALL__V1__ATTACH__INIT;
         Report report;
         greeting.known_version = attachment->reply_version;
-        if (!attachment->is_attached) {
+        if (!attachment->state.is_attached) {
             report = report_of(attachment);
             greeting = greeting_of(attachment, &report);
         }
@@ -215,7 +218,7 @@ static void send_to_sidecar(struct attachment *attachment)
         post(attachment, attachment->tie, &greeting,
              (struct client_request){.path = "/v1/task/attach"}, on_tie_answer);
     }
-    if (attachment->is_attached && !client_is_busy(attachment->reports) &&
+    if (attachment->state.is_attached && !client_is_busy(attachment->reports) &&
         attachment->stored != attachment->sequence) {
         Report report = report_of(attachment);
         attachment->sent = report.sequence;
@@ -254,6 +257,34 @@ struct attachment *attachment_new(const struct attachment_parts *parts)
     return attachment;
 }
 
+static void forget_command(struct attachment_state *state)
+{
+    struct kept *all[] = {&state->evidence, &state->progress, &state->outcome, &state->diagnosis,
+                          &state->restart};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        kept_set(all[i], NULL);
+    replace_text(&state->cost, NULL);
+    state->is_released = state->is_outcome_taken = state->is_reported = false;
+}
+
+void attachment_begin_command(struct attachment *attachment, Command command)
+{
+    forget_command(&attachment->state);
+    attachment->state.command = command;
+    attachment->awaited = 0;
+    attachment->is_heard = false;
+    timer_stop(&attachment->chief_patience);
+    note_change(attachment);
+}
+
+void attachment_set_may_restart(struct attachment *attachment, bool may_restart)
+{
+    if (attachment->state.command.may_restart == may_restart)
+        return;
+    attachment->state.command.may_restart = may_restart;
+    note_change(attachment);
+}
+
 void attachment_free(struct attachment *attachment)
 {
     struct attachment_state *state = &attachment->state;
@@ -265,10 +296,9 @@ void attachment_free(struct attachment *attachment)
     }
     timer_free(&attachment->turn);
     timer_free(&attachment->chief_patience);
-    struct kept *all[] = {&state->evidence, &state->progress,  &state->outcome,
-                          &state->welcome,  &state->diagnosis, &state->setups};
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        kept_set(all[i], NULL);
+    forget_command(state);
+    kept_set(&state->welcome, NULL);
+    kept_set(&state->setups, NULL);
     free(state->cannot_wait);
     free(state->waiting_for);
     free(state->chief_error);

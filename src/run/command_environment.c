@@ -1,5 +1,6 @@
 #include "command_environment.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -25,7 +26,7 @@ char **command_preload(char **variables, const char *program, struct arena *aren
     return observer_preload(variables, library, room);
 }
 
-char **command_environment(const struct shared *shared, const char *program, bool has_observer,
+char **command_environment(const struct shared *shared, const struct runner_config *config,
                            struct arena *arena)
 {
     size_t count = 0;
@@ -33,7 +34,7 @@ char **command_environment(const struct shared *shared, const char *program, boo
         count++;
     char *added =
         arena_strndup(arena, shared->variables, shared->has_variables ? SHARED_TEXT_BYTES - 1 : 0);
-    char **variables = arena_array(arena, count + SHARED_TEXT_BYTES / 2 + 3, sizeof *variables);
+    char **variables = arena_array(arena, count + SHARED_TEXT_BYTES / 2 + 4, sizeof *variables);
     count = 0;
     /* The observer of an outer `run` must not enter this command. */
     for (char **own = environ; *own; own++)
@@ -41,12 +42,16 @@ char **command_environment(const struct shared *shared, const char *program, boo
             variables[count++] = *own;
     for (char *at = added; at < added + SHARED_TEXT_BYTES - 1 && *at; at += strlen(at) + 1)
         set_variable(variables, &count, at);
-    char *observer = has_observer ? observer_serve_library(shared->command_id, arena) : NULL;
+    uint64_t attempt = shared->ticket ? ticket_attempt(shared->ticket) : shared->restarts + 1;
+    if (config->restarts)
+        set_variable(variables, &count, arena_printf(arena, "ROLLCALL_ATTEMPT=%" PRIu64, attempt));
+    char *observer =
+        config->has_observer ? observer_serve_library(shared->command_id, arena) : NULL;
     if (observer)
         set_variable(variables, &count, observer);
     /* The zeros leave room for the command's pid. */
     if (observer && getpgrp() == getpid())
         set_variable(variables, &count,
                      arena_printf(arena, GROUP_VARIABLE "=%d 0000000000", getpid()));
-    return command_preload(variables, program, arena);
+    return command_preload(variables, config->words[0], arena);
 }

@@ -14,6 +14,7 @@
 #include "io/process/cgroup.h"
 #include "last_words.h"
 #include "launch_variables.h"
+#include "restart.h"
 #include "run/exports.h"
 #include "runs/storage/report.h"
 #include "stall_notice.h"
@@ -25,6 +26,8 @@
 #define HURRIED_REPORT_TIME (500 * MILLISECOND)
 /* A healthy job's ranks arrive within this time, and its log is spared the reminder. */
 #define REMINDER_INTERVAL (5 * SECOND)
+
+#define RESTART_REVIEW (100 * MILLISECOND)
 
 struct helper {
     const struct runner_config *config;
@@ -42,10 +45,19 @@ struct helper {
     struct report *report;
     struct tracker *tracker; /* the watcher's, or NULL */
     struct stall_notice stall_notice;
+    struct restart restart;
 
-    struct timer reminder, failure_review, report_delay, deadline;
+    struct timer reminder, failure_review, report_delay, restart_review, deadline;
     char *last_reminder;
-    enum { FOLLOWING, ENDING, REPORTING, AWAITING_VERDICT, LINGERING } stage;
+    enum {
+        FOLLOWING,
+        ENDING,
+        REPORTING,
+        AWAITING_VERDICT,
+        AWAITING_RESTART,
+        RESTARTING,
+        LINGERING
+    } stage;
     bool has_stopped_command;
 };
 
@@ -157,8 +169,10 @@ static void follow_start(struct helper *helper, const struct attachment_state *s
     if (shared->may_start || shared->must_not_start || shared->command_pid ||
         (!has_barrier && shared->has_variables))
         return;
-    if (must_refuse(helper, state)) {
-        snprintf(shared->waiting_for, sizeof shared->waiting_for, "%s", state->cannot_wait);
+    const char *refusal =
+        must_refuse(helper, state) ? state->cannot_wait : restart_why_called_off(&helper->restart);
+    if (refusal) {
+        snprintf(shared->waiting_for, sizeof shared->waiting_for, "%s", refusal);
         shared->must_not_start = true;
         wake_runner(helper);
         return;
@@ -188,6 +202,18 @@ static void leave_loop(void *context)
     event_base_loopbreak(helper->loop);
 }
 
+static void hand_over_words(struct helper *helper, const char *remark)
+{
+    struct shared *shared = helper->shared;
+    AUTO_BUF struct buf words = {0};
+    shared->advised_code =
+        last_words_write(&words, shared, attachment_state(helper->attachment), remark);
+    snprintf(shared->last_words, sizeof shared->last_words, "%s", buf_text(&words));
+    shared->has_last_words = true;
+    timer_stop(&helper->restart_review);
+    wake_runner(helper);
+}
+
 static void say_last_words(void *context)
 {
     struct helper *helper = context;
@@ -196,17 +222,41 @@ static void say_last_words(void *context)
         return;
     }
     helper->stage = LINGERING;
-    AUTO_BUF struct buf words = {0};
-    last_words_write(&words, helper->shared, attachment_state(helper->attachment));
-    snprintf(helper->shared->last_words, sizeof helper->shared->last_words, "%s", buf_text(&words));
-    helper->shared->has_last_words = true;
-    wake_runner(helper);
+    AUTO_BUF struct buf remark = {0};
+    restart_describe_refusal(&helper->restart, &remark);
+    helper->shared->wants_restart = false;
+    hand_over_words(helper, buf_text(&remark));
 
     timer_stop(&helper->deadline);
     if (helper->sidecar && !helper->shared->is_hurried)
         helper->config->embedded.stop(helper->sidecar, leave_loop, helper);
     else
         leave_loop(helper);
+}
+
+static void await_restart(void *context)
+{
+    struct helper *helper = context;
+    struct shared *shared = helper->shared;
+    if (helper->stage == LINGERING) {
+        leave_loop(helper);
+        return;
+    }
+    helper->stage = AWAITING_RESTART;
+    shared->heartbeat++;
+    enum restart_answer answer = restart_advance(&helper->restart);
+    if (answer == RESTART_PENDING) {
+        timer_stop(&helper->deadline);
+        timer_start_by(&helper->restart_review, RESTART_REVIEW);
+    } else if (answer == RESTART_NEVER) {
+        say_last_words(helper);
+    } else {
+        AUTO_FREE char *remark = xasprintf("restarting the job (%u of %u)\n", shared->restarts + 1,
+                                           helper->config->restarts);
+        helper->stage = RESTARTING;
+        shared->wants_restart = true;
+        hand_over_words(helper, remark);
+    }
 }
 
 static const Diagnosis *latest_diagnosis(void *context)
@@ -259,8 +309,9 @@ static void follow_diagnosis(struct helper *helper)
     long member = attachment_member(attachment_state(helper->attachment));
     if (member >= 0)
         report_offer(helper->report, diagnosis, (size_t)member);
-    if (helper->stage == AWAITING_VERDICT && has_last_words(helper))
-        say_last_words(helper);
+    if (helper->stage == AWAITING_RESTART ||
+        (helper->stage == AWAITING_VERDICT && has_last_words(helper)))
+        await_restart(helper);
     helper->stall_notice.member = member;
     helper->stall_notice.has_said_blind = attachment_state(helper->attachment)->lacks_secret;
     if (helper->stage != FOLLOWING || !diagnosis || helper->has_stopped_command)
@@ -273,13 +324,14 @@ static void on_attachment_change(void *context)
 {
     struct helper *helper = context;
     const struct attachment_state *state = attachment_state(helper->attachment);
+    restart_review(&helper->restart);
     watcher_describe_setup(helper->watcher, &helper->remote, helper->config->words);
     if (helper->stage == FOLLOWING)
         follow_start(helper, state);
     if (helper->stage == REPORTING && state->is_reported) {
         helper->stage = AWAITING_VERDICT;
         if (!state->is_outcome_taken)
-            say_last_words(helper);
+            await_restart(helper);
         else if (!helper->shared->is_hurried)
             timer_start(&helper->deadline, LONGEST_VERDICT);
     }
@@ -320,11 +372,57 @@ static void note_end(struct helper *helper)
     timer_start(&helper->report_delay, may_be_signalled ? SIGNAL_DELAY : 0);
 }
 
+static Command command_of(const struct helper *helper)
+{
+    const struct shared *shared = helper->shared;
+    const struct runner_config *config = helper->config;
+    Command command = ROLLCALL__V1__COMMAND__INIT;
+    command.id = shared->command_id;
+    command.ticket = shared->ticket;
+    command.restarts = shared->restarts;
+    command.stops_on_failure = config->stops_on_failure;
+    for (char *const *word = config->words; *word; word++)
+        command.line = command.line * 31 + text_hash(*word, strlen(*word));
+    command.skips_barrier = !config->wait_timeout;
+    command.has_started = shared->command_pid || shared->may_start || !config->wait_timeout;
+    return command;
+}
+
+static void begin_watching(struct helper *helper)
+{
+    const struct runner_config *config = helper->config;
+    helper->stage = FOLLOWING;
+    helper->has_stopped_command = false;
+    helper->watcher = watcher_new(helper->loop, helper->shared, helper->attachment);
+    if (config->has_observer)
+        helper->tracker = watcher_observe(helper->watcher, config->stall_after);
+    if (config->asks_hardware)
+        watcher_ask_hardware(helper->watcher, config->words[0], config->stall_after);
+    helper->restart = (struct restart){config, helper->shared, helper->attachment, helper->watcher};
+    restart_review(&helper->restart);
+    stall_notice_reset(&helper->stall_notice);
+    timer_start(&helper->reminder, config->wait_timeout ? REMINDER_INTERVAL : FIRST_ANSWER_TIME);
+}
+
+static void follow_next_command(struct helper *helper)
+{
+    struct timer *timers[] = {&helper->deadline, &helper->failure_review, &helper->report_delay,
+                              &helper->restart_review};
+    for (size_t i = 0; i < COUNT_OF(timers); i++)
+        timer_stop(timers[i]);
+    watcher_free(helper->watcher);
+    attachment_begin_command(helper->attachment, command_of(helper));
+    begin_watching(helper);
+}
+
 static void on_runner_event(evutil_socket_t fd, UNUSED short what, void *context)
 {
     struct helper *helper = context;
     const struct shared *shared = helper->shared;
     eventfd_read(fd, &(eventfd_t){0});
+    if (shared->command_id != attachment_state(helper->attachment)->command.id)
+        follow_next_command(helper);
+    restart_review(&helper->restart);
     bool has_just_started = shared->command_pid && !watcher_procs(helper->watcher);
     watcher_poll(helper->watcher);
     if (has_just_started && helper->stage == FOLLOWING)
@@ -341,7 +439,9 @@ static bool find_sidecar(struct helper *helper, struct error *err)
     const struct embedded_sidecar *embedded = &helper->config->embedded;
     if (remote.url) {
         helper->whereabouts = arena_printf(&helper->arena, "attached to %s", remote.url);
-        return remote_open_on(&helper->remote, helper->loop, remote, err);
+        return remote_open_on(&helper->remote, helper->loop, remote, err) &&
+               (!helper->remote.is_https ||
+                fail(err, ERR_MALFORMED, "--url: run's sidecar is beside it, so expected http://"));
     }
     struct endpoint at;
     helper->sidecar =
@@ -363,36 +463,24 @@ static void serve_runner(struct helper *helper)
     const struct runner_config *config = helper->config;
     if (config->wait_timeout && !shared->has_variables)
         publish_variables(helper, NULL);
-    Command command = ROLLCALL__V1__COMMAND__INIT;
-    command.id = shared->command_id;
-    command.ticket = shared->ticket;
-    command.stops_on_failure = helper->config->stops_on_failure;
-    for (char *const *word = helper->config->words; *word; word++)
-        command.line = command.line * 31 + text_hash(*word, strlen(*word));
-    command.skips_barrier = !config->wait_timeout;
-    command.has_started = shared->command_pid || shared->may_start || !config->wait_timeout;
     helper->attachment = attachment_new(&(struct attachment_parts){
         .remote = &helper->remote,
         .embedded = helper->sidecar ? config->embedded.membership(helper->sidecar) : NULL,
-        .command = command,
+        .command = command_of(helper),
         .pid = shared->runner_pid,
         .env_targets = config->env_targets,
         .on_change = on_attachment_change,
         .context = helper});
-    timer_init(&helper->deadline, helper->loop, say_last_words, helper);
+    timer_init(&helper->deadline, helper->loop, await_restart, helper);
+    timer_init(&helper->restart_review, helper->loop, await_restart, helper);
     timer_init(&helper->failure_review, helper->loop, review_failure, helper);
     timer_init(&helper->report_delay, helper->loop, report, helper);
-    helper->watcher = watcher_new(helper->loop, shared, helper->attachment);
-    if (config->has_observer)
-        helper->tracker = watcher_observe(helper->watcher, config->stall_after);
-    if (config->asks_hardware)
-        watcher_ask_hardware(helper->watcher, config->words[0], config->stall_after);
     helper->report = report_new(helper->loop, helper->config->report);
     stall_notice_init(&helper->stall_notice, helper->loop, helper->config->stop_stalled_after,
                       latest_diagnosis, stop_command, helper);
     timer_init(&helper->reminder, helper->loop,
                config->wait_timeout ? remind : start_without_sidecar, helper);
-    timer_start(&helper->reminder, config->wait_timeout ? REMINDER_INTERVAL : FIRST_ANSWER_TIME);
+    begin_watching(helper);
     struct event *runner = must(event_new(helper->loop, helper->channel.helper_event,
                                           EV_READ | EV_PERSIST, on_runner_event, helper));
     event_add(runner, NULL);
@@ -404,6 +492,7 @@ static void serve_runner(struct helper *helper)
     timer_free(&helper->reminder);
     timer_free(&helper->failure_review);
     timer_free(&helper->report_delay);
+    timer_free(&helper->restart_review);
     stall_notice_free(&helper->stall_notice);
     report_free(helper->report);
     watcher_free(helper->watcher);

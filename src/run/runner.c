@@ -1,9 +1,11 @@
 /*
- * One state machine: attach, wait, run, report, linger. Each turn of its loop takes the signals and
- * exits that have come, and then moves on as far as it can. Nothing here blocks on the helper.
+ * One state machine: attach, wait, run, report, and then linger or wait again. Each turn of its
+ * loop takes the signals and exits that have come, and then moves on as far as it can. Nothing here
+ * blocks on the helper.
  */
 #include "run/runner.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,11 +18,11 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/random.h"
 #include "command_environment.h"
 #include "diagnosis/messages.h"
 #include "helper.h"
 #include "io/process/signal_relay.h"
+#include "io/process/tree.h"
 
 /* A helper that does not stir for this long is taken to be frozen. */
 #define HELPER_PATIENCE (3 * SECOND)
@@ -57,6 +59,9 @@ struct runner {
     int stop_signal; /* job control has asked us to stop, and the command has yet to */
     bool is_command_stopped;
     int status, signal;
+
+    int kept_input, kept_output; /* with --restarts, for the next command */
+    uint64_t last_heartbeat;
 };
 
 static void wake_helper(const struct runner *runner)
@@ -124,8 +129,7 @@ static void start_command(struct runner *runner)
                                           .reader_event = runner->channel.helper_event,
                                           .runner_event = runner->channel.runner_event};
     output_copy_start(&runner->output, config->capture, outputs);
-    char **variables =
-        command_environment(runner->shared, config->words[0], config->has_observer, &arena);
+    char **variables = command_environment(runner->shared, config, &arena);
     for (int i = 0; i < STREAMS; i++)
         output_file_skip_past(&runner->shared->files[i]);
     pid_t pid = child_start(config->words, variables, &runner->inheritance, outputs, &err);
@@ -133,11 +137,15 @@ static void start_command(struct runner *runner)
         close_pointee(&outputs[i]);
     output_copy_review(&runner->output);
     standard_stream_release(STDIN_FILENO);
-    inheritance_close_descriptors(&runner->inheritance);
+    if (runner->shared->restarts == config->restarts)
+        inheritance_close_descriptors(&runner->inheritance);
     if (pid < 0) {
         end(runner, EXIT_FAILURE, 0, err.detail);
         return;
     }
+    struct process_status status = {.start_time = UINT64_MAX};
+    process_read_status(pid, &status);
+    runner->shared->command_start = status.start_time;
     runner->shared->command_pid = runner->relay.command = pid;
     wake_helper(runner);
     runner->state = RUNNING;
@@ -149,7 +157,7 @@ static void give_up_waiting(struct runner *runner)
     const struct shared *shared = runner->shared;
     AUTO_FREE char *missing = copy_shared_text(shared->waiting_for, sizeof shared->waiting_for);
     const char *reason = *missing ? missing : "rollcall's own sidecar has not started";
-    if (runner->config->starts_on_timeout) {
+    if (runner->config->starts_on_timeout && !shared->restarts) {
         print_error("--wait-timeout ran out; starting anyway: %s", reason);
         start_command(runner);
         return;
@@ -162,8 +170,12 @@ static void refuse_to_start(struct runner *runner)
 {
     const struct shared *shared = runner->shared;
     AUTO_FREE char *reason = copy_shared_text(shared->waiting_for, sizeof shared->waiting_for);
-    AUTO_FREE char *why = xasprintf("not starting, unless with --on-timeout start: %s", reason);
-    end(runner, EXIT_FAILURE, 0, why);
+    AUTO_FREE char *why =
+        xasprintf(shared->restarts ? "not restarting after all: %s"
+                                   : "not starting, unless with --on-timeout start: %s",
+                  reason);
+    /* The job has failed, even where this member's last command had not. */
+    end(runner, shared->restarts && runner->status ? runner->status : EXIT_FAILURE, 0, why);
 }
 
 static void on_helper_exit(struct runner *runner, int status)
@@ -172,7 +184,7 @@ static void on_helper_exit(struct runner *runner, int status)
     runner->has_helper_given_up =
         runner->state <= WAITING && WIFEXITED(status) && !runner->shared->has_variables;
     if (!runner->has_helper_given_up) {
-        if (!runner->shared->has_last_words)
+        if (!runner->shared->has_last_words || runner->shared->wants_restart)
             start_helper(runner);
     } else if (runner->config->wait_timeout || WEXITSTATUS(status) == EXIT_USAGE) {
         /* A flag is wrong, or asks for a barrier that nobody can keep. */
@@ -244,6 +256,8 @@ static void on_signal(struct runner *runner, const struct received_signal *signa
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
         runner->stop_signal = number == SIGCONT ? 0 : number;
 
+    if (asks_to_end(number) && !atomic_exchange(&runner->shared->is_cancelled, true))
+        wake_helper(runner);
     if (asks_to_end(number) && !runner->shared->stopped_ns)
         note_outside_signal(runner, number);
     if (runner->state == RUNNING) {
@@ -278,10 +292,33 @@ static void print_last_words(const struct runner *runner)
                     "or is frozen");
 }
 
+static uint64_t longest_wait(const struct runner_config *config)
+{
+    if (!config->wait_timeout)
+        return HELPER_PATIENCE;
+    return config->wait_timeout > LEAST_WAIT ? config->wait_timeout : LEAST_WAIT;
+}
+
+static void wait_again(struct runner *runner, uint64_t now)
+{
+    dup2(runner->kept_input, STDIN_FILENO);
+    dup2(runner->kept_output, STDOUT_FILENO);
+    output_copy_disown(&runner->output);
+    runner->output = (struct output_copy){0};
+    runner->is_helper_working = runner->is_command_stopped = false;
+    runner->helpers_started = 1;
+    runner->state = WAITING;
+    runner->deadline = now + longest_wait(runner->config);
+    shared_begin_restart(runner->shared);
+    wake_helper(runner);
+}
+
 static void advance_report(struct runner *runner, bool is_overdue, uint64_t now)
 {
     const struct shared *shared = runner->shared;
-    if (is_overdue && shared->has_seen_end && !runner->is_helper_working) {
+    bool has_stirred = !runner->is_helper_working || runner->last_heartbeat != shared->heartbeat;
+    if (is_overdue && shared->has_seen_end && has_stirred) {
+        runner->last_heartbeat = shared->heartbeat;
         runner->is_helper_working = true;
         runner->deadline = now + runner->config->linger + LONGEST_VERDICT + HELPER_PATIENCE +
                            (shared->stopped_ns ? runner->config->kill_after : 0);
@@ -292,9 +329,14 @@ static void advance_report(struct runner *runner, bool is_overdue, uint64_t now)
         return;
     /* Our words come after the command's, however long its reader takes. */
     runner->deadline = 0;
-    if (!output_copy_is_flushed(&runner->output))
+    bool restarts = shared->wants_restart && runner->helper && !shared->is_cancelled;
+    if (restarts ? runner->output.copier : !output_copy_is_flushed(&runner->output))
         return;
     print_last_words(runner);
+    if (restarts) {
+        wait_again(runner, now);
+        return;
+    }
     runner->state = LINGERING;
     runner->deadline = now + runner->config->linger + HELPER_EXIT_TIME;
 }
@@ -384,25 +426,25 @@ static bool open_channels(struct runner *runner)
            runner->channel.helper_event >= 0 && runner->channel.runner_event >= 0;
 }
 
-static uint64_t longest_wait(const struct runner_config *config)
-{
-    if (!config->wait_timeout)
-        return HELPER_PATIENCE;
-    return config->wait_timeout > LEAST_WAIT ? config->wait_timeout : LEAST_WAIT;
-}
-
 int runner_run(const struct runner_config *config)
 {
     struct runner runner = {.config = config};
     inheritance_take(&runner.inheritance);
     if (open_channels(&runner)) {
-        runner.shared->command_id = random_number() >> 11 | 1;
+        runner.shared->command_id = command_id_new();
         runner.shared->runner_pid = getpid();
+        runner.kept_input = config->restarts ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
+        runner.kept_output = config->restarts ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
         for (int i = 0; i < STREAMS; i++)
             output_file_open(&runner.shared->files[i], config->capture, i);
         runner.deadline = clock_steady() + longest_wait(config);
         start_helper(&runner);
         run_states(&runner);
+        if (config->exits_by_advice && runner.shared->advised_code &&
+            !(runner.shared->is_cancelled && !runner.shared->command_pid)) {
+            runner.status = runner.shared->advised_code;
+            runner.signal = 0;
+        }
     } else {
         print_error("cannot start: %m");
         runner.status = EXIT_FAILURE;

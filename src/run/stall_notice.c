@@ -79,6 +79,13 @@ void stall_notice_free(struct stall_notice *notice)
     buf_free(&notice->notes_printed);
 }
 
+void stall_notice_reset(struct stall_notice *notice)
+{
+    notice->is_stalled = notice->was_printed = notice->was_named = false;
+    timer_stop(&notice->announce);
+    timer_stop(&notice->stop);
+}
+
 void stall_notice_follow(struct stall_notice *notice, struct tracker *tracker)
 {
     const Diagnosis *diagnosis = notice->latest(notice->context);

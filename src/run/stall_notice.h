@@ -23,5 +23,8 @@ void stall_notice_init(struct stall_notice *notice, struct event_base *loop, uin
                        const Diagnosis *(*latest)(void *), void (*stop)(void *), void *context);
 void stall_notice_free(struct stall_notice *notice);
 
+/* A new attempt begins. Notes that were printed are not printed again. */
+void stall_notice_reset(struct stall_notice *notice);
+
 /* The diagnosis has changed. `tracker` may be NULL. */
 void stall_notice_follow(struct stall_notice *notice, struct tracker *tracker);

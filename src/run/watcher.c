@@ -45,7 +45,7 @@ struct watcher {
     struct tracker *tracker; /* NULL without the observer */
     struct secrets secrets;
     struct timer read, resend, tick;
-    bool is_urgent, has_finished;
+    bool is_urgent, has_finished, is_restarted_by_launcher;
 };
 
 void watcher_add_tail(const struct watcher *watcher, struct buf *out)
@@ -54,7 +54,9 @@ void watcher_add_tail(const struct watcher *watcher, struct buf *out)
         return;
     const struct output_ring *ring = &watcher->shared->rings[STREAM_STDERR];
     uint64_t position = ring->written > MAX_OUTPUT_BYTES ? ring->written - MAX_OUTPUT_BYTES : 0;
-    bool was_cut = position;
+    uint64_t first = watcher->shared->output_start[STREAM_STDERR];
+    bool was_cut = position > first;
+    position = was_cut ? position : first;
     AUTO_BUF struct buf tail = {0};
     output_ring_read(ring, &position, MAX_OUTPUT_BYTES, &tail);
     const char *newline = was_cut && tail.size ? memchr(tail.data, '\n', tail.size - 1) : NULL;
@@ -167,6 +169,7 @@ static struct observer_orders on_observation(void *context, pid_t pid,
     struct watcher *watcher = context;
     for (size_t i = 0; observation->exit && i < observation->exit->n_variables; i++)
         secrets_learn(&watcher->secrets, observation->exit->variables[i]);
+    watcher->is_restarted_by_launcher |= observation->may_be_restarted;
     if (observation->setup)
         setup_watch_take_rank(watcher->setup, observation->setup, observation->rank);
     if (observation->exit && watcher->procs && !watcher->has_finished) {
@@ -226,6 +229,7 @@ struct watcher *watcher_new(struct event_base *loop, struct shared *shared,
     struct watcher *watcher = xmalloc(sizeof *watcher);
     *watcher = (struct watcher){
         .loop = loop, .shared = shared, .reader = log_reader_new(), .attachment = attachment};
+    memcpy(watcher->positions, shared->output_start, sizeof watcher->positions);
     for (char **variable = environ; *variable; variable++)
         secrets_learn(&watcher->secrets, *variable);
     watcher->steps = step_sender_new(loop, watcher->reader, attachment);
@@ -258,9 +262,9 @@ void watcher_poll(struct watcher *watcher)
     if (watcher->has_finished)
         return;
     if (shared->command_pid && !watcher->procs) {
-        watcher->procs =
-            proc_watch_new(watcher->loop, shared->runner_pid, shared->command_pid,
-                           shared->oom_kills_before, &watcher->secrets, on_change, watcher);
+        watcher->procs = proc_watch_new(watcher->loop, shared->runner_pid, shared->command_pid,
+                                        shared->command_start, shared->oom_kills_before,
+                                        &watcher->secrets, on_change, watcher);
         watcher->files = file_follower_new(watcher->loop, watcher->shared, read_output, watcher);
         if (watcher->tracker)
             tick(watcher);
@@ -309,4 +313,17 @@ void watcher_stop_command(struct watcher *watcher, uint64_t kill_after)
     watcher->is_urgent = true;
     send_evidence(watcher);
     proc_watch_end_all(watcher->procs, kill_after);
+}
+
+bool watcher_sees_launcher_restart(const struct watcher *watcher)
+{
+    return watcher->is_restarted_by_launcher;
+}
+
+bool watcher_sees_gpu_memory_held(struct watcher *watcher)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const Hardware *hardware = hardware_watch_describe(watcher->hardware, &arena);
+    hardware_watch_refresh(watcher->hardware);
+    return hardware && hardware->holds_memory && !hardware->is_unwatched;
 }

@@ -36,3 +36,9 @@ void watcher_stop_command(struct watcher *watcher, uint64_t kill_after);
 
 /* The last lines of the command's stderr. */
 void watcher_add_tail(const struct watcher *watcher, struct buf *out);
+
+/* Whether a rank has said that its launcher restarts it. */
+bool watcher_sees_launcher_restart(const struct watcher *watcher);
+
+/* As of the driver's last answer. It is asked again. */
+bool watcher_sees_gpu_memory_held(struct watcher *watcher);

@@ -161,6 +161,7 @@ static bool describe_diagnosis(const Diagnosis *diagnosis, struct part *part,
         part->time_ns = diagnosis->cause->time_ns;
         snprintf(trailer->text, sizeof trailer->text, "%.*s", MAX_ID_BYTES, diagnosis->cause->node);
     }
+    part->has_extras = diagnosis->timing;
     part->key = diagnosis->attempt_id;
     return !*part->key || check_id("attempt_id", part->key, err);
 }

@@ -24,4 +24,5 @@ struct config {
 
     const char *collector, *collector_token, *collector_token_file;
     struct text_list labels;
+    const char *notify, *notify_file, *external_url, *ca_file;
 };

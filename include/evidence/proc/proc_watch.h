@@ -17,7 +17,8 @@ struct proc_watch;
  * is one that a verdict may turn on.
  */
 struct proc_watch *proc_watch_new(struct event_base *loop, pid_t runner, pid_t command,
-                                  uint64_t oom_kills_before, struct secrets *secrets,
+                                  uint64_t command_start, uint64_t oom_kills_before,
+                                  struct secrets *secrets,
                                   void (*on_change)(void *context, bool is_urgent), void *context);
 void proc_watch_free(struct proc_watch *procs);
 

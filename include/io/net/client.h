@@ -1,9 +1,10 @@
-/* HTTP requests to one rollcall, one at a time, over one kept-alive connection. */
+/* HTTP requests to one server, one at a time, over one kept-alive connection. */
 #pragma once
 
 #include "base/buf.h"
 #include "io/net/dns.h"
 #include "io/net/proof.h"
+#include "io/net/url.h"
 
 struct client;
 
@@ -34,6 +35,10 @@ struct client_answer {
 typedef void client_callback(void *context, const struct client_answer *answer);
 
 struct client *client_new(struct resolver *resolver, const char *host, int port);
+
+/* Over https each request has a connection of its own. `ca_file` is NULL for the system's roots. */
+struct client *client_new_for(struct resolver *resolver, const struct url *url,
+                              const char *ca_file);
 void client_free(struct client *client);
 
 /*

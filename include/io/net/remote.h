@@ -7,7 +7,7 @@
 
 /* Each may be NULL: the URL for the default, and the others for none. */
 struct remote_config {
-    const char *url, *token, *token_file, *dns_server;
+    const char *url, *token, *token_file, *dns_server, *ca_file;
     bool is_collector; /* the flags are --collector and --collector-token */
 };
 
@@ -15,6 +15,7 @@ struct remote {
     const char *url;
     bool is_collector;
     struct endpoint at;
+    bool is_https;
     char *prefix; /* the URL's path, as under kubectl proxy */
     struct token token;
     struct greeting greeting; /* with a job, the token is proved and not sent */

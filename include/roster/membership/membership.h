@@ -114,6 +114,12 @@ const Diagnosis *membership_diagnosis(struct membership *membership, struct erro
 /* The diagnosis's summary, if the job has failed or was stopped. */
 void membership_describe_failure(struct membership *membership, struct buf *out);
 
+/* On the chief, what the job's trouble has cost so far, as a sentence; or nothing. */
+void membership_describe_cost(const struct membership *membership, struct buf *out);
+
+/* On the chief, has the advice go by this failure of an earlier execution too. */
+void membership_remember(struct membership *membership, const Diagnosis *earlier);
+
 /* NULL except on the chief. */
 const struct comparison *membership_comparison(const struct membership *membership);
 

@@ -14,6 +14,10 @@ struct job_recorder;
 struct job_recorder *job_recorder_new(struct event_base *loop, const JobRecord *record);
 
 /* Writes, off the loop, if this is news. */
+/* Reads the records of this job from before it was requeued, and visits each attempt in turn. */
+void job_recorder_recall(struct job_recorder *recorder,
+                         void (*visit)(void *context, const Diagnosis *earlier), void *context);
+
 void job_recorder_offer(struct job_recorder *recorder, const Diagnosis *diagnosis);
 
 /* Waits a moment for the last to be written. */

@@ -13,6 +13,7 @@
 #include "diagnosis/text.h"
 #include "io/net/socket.h"
 #include "listen.h"
+#include "notify/notifier.h"
 #include "routes/readiness/readiness.h"
 #include "routes/routes.h"
 #include "runs/origin.h"
@@ -39,6 +40,7 @@ struct sidecar {
     struct job_recorder *job_recorder;
     struct report *report;
     struct pusher *pusher;
+    struct told told;
     struct age_timer ages;
     struct hold_queue storage_holds;
     bool has_files; /* it uses --state-dir, --follow and --snapshot-on-exit */
@@ -74,10 +76,48 @@ static void offer_report(struct sidecar *sidecar)
                      membership_placement(membership)->rank);
 }
 
+/* Member 1 speaks for a chief that has gone, so that the job still sends one message. */
+static void offer_news(struct sidecar *sidecar)
+{
+    struct membership *membership = sidecar->parts.membership;
+    size_t rank = membership ? membership_placement(membership)->rank : SIZE_MAX;
+    struct error ignored;
+    const Diagnosis *diagnosis =
+        sidecar->parts.notifier && rank <= 1 ? membership_diagnosis(membership, &ignored) : NULL;
+    if (!notifier_has_news(sidecar->parts.notifier, &sidecar->told, diagnosis) ||
+        diagnosis->reporter != rank)
+        return;
+    AUTO_BUF struct buf cost = {0};
+    membership_describe_cost(membership, &cost);
+    notifier_tell(sidecar->parts.notifier, &sidecar->told,
+                  &(struct job_news){
+                      membership_run_id(membership), identity_namespace(sidecar->parts.identity),
+                      sidecar->config->collector ? membership_execution(membership).uid : NULL,
+                      diagnosis, buf_text(&cost)});
+}
+
+static bool start_notifying(struct sidecar *sidecar, struct error *err)
+{
+    const struct config *config = sidecar->config;
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    AUTO_BUF struct buf own = {0};
+    buf_add_endpoint(&own, *sidecar->listen.host ? sidecar->listen.host : host,
+                     sidecar->listen.port);
+    const char *page = config->external_url ? config->external_url
+                       : config->collector  ? config->collector
+                                            : arena_strdup(&sidecar->arena, buf_text(&own));
+    return notifier_new(&sidecar->parts.notifier, sidecar->loop,
+                        &(struct notifier_config){config->notify, config->notify_file,
+                                                  config->ca_file, config->dns_server, page},
+                        err);
+}
+
 static void on_roster_change(void *context)
 {
     wake_waiters(context);
     offer_report(context);
+    offer_news(context);
 }
 
 static void on_disk_recovery(void *context)
@@ -160,6 +200,7 @@ static void start_pushing(struct sidecar *sidecar)
                       .token = config->collector_token,
                       .token_file = config->collector_token_file,
                       .dns_server = config->dns_server,
+                      .ca_file = config->ca_file,
                       .is_collector = true},
         .loop = sidecar->loop,
         .store = sidecar->parts.store,
@@ -208,6 +249,12 @@ static void derive_token(struct sidecar *sidecar)
     placement_free(&placement);
 }
 
+static void remember_attempt(void *sidecar, const Diagnosis *earlier)
+{
+    if (((struct sidecar *)sidecar)->parts.membership)
+        membership_remember(((struct sidecar *)sidecar)->parts.membership, earlier);
+}
+
 static void start_recording(struct sidecar *sidecar)
 {
     const struct placement *placement = membership_placement(sidecar->parts.membership);
@@ -236,6 +283,8 @@ static void start_recording(struct sidecar *sidecar)
         SET(&record, array_task, arena_printf(&sidecar->arena, "%s_%s", array, task));
     }
     sidecar->job_recorder = job_recorder_new(sidecar->loop, &record);
+    if (getenv("SLURM_RESTART_COUNT"))
+        job_recorder_recall(sidecar->job_recorder, remember_attempt, sidecar);
     offer_report(sidecar);
 }
 
@@ -257,7 +306,8 @@ static bool start(struct sidecar *sidecar, struct error *err)
     /* Every rank's `run` is given the same flags, and the files that they name are the chief's. */
     sidecar->has_files = !config->membership.is_embedded ||
                          listen_as_embedded(&sidecar->listen, config, parts->identity, has_token);
-    if ((sidecar->has_files && !open_storage(sidecar, err)) || !open_server(sidecar, err))
+    if (!start_notifying(sidecar, err) || (sidecar->has_files && !open_storage(sidecar, err)) ||
+        !open_server(sidecar, err))
         return false;
     parts->transfers =
         transfers_new(sidecar->loop, parts->store, parts->state_dir, on_storage_change, sidecar);
@@ -370,6 +420,11 @@ bool sidecar_free(struct sidecar *sidecar)
         succeeded = write_last_snapshot(sidecar);
         pusher_finish(sidecar->pusher);
         sidecar->pusher = NULL;
+    }
+    struct notifier *notifier = parts->notifier;
+    parts->notifier = NULL;
+    notifier_finish(notifier);
+    if (parts->membership) {
         membership_free(parts->membership);
         readiness_free(parts->readiness);
         parts->membership = NULL;

@@ -89,17 +89,11 @@ void status_write_attempts(struct buf *out, struct job_records records)
 }
 
 /* Names come from a file, and the reader will paste this line into a shell. */
-static bool is_plain_name(const char *name)
-{
-    return *name && *name != '-' &&
-           !name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_")];
-}
-
 static char *how_to_open_page(const JobRecord *record, const char *token, struct arena *arena)
 {
     char here[MAX_ID_BYTES + 1] = "";
     gethostname(here, MAX_ID_BYTES);
-    if (!is_plain_name(record->address) || !is_plain_name(here))
+    if (!text_is_host_name(record->address) || !text_is_host_name(here))
         return NULL;
     return arena_printf(arena,
                         "To see its page, run this on your own machine, and open "

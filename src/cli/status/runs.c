@@ -226,3 +226,34 @@ void status_write_run(struct buf *out, const json_t *run, const json_t *history,
     }
     write_workers(out, json_in_get(latest, "workers"));
 }
+
+static void add_seconds(struct table *table, const json_t *object, const char *key)
+{
+    double seconds;
+    bool is_known =
+        json_in_double(json_in_get(object, key), &seconds) && seconds >= 0 && seconds < UINT32_MAX;
+    table_add_span(table, is_known, is_known ? 1 + (uint64_t)seconds * SECOND : 0);
+}
+
+void status_write_goodput(struct buf *out, const json_t *goodput)
+{
+    static const char *const losses[] = {"start_up", "stalled", "restarting", "repeated_steps"};
+    double share, gpu_hours;
+    bool has_share = json_in_double(json_in_get(goodput, "goodput"), &share);
+    if (!has_share && !uint_at(goodput, "restarts"))
+        return;
+    AUTO_TABLE struct table table = table_with_headings(
+        "GOODPUT PRODUCTIVE START-UP STALLED RESTARTING REPEATED GPU-HOURS-LOST");
+    if (has_share)
+        table_addf(&table, "%.0f%%", 100 * share);
+    else
+        table_add(&table, NULL);
+    add_seconds(&table, goodput, "productive_seconds");
+    for (size_t i = 0; i < COUNT_OF(losses); i++)
+        add_seconds(&table, json_in_get(goodput, "lost_seconds"), losses[i]);
+    if (json_in_double(json_in_get(goodput, "gpu_hours_lost"), &gpu_hours))
+        table_addf(&table, "%.1f", gpu_hours);
+    else
+        table_add(&table, NULL);
+    table_write_section(out, &table);
+}

@@ -20,7 +20,19 @@
 #define ERASE_LINE "\033[K"
 #define FRAME_END "\033[J\033[?7h"
 
-enum { DIAGNOSIS, TASK, ADDRESSES, ROSTER, NAMESPACES, NODES, RUNS, RUN, HISTORY, DOCUMENTS };
+enum {
+    DIAGNOSIS,
+    TASK,
+    ADDRESSES,
+    ROSTER,
+    NAMESPACES,
+    NODES,
+    RUNS,
+    RUN,
+    HISTORY,
+    GOODPUT,
+    DOCUMENTS
+};
 
 struct document {
     char *path; /* NULL if it is not wanted */
@@ -117,13 +129,32 @@ static bool fetch(struct view *view, struct document *document)
     return is_answered || (document->is_optional && remote->status / 100 == 4);
 }
 
+/* It moves with the clock, which is no change worth printing again. */
+static void fetch_goodput(struct view *view)
+{
+    struct document *documents = view->documents, *goodput = &documents[GOODPUT];
+    const json_t *run = documents[RUN].json
+                            ? documents[RUN].json
+                            : json_array_get(json_in_get(documents[RUNS].json, "runs"), 0);
+    if (!run || json_is_true(json_in_get(documents[NAMESPACES].json, "is_collector")))
+        return;
+    AUTO_BUF struct buf id = {0};
+    percent_encode(&id, text_at(run, "id"), "");
+    free(goodput->path);
+    goodput->path = xasprintf("/v1/runs/%s/goodput", buf_text(&id));
+    bool had_changed = view->has_changed;
+    fetch(view, goodput);
+    view->has_changed = had_changed;
+}
+
 /* On failure the remote has the reason. */
 static bool refresh(struct view *view)
 {
     view->has_changed = false;
-    for (size_t i = 0; i < DOCUMENTS; i++)
+    for (size_t i = 0; i < GOODPUT; i++)
         if (view->documents[i].path && !fetch(view, &view->documents[i]))
             return false;
+    fetch_goodput(view);
     return true;
 }
 
@@ -172,6 +203,7 @@ static void write_view(struct buf *out, const struct view *view)
         status_write_runs(out, documents[RUNS].json, view->is_filtered, now);
     if (documents[RUN].json)
         status_write_run(out, documents[RUN].json, documents[HISTORY].json, now);
+    status_write_goodput(out, documents[GOODPUT].json);
     if (view->request->footer)
         buf_printf(out, "%s\n", view->request->footer);
 }

@@ -54,3 +54,4 @@ void status_write_runs(struct buf *out, const json_t *list, bool is_filtered, ui
 void status_write_jobs(struct buf *out, const json_t *list, bool is_filtered, uint64_t now);
 void status_write_nodes(struct buf *out, const json_t *list);
 void status_write_run(struct buf *out, const json_t *run, const json_t *history, uint64_t now);
+void status_write_goodput(struct buf *out, const json_t *goodput);

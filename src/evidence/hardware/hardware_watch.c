@@ -102,6 +102,8 @@ struct hardware_watch *hardware_watch_new(struct event_base *loop, const char *c
     int ends[2];
     if (!has_hardware() || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return NULL;
+    /* The monitor of the attempt before a restart has ended by now. */
+    waitpid(-1, NULL, WNOHANG);
     pid_t pid = fork();
     if (!pid)
         become_monitor(ends[1], command);

@@ -17,6 +17,8 @@ from typing import Any, Dict, Iterator, List, Optional, Tuple
 LOOK_INTERVAL = 5.0
 # A GPU that is hot slows down and speeds up again many times a minute.
 THROTTLE_MEMORY = 60.0
+# A process that has a GPU open at all holds more than this.
+NOTABLE_BYTES = 256 << 20
 MOST_FAULTS, MOST_NVLINKS = 32, 18
 GPU_IS_LOST, RESET_REQUIRED, XID_EVENTS, RECOVERY_ACTION = 15, 16, 0x8, 230
 
@@ -94,6 +96,7 @@ class Gpu:
         self.device = ctypes.c_void_p(nvml.numbers("DeviceGetHandleByIndex_v2", index)[0])
         self.has_looked = False
         self.memory_errors: Optional[int] = None
+        self.least_used: Optional[int] = None
         self.links: List[int] = []
         self.throttled_at: Dict[str, float] = {}
 
@@ -127,6 +130,14 @@ class Gpu:
         for link in set(self.links) - set(up):
             self.add("LINK", f"lost NVLink {link}")
         self.links = up
+
+    def holds_memory(self) -> bool:
+        total_free_used = (ctypes.c_uint64 * 3)()
+        if not self.nvml.call("DeviceGetMemoryInfo", self.device, total_free_used):
+            return False
+        used = total_free_used[2]
+        self.least_used = used if self.least_used is None else min(self.least_used, used)
+        return used > self.least_used + NOTABLE_BYTES
 
     def look(self) -> None:
         self.look_at_throttling()
@@ -208,6 +219,8 @@ def main() -> None:
             look_at = time.monotonic() + LOOK_INTERVAL
             for gpu in gpus:
                 gpu.look()
+            if gpus:
+                report.gpus["holds_memory"] = any([gpu.holds_memory() for gpu in gpus])
         report.print(shows_life=True)
         has_xid = take_xid(gpus, events)
         report.print(shows_life=False)

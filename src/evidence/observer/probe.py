@@ -141,5 +141,6 @@ def identity(stack: List[Place], earlier_rank: Optional[int]) -> Document:
     return {"is_candidate": has_joined or may_be_rank, "has_joined": has_joined, "rank": rank,
             "local_rank": local_rank, "parent": os.getppid(), "gpu_ids": gpu_ids(),
             "restarts": number(os.environ.get("TORCHELASTIC_RESTART_COUNT")),
+            "may_be_restarted": bool(number(os.environ.get("TORCHELASTIC_MAX_RESTARTS"))),
             "versions": [{"name": name, "version": str(find(name, "__version__"))}
                          for name in FRAMEWORKS if find(name, "__version__")]}

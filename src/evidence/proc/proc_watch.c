@@ -258,14 +258,13 @@ static void look(void *context)
 }
 
 struct proc_watch *proc_watch_new(struct event_base *loop, pid_t runner, pid_t command,
-                                  uint64_t oom_kills_before, struct secrets *secrets,
+                                  uint64_t command_start, uint64_t oom_kills_before,
+                                  struct secrets *secrets,
                                   void (*on_change)(void *context, bool is_urgent), void *context)
 {
     struct proc_watch *procs = xcalloc(1, sizeof *procs);
-    struct process_status status = {.start_time = UINT64_MAX};
-    process_read_status(command, &status);
     procs->survey =
-        (struct survey){.runner = runner, .command = command, .command_start = status.start_time};
+        (struct survey){.runner = runner, .command = command, .command_start = command_start};
     procs->worker = worker_new(loop);
     procs->began_at = procs->search_at = clock_steady();
     procs->memory.oom_kills = oom_kills_before;
@@ -342,6 +341,8 @@ void proc_watch_note_end(struct proc_watch *procs)
 
 void proc_watch_end_all(struct proc_watch *procs, uint64_t kill_after)
 {
+    if (procs->kill_at || procs->has_ended_all)
+        return;
     procs->kill_at = clock_steady() + kill_after;
     procs->must_terminate = true;
     proc_watch_refresh(procs);

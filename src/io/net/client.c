@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "answer.h"
 #include "base/encoding.h"
 #include "base/endpoint.h"
 #include "base/json_in.h"
@@ -18,12 +19,16 @@
 #include "base/text.h"
 #include "io/net/peer.h"
 #include "io/net/token.h"
+#include "tls.h"
 
 struct client {
     struct lookup lookup;
     int port;
     size_t address_index;
     struct evhttp_connection *connection;
+    struct tls_trust *trust; /* NULL for plain HTTP */
+    struct tls_call *call;
+    char *failure;
     struct timer timer; /* the time limit, then the delivery */
     enum { IDLE, RESOLVING, SENT, FINISHED } stage;
 
@@ -112,14 +117,19 @@ static void add_credentials(struct client *client, struct evkeyvalq *headers)
     evhttp_add_header(headers, PROOF_HEADER, header);
 }
 
+static const char *content_type(const struct client *client)
+{
+    return client->is_protobuf ? "application/x-protobuf" : "application/json";
+}
+
 static void add_content(struct client *client, struct evhttp_request *request)
 {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
     add_credentials(client, headers);
     if (client->etag)
         evhttp_add_header(headers, "If-None-Match", client->etag);
-    if (client->is_protobuf)
-        evhttp_add_header(headers, "Content-Type", "application/x-protobuf");
+    if (client->is_post)
+        evhttp_add_header(headers, "Content-Type", content_type(client));
     evbuffer_add(evhttp_request_get_output_buffer(request), buf_text(&client->body),
                  client->body.size);
 }
@@ -184,13 +194,63 @@ static void transmit(struct client *client)
         evutil_make_socket_closeonexec(fd);
 }
 
+static bool has_whole_answer(void *context, const struct buf *bytes)
+{
+    const struct client *client = context;
+    struct parsed_answer answer = answer_parse(bytes->data, bytes->size);
+    buf_free(&answer.body);
+    buf_free(&answer.etag);
+    return answer.is_whole || (client->largest_answer && bytes->size > client->largest_answer);
+}
+
+static void on_tls_end(void *context, struct buf *bytes, const char *failure)
+{
+    struct client *client = context;
+    struct parsed_answer answer = answer_parse(bytes->data, bytes->size);
+    bool is_whole = answer.status && (answer.is_whole || (!answer.is_framed && !failure));
+    replace_text(&client->failure, failure ? failure : "the connection closed without an answer");
+    replace_text(&client->answer_etag, answer.etag.data ? buf_text(&answer.etag) : NULL);
+    buf_free(&answer.etag);
+    buf_free(&client->answer_body);
+    client->answer_body = answer.body;
+    tls_call_free(client->call);
+    client->call = NULL;
+    finish(client, is_whole ? (struct client_answer){.status = answer.status}
+                            : (struct client_answer){.reason = client->failure});
+}
+
+static void transmit_over_tls(struct client *client)
+{
+    AUTO_BUF struct buf bytes = {0};
+    buf_printf(&bytes, "%s %s HTTP/1.1\r\nHost: ", client->is_post ? "POST" : "GET", client->path);
+    buf_add_endpoint(&bytes, client->lookup.host, client->port);
+    bytes.size -= client->port == 443 ? strlen(":443") : 0;
+    buf_puts(&bytes, "\r\nConnection: close\r\nUser-Agent: rollcall\r\n");
+    if (client->token)
+        buf_printf(&bytes, "X-Rollcall-Token: %s\r\n", client->token);
+    if (client->etag)
+        buf_printf(&bytes, "If-None-Match: %s\r\n", client->etag);
+    if (client->is_post)
+        buf_printf(&bytes, "Content-Type: %s\r\nContent-Length: %zu\r\n", content_type(client),
+                   client->body.size);
+    buf_puts(&bytes, "\r\n");
+    buf_add(&bytes, client->body.data, client->body.size);
+    client->stage = SENT;
+    client->call =
+        tls_call_new(resolver_loop(client->lookup.resolver), client->trust,
+                     &(struct tls_request){client->lookup.host, address_of(client), client->port,
+                                           &bytes, has_whole_answer, on_tls_end, client});
+}
+
 static void proceed_if_resolved(void *context)
 {
     struct client *client = context;
     const struct lookup *lookup = &client->lookup;
     if (client->stage != RESOLVING)
         return;
-    if (lookup->count)
+    if (lookup->count && client->trust)
+        transmit_over_tls(client);
+    else if (lookup->count)
         transmit(client);
     else if (!lookup->query)
         finish(client, (struct client_answer){.reason = lookup->failure,
@@ -243,6 +303,13 @@ struct client *client_new(struct resolver *resolver, const char *host, int port)
     return client;
 }
 
+struct client *client_new_for(struct resolver *resolver, const struct url *url, const char *ca_file)
+{
+    struct client *client = client_new(resolver, url->at.host, url->at.port);
+    client->trust = url->is_https ? tls_trust_new(ca_file) : NULL;
+    return client;
+}
+
 void client_free(struct client *client)
 {
     if (!client)
@@ -250,6 +317,8 @@ void client_free(struct client *client)
     client_disconnect(client);
     lookup_free(&client->lookup);
     timer_free(&client->timer);
+    tls_trust_free(client->trust);
+    free(client->failure);
     free(client->path);
     free(client->hello_path);
     buf_free(&client->body);
@@ -319,6 +388,8 @@ void client_disconnect(struct client *client)
     if (client->connection)
         evhttp_connection_free(client->connection);
     client->connection = NULL;
+    tls_call_free(client->call);
+    client->call = NULL;
     client->is_welcome = false;
     client->stage = IDLE;
     timer_stop(&client->timer);

@@ -6,18 +6,14 @@
 #include "base/text.h"
 #include "io/loop/loop.h"
 
-static bool parse_url(struct remote *remote, struct error *err)
+static bool parse_url(struct remote *remote, struct url *url, struct error *err)
 {
-    const char *rest = text_after(remote->url, "http://");
-    if (!rest && !strstr(remote->url, "://"))
-        rest = remote->url;
-    AUTO_FREE char *authority = rest ? xstrndup(rest, strcspn(rest, "/")) : NULL;
-    if (!authority || !endpoint_parse(authority, &remote->at, err) || !*remote->at.host)
-        return fail(err, ERR_MALFORMED, "%s: expected http://HOST[:PORT][/PATH], got \"%s\"",
+    if (!url_parse(remote->url, url, err))
+        return fail(err, ERR_MALFORMED, "%s: expected http[s]://HOST[:PORT][/PATH], got \"%s\"",
                     remote->is_collector ? "--collector" : "--url", remote->url);
-    if (remote->at.port < 0)
-        remote->at.port = rest == remote->url ? DEFAULT_PORT : 80;
-    remote->prefix = xstrdup(rest + strlen(authority));
+    remote->at = url->at;
+    remote->is_https = url->is_https;
+    remote->prefix = xstrdup(url->path);
     for (size_t length = strlen(remote->prefix); length && remote->prefix[length - 1] == '/';)
         remote->prefix[--length] = '\0';
     return true;
@@ -29,7 +25,8 @@ bool remote_open_on(struct remote *remote, struct event_base *loop, struct remot
     *remote = (struct remote){.loop = loop,
                               .url = config.url ? config.url : "http://127.0.0.1:7655",
                               .is_collector = config.is_collector};
-    if (!parse_url(remote, err))
+    struct url url;
+    if (!parse_url(remote, &url, err))
         return false;
     if (!token_init(&remote->token, config.is_collector ? "--collector-token" : "--token",
                     config.token, config.token_file, err))
@@ -37,7 +34,7 @@ bool remote_open_on(struct remote *remote, struct event_base *loop, struct remot
     signal(SIGPIPE, SIG_IGN);
 
     remote->resolver = resolver_new(remote->loop, config.dns_server);
-    remote->client = client_new(remote->resolver, remote->at.host, remote->at.port);
+    remote->client = client_new_for(remote->resolver, &url, config.ca_file);
     return true;
 }
 

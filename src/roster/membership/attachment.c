@@ -4,12 +4,17 @@
 #include "base/json_out.h"
 #include "base/text.h"
 #include "chief_client.h"
+#include "chief_server.h"
 #include "roster/membership/wire.h"
 #include "task/launch_env.h"
 
 bool membership_take_report(struct membership *membership, Report *report, struct error *err)
 {
     struct workload *workload = &membership->workload;
+    /* A `run` that restarts its command keeps its tie, and the order of its reports. */
+    if (report->command && report->command->restarts && membership->run.is_attached &&
+        state_has_ended(workload->state) && report->sequence > membership->run.sequence)
+        membership->run.command = report->command->id;
     if (!report->command || !report->command->id || report->command->id != membership->run.command)
         return fail(err, ERR_CONFLICT, "command: no such command is attached to this sidecar");
     if (report->progress && !progress_check(report->progress, err))
@@ -129,7 +134,14 @@ ReportReply *membership_reply(struct membership *membership, struct arena *arena
     if (!workload_is_waiting(workload) &&
         (!member || member->error || member->delivered.command == workload->command.id))
         reply->diagnosis = (Diagnosis *)membership_diagnosis(membership, &ignored);
-    AUTO_BUF struct buf bytes = {0};
+    const struct chief *chief = membership->server ? chief_server_chief(membership->server) : NULL;
+    reply->restart = chief    ? chief_restart(chief, arena)
+                     : member ? member_restart(member, arena)
+                              : NULL;
+    AUTO_BUF struct buf bytes = {0}, cost = {0};
+    if (chief && reply->diagnosis && reply->diagnosis->is_final)
+        chief_describe_cost(chief, &cost);
+    reply->cost = arena_strdup(arena, buf_text(&cost));
     message_pack(&bytes, reply);
     reply->version = text_hash(bytes.data, bytes.size) | 1;
     return reply;
@@ -148,6 +160,10 @@ static void on_run_gone(struct connection_owner *attachment, UNUSED bool hung_up
         (struct membership *)((char *)attachment - offsetof(struct membership, attachment));
     struct error ignored;
     membership->run.is_attached = false;
+    bool was_to_restart = membership->workload.command.may_restart;
+    membership->workload.command.may_restart = false;
+    if (was_to_restart && membership->workload.state != MEMBER_PRESENT)
+        membership_announce(membership);
     if (membership->workload.state == MEMBER_PRESENT)
         membership_end_work(membership, (struct exit_status){NO_CODE, 0}, VANISHED_DETAIL,
                             &ignored);

@@ -184,6 +184,8 @@ void saved_state_set_outcome(struct membership *membership)
     const struct workload *ended = &membership->workload;
     Command command = ended->command;
     Outcome outcome = ROLLCALL__V1__OUTCOME__INIT;
+    /* Its `run` says so again, if it is still there. */
+    command.may_restart = false;
     outcome.command = command.id ? &command : NULL;
     outcome.time_ns = ended->outcome.time_ns;
     SET_EXIT_STATUS(&outcome, ended->outcome.exit_status);

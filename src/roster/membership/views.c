@@ -115,6 +115,18 @@ void membership_describe_failure(struct membership *membership, struct buf *out)
         buf_puts(out, diagnosis->summary);
 }
 
+void membership_describe_cost(const struct membership *membership, struct buf *out)
+{
+    if (chief_of(membership))
+        chief_describe_cost(chief_of(membership), out);
+}
+
+void membership_remember(struct membership *membership, const Diagnosis *earlier)
+{
+    if (chief_of(membership))
+        verdicts_remember(&chief_of(membership)->verdicts, earlier);
+}
+
 bool membership_is_settled(const struct membership *membership)
 {
     if (chief_of(membership))

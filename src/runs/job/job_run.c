@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "runs/history.h"
 #include "runs/lifecycle.h"
+#include "runs/timings.h"
 #include "workers.h"
 
 struct update {
@@ -175,6 +176,10 @@ static bool put_diagnosis(struct update *update, const Diagnosis *diagnosis, con
     Diagnosis stored = *diagnosis;
     stored.run_id = update->run->id;
     stored.attempt_id = (char *)attempt_id;
+    const Timing *timing = chief_timing(update->chief, diagnosis->attempt);
+    if (timing && run_find_part(update->run, PART_ATTEMPT, attempt_id))
+        stored.timing = message_copy(timing, &update->arena);
+    run_continue_timing(update->run, &stored, &update->arena);
     return update->run->parts[PART_ATTEMPT].count >= MAX_ATTEMPTS ||
            store_put(update->store, &stored, update->err);
 }

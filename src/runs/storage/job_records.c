@@ -109,6 +109,47 @@ struct job_recorder *job_recorder_new(struct event_base *loop, const JobRecord *
     return recorder;
 }
 
+struct recall {
+    struct job_recorder *recorder;
+    void (*visit)(void *context, const Diagnosis *earlier);
+    void *context;
+    struct arena arena;
+    const char *job;
+    uint64_t before_ns;
+    struct job_records found;
+};
+
+static void read_earlier(void *context)
+{
+    struct recall *recall = context;
+    recall->found = job_records_find(recall->job, &recall->arena);
+}
+
+static void on_earlier(void *context)
+{
+    AUTO_FREE struct recall *recall = context;
+    for (size_t i = 0; i < recall->found.count; i++) {
+        const JobRecord *record = recall->found.items[i];
+        for (size_t j = 0; record->started_ns < recall->before_ns && j < record->n_attempts; j++)
+            recall->visit(recall->context, record->attempts[j]);
+    }
+    arena_free(&recall->arena);
+    if (recall->recorder->is_behind)
+        write_record(recall->recorder);
+}
+
+void job_recorder_recall(struct job_recorder *recorder,
+                         void (*visit)(void *context, const Diagnosis *earlier), void *context)
+{
+    if (!recorder)
+        return;
+    const JobRecord *own = recorder->record.message;
+    struct recall *recall = xmalloc(sizeof *recall);
+    *recall = (struct recall){recorder, visit, context, .before_ns = own->started_ns};
+    recall->job = arena_strdup(&recall->arena, own->job);
+    worker_start(recorder->worker, read_earlier, on_earlier, recall);
+}
+
 void job_recorder_offer(struct job_recorder *recorder, const Diagnosis *diagnosis)
 {
     if (!recorder || !diagnosis)

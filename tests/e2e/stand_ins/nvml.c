@@ -69,6 +69,12 @@ CALL(DeviceGetName, size_t device, char *text, unsigned size)
     return snprintf(text, size, "NVIDIA H100 80GB HBM3") < 0 || !device;
 }
 
+CALL(DeviceGetMemoryInfo, size_t device, unsigned long long total_free_used[3])
+{
+    total_free_used[2] = (unsigned long long)value_of("used_mib", &device) << 20;
+    return 0;
+}
+
 CALL(EventSetCreate, size_t *events)
 {
     *events = 1;

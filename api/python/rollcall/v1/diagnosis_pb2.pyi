@@ -30,12 +30,27 @@ UNKNOWN: Kind
 VANISHED: Kind
 WAITING: Kind
 
+class Advice(_message.Message):
+    __slots__ = ["action", "why"]
+    class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    ACTION_UNSPECIFIED: Advice.Action
+    FIX: Advice.Action
+    REPLACE_NODE: Advice.Action
+    RETRY: Advice.Action
+    WHY_FIELD_NUMBER: _ClassVar[int]
+    action: Advice.Action
+    why: str
+    def __init__(self, action: _Optional[_Union[Advice.Action, str]] = ..., why: _Optional[str] = ...) -> None: ...
+
 class Diagnosis(_message.Message):
-    __slots__ = ["attempt", "attempt_id", "cause", "confidence", "is_final", "is_presumed", "job", "notes", "others", "reporter", "run_id", "state", "summary"]
+    __slots__ = ["advice", "attempt", "attempt_id", "cause", "confidence", "is_final", "is_presumed", "job", "notes", "others", "reporter", "run_id", "state", "step", "summary", "timing"]
     class Confidence(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
+    ADVICE_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_ID_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
@@ -58,8 +73,11 @@ class Diagnosis(_message.Message):
     STARTING: Diagnosis.State
     STATE_FIELD_NUMBER: _ClassVar[int]
     STATE_UNSPECIFIED: Diagnosis.State
+    STEP_FIELD_NUMBER: _ClassVar[int]
     STOPPED: Diagnosis.State
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    TIMING_FIELD_NUMBER: _ClassVar[int]
+    advice: Advice
     attempt: int
     attempt_id: str
     cause: Group
@@ -72,8 +90,10 @@ class Diagnosis(_message.Message):
     reporter: int
     run_id: str
     state: Diagnosis.State
+    step: int
     summary: str
-    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., confidence: _Optional[_Union[Diagnosis.Confidence, str]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., is_presumed: bool = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ...) -> None: ...
+    timing: Timing
+    def __init__(self, job: _Optional[str] = ..., attempt: _Optional[int] = ..., state: _Optional[_Union[Diagnosis.State, str]] = ..., is_final: bool = ..., summary: _Optional[str] = ..., cause: _Optional[_Union[Group, _Mapping]] = ..., confidence: _Optional[_Union[Diagnosis.Confidence, str]] = ..., others: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., reporter: _Optional[int] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., is_presumed: bool = ..., advice: _Optional[_Union[Advice, _Mapping]] = ..., step: _Optional[int] = ..., run_id: _Optional[str] = ..., attempt_id: _Optional[str] = ..., timing: _Optional[_Union[Timing, _Mapping]] = ...) -> None: ...
 
 class Difference(_message.Message):
     __slots__ = ["majority", "may_be_cause", "text"]
@@ -327,7 +347,7 @@ class GroupCount(_message.Message):
     def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ..., is_waiting: bool = ..., operation: _Optional[str] = ..., is_latest: bool = ...) -> None: ...
 
 class Hardware(_message.Message):
-    __slots__ = ["faults", "gpu_count", "gpu_model", "is_driver_silent", "is_unwatched"]
+    __slots__ = ["faults", "gpu_count", "gpu_model", "holds_memory", "is_driver_silent", "is_unwatched"]
     class Severity(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Fault(_message.Message):
@@ -349,6 +369,7 @@ class Hardware(_message.Message):
     FAULTS_FIELD_NUMBER: _ClassVar[int]
     GPU_COUNT_FIELD_NUMBER: _ClassVar[int]
     GPU_MODEL_FIELD_NUMBER: _ClassVar[int]
+    HOLDS_MEMORY_FIELD_NUMBER: _ClassVar[int]
     IS_DRIVER_SILENT_FIELD_NUMBER: _ClassVar[int]
     IS_UNWATCHED_FIELD_NUMBER: _ClassVar[int]
     LINK: Hardware.Severity
@@ -357,9 +378,10 @@ class Hardware(_message.Message):
     faults: _containers.RepeatedCompositeFieldContainer[Hardware.Fault]
     gpu_count: int
     gpu_model: str
+    holds_memory: bool
     is_driver_silent: bool
     is_unwatched: bool
-    def __init__(self, gpu_count: _Optional[int] = ..., gpu_model: _Optional[str] = ..., faults: _Optional[_Iterable[_Union[Hardware.Fault, _Mapping]]] = ..., is_driver_silent: bool = ..., is_unwatched: bool = ...) -> None: ...
+    def __init__(self, gpu_count: _Optional[int] = ..., gpu_model: _Optional[str] = ..., faults: _Optional[_Iterable[_Union[Hardware.Fault, _Mapping]]] = ..., is_driver_silent: bool = ..., is_unwatched: bool = ..., holds_memory: bool = ...) -> None: ...
 
 class JobRecord(_message.Message):
     __slots__ = ["address", "aliases", "array_task", "attempts", "given_name", "has_derived_token", "has_ended", "host", "job", "job_uid", "port", "seen_ns", "started_ns"]
@@ -432,7 +454,7 @@ class Note(_message.Message):
     def __init__(self, kind: _Optional[_Union[Note.Kind, str]] = ..., text: _Optional[str] = ..., members: _Optional[str] = ...) -> None: ...
 
 class Observation(_message.Message):
-    __slots__ = ["activity", "exit", "gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "moves", "operations", "parent", "rank", "restarts", "sample", "sending_ticks", "setup", "ticks", "traffic", "uses_gpu", "versions", "waiting_ticks", "world_size"]
+    __slots__ = ["activity", "exit", "gpu_ids", "has_joined", "has_trained", "hides_waits", "is_candidate", "local_rank", "may_be_restarted", "moves", "operations", "parent", "rank", "restarts", "sample", "sending_ticks", "setup", "ticks", "traffic", "uses_gpu", "versions", "waiting_ticks", "world_size"]
     ACTIVITY_FIELD_NUMBER: _ClassVar[int]
     EXIT_FIELD_NUMBER: _ClassVar[int]
     GPU_IDS_FIELD_NUMBER: _ClassVar[int]
@@ -441,6 +463,7 @@ class Observation(_message.Message):
     HIDES_WAITS_FIELD_NUMBER: _ClassVar[int]
     IS_CANDIDATE_FIELD_NUMBER: _ClassVar[int]
     LOCAL_RANK_FIELD_NUMBER: _ClassVar[int]
+    MAY_BE_RESTARTED_FIELD_NUMBER: _ClassVar[int]
     MOVES_FIELD_NUMBER: _ClassVar[int]
     OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     PARENT_FIELD_NUMBER: _ClassVar[int]
@@ -463,6 +486,7 @@ class Observation(_message.Message):
     hides_waits: bool
     is_candidate: bool
     local_rank: int
+    may_be_restarted: bool
     moves: int
     operations: int
     parent: int
@@ -477,7 +501,7 @@ class Observation(_message.Message):
     versions: _containers.RepeatedCompositeFieldContainer[FrameworkVersion]
     waiting_ticks: int
     world_size: int
-    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., activity: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., world_size: _Optional[int] = ..., has_trained: bool = ..., uses_gpu: bool = ..., hides_waits: bool = ..., exit: _Optional[_Union[Exit, _Mapping]] = ..., traffic: _Optional[int] = ..., operations: _Optional[int] = ..., sending_ticks: _Optional[int] = ..., restarts: _Optional[int] = ..., setup: _Optional[_Union[RankSetup, _Mapping]] = ...) -> None: ...
+    def __init__(self, is_candidate: bool = ..., has_joined: bool = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., parent: _Optional[int] = ..., gpu_ids: _Optional[_Iterable[int]] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., moves: _Optional[int] = ..., activity: _Optional[int] = ..., ticks: _Optional[int] = ..., waiting_ticks: _Optional[int] = ..., sample: _Optional[_Union[Sample, _Mapping]] = ..., world_size: _Optional[int] = ..., has_trained: bool = ..., uses_gpu: bool = ..., hides_waits: bool = ..., exit: _Optional[_Union[Exit, _Mapping]] = ..., traffic: _Optional[int] = ..., operations: _Optional[int] = ..., sending_ticks: _Optional[int] = ..., restarts: _Optional[int] = ..., setup: _Optional[_Union[RankSetup, _Mapping]] = ..., may_be_restarted: bool = ...) -> None: ...
 
 class Process(_message.Message):
     __slots__ = ["exit_code", "exited_ns", "gone_ns", "gpu_ids", "has_joined", "hides_waits", "is_idle", "is_mute", "is_observed", "is_only_observed", "is_stage", "is_suspended", "is_working", "least_waiting_percent", "local_rank", "pace_percent", "pid", "rank", "sample", "still_since_ns", "uses_gpu", "usual_waiting_percent", "waiting_percent", "world_size"]
@@ -588,6 +612,26 @@ class Setups(_message.Message):
     of_rank: Setup
     role: str
     def __init__(self, at_launch: _Optional[_Union[Setup, _Mapping]] = ..., of_rank: _Optional[_Union[Setup, _Mapping]] = ..., role: _Optional[str] = ...) -> None: ...
+
+class Timing(_message.Message):
+    __slots__ = ["began_ns", "failed_ns", "first_step", "first_step_ns", "gpus", "last_step", "stalled_ns", "stopped_ns"]
+    BEGAN_NS_FIELD_NUMBER: _ClassVar[int]
+    FAILED_NS_FIELD_NUMBER: _ClassVar[int]
+    FIRST_STEP_FIELD_NUMBER: _ClassVar[int]
+    FIRST_STEP_NS_FIELD_NUMBER: _ClassVar[int]
+    GPUS_FIELD_NUMBER: _ClassVar[int]
+    LAST_STEP_FIELD_NUMBER: _ClassVar[int]
+    STALLED_NS_FIELD_NUMBER: _ClassVar[int]
+    STOPPED_NS_FIELD_NUMBER: _ClassVar[int]
+    began_ns: int
+    failed_ns: int
+    first_step: int
+    first_step_ns: int
+    gpus: int
+    last_step: int
+    stalled_ns: int
+    stopped_ns: int
+    def __init__(self, began_ns: _Optional[int] = ..., first_step_ns: _Optional[int] = ..., first_step: _Optional[int] = ..., last_step: _Optional[int] = ..., stopped_ns: _Optional[int] = ..., failed_ns: _Optional[int] = ..., stalled_ns: _Optional[int] = ..., gpus: _Optional[int] = ...) -> None: ...
 
 class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
