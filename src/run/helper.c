@@ -287,6 +287,14 @@ static void stop_command(void *context)
     watcher_stop_command(helper->watcher, helper->config->kill_after);
 }
 
+static bool is_only_presumed(const Diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->n_others; i++)
+        if (diagnosis->others[i]->exit_code)
+            return false;
+    return diagnosis->is_presumed;
+}
+
 /* A peer that cannot be heard may have lost only its rollcall, which our own ranks can show. */
 static void review_failure(void *context)
 {
@@ -295,7 +303,7 @@ static void review_failure(void *context)
     const struct tracker *tracker = helper->tracker;
     bool has_failed = diagnosis && diagnosis_is_bad(diagnosis) && diagnosis->is_final &&
                       !helper->shared->outside_signal && helper->config->stops_on_failure;
-    if (has_failed && diagnosis->is_presumed &&
+    if (has_failed && is_only_presumed(diagnosis) &&
         !(tracker && !tracker_is_own_world(tracker) &&
           tracker_stands_still(tracker, clock_steady(), helper->config->stall_after)))
         timer_start(&helper->failure_review, SECOND);

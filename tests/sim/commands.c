@@ -13,17 +13,19 @@ void launch_command(struct world *world, struct pod *pod, UNUSED struct delivery
     pod->launched = pod->done + 1;
     pod->run.command.line = pod->launched;
     pod->run.command.skips_barrier = !world->scenario.has_barrier;
+    pod->run.command.restarts = pod->restarts;
+    pod->run.command.may_restart = world->scenario.restarts > 0;
     trace(world, pod, "command %u waits", pod->launched);
     if (!world->scenario.has_barrier)
         start_command(world, pod);
-    if (world->scenario.is_embedded)
+    if (world->scenario.is_embedded && !pod->restarts)
         rollcall_start(world, pod);
     run_wake(world, pod);
 }
 
 static void launch_next(struct world *world, struct pod *pod)
 {
-    pod->done += !pod->run.exit_code;
+    pod->done += !pod->run.exit_code || world->scenario.restarts;
     pod->run.stage = RUN_NONE;
     if (pod->done < world->scenario.chain)
         schedule(world, pick(world, 0, chance(world, 80) ? 50 * MILLISECOND : 4 * SECOND), pod,
@@ -33,6 +35,16 @@ static void launch_next(struct world *world, struct pod *pod)
 void run_on_rollcall_stopped(struct world *world, struct pod *pod)
 {
     launch_next(world, pod);
+}
+
+void run_end(struct world *world, struct pod *pod, int exit_code)
+{
+    pod->run.stage = RUN_REPORTING;
+    pod->run.exit_code = exit_code;
+    pod->may_rejoin = exit_code;
+    world->failures += (unsigned)exit_code;
+    trace(world, pod, "its command exits with %d", exit_code);
+    run_wake(world, pod);
 }
 
 static void on_command_end(struct world *world, struct pod *pod, struct delivery *delivery)
@@ -45,18 +57,15 @@ static void on_command_end(struct world *world, struct pod *pod, struct delivery
             return;
         }
     }
-    pod->run.stage = RUN_REPORTING;
-    pod->run.exit_code = !world->scenario.is_healthy && world->failures < 6 && chance(world, 15);
-    world->failures += (unsigned)pod->run.exit_code;
-    pod->may_rejoin = pod->run.exit_code;
-    trace(world, pod, "its command exits with %d", pod->run.exit_code);
-    run_wake(world, pod);
+    run_end(world, pod, !world->scenario.is_healthy && world->failures < 6 && chance(world, 15));
 }
 
 static void start_command(struct world *world, struct pod *pod)
 {
     trace(world, pod, "command %u starts", pod->launched);
     check_start(world, pod);
+    check_restart(world, pod);
+    pod->run.command.may_restart = pod->restarts < world->scenario.restarts;
     pod->started_command = pod->run.command.id;
     pod->run.stage = RUN_RUNNING;
     pod->run.command.has_started = true;
@@ -101,6 +110,15 @@ static void give_evidence(struct world *world, struct pod *pod)
         rollcall_announce(world, pod);
 }
 
+static void leave_sidecar(struct world *world, struct pod *pod)
+{
+    launch_next(world, pod);
+    if (!pod->workload.command.may_restart)
+        return;
+    pod->workload.command.may_restart = false;
+    rollcall_announce(world, pod);
+}
+
 static void report(struct world *world, struct pod *pod)
 {
     struct run_process *run = &pod->run;
@@ -118,10 +136,12 @@ static void report(struct world *world, struct pod *pod)
     }
     if (pod->stop_by || (!rollcall_is_settled(world, pod) && world->now < run->exit_answered_by))
         return;
+    if (restart_is_pending(world, pod))
+        return;
     if (world->scenario.is_embedded)
         rollcall_stop(world, pod);
     else
-        launch_next(world, pod);
+        leave_sidecar(world, pod);
 }
 
 /* One round of POST /v1/task/attach. */
@@ -139,6 +159,13 @@ static void talk_to_rollcall(struct world *world, struct pod *pod, UNUSED struct
         rollcall_announce(world, pod);
 
     const Grant *grant = &pod->workload.grant;
+    if (run->stage == RUN_WAITING && pod->restarts && !grant->is_released &&
+        restart_is_called_off(world, pod)) {
+        run->command.may_restart = false;
+        pod->is_cancelled = true;
+        run_end(world, pod, EXIT_FAILURE);
+        return;
+    }
     if (run->stage == RUN_WAITING && grant->ticket &&
         (grant->is_released || grant->ticket != run->command.ticket)) {
         run->command.ticket = grant->ticket;
@@ -160,7 +187,7 @@ void run_wake(struct world *world, struct pod *pod)
     if (!pod->process || run->stage == RUN_NONE)
         return;
     bool has_update =
-        run->stage == RUN_WAITING && (grant->is_released || grant->ticket != run->command.ticket);
+        run->stage == RUN_WAITING && (grant->is_released || grant->ticket != run->command.ticket || (pod->restarts && restart_is_called_off(world, pod)));
     if (!run->is_attached || has_update || run->stage == RUN_REPORTING ||
         known->ticket != run->command.ticket || known->has_started != run->command.has_started)
         schedule(world, pick(world, 0, run->is_attached ? MILLISECOND : 100 * MILLISECOND), pod,
@@ -180,8 +207,10 @@ void run_kill(struct world *world, struct pod *pod)
     launch_next(world, pod);
     if (world->scenario.is_embedded) {
         rollcall_kill(world, pod);
-    } else if (was_attached && pod->process && pod->workload.state == MEMBER_PRESENT) {
-        workload_end(&pod->workload, &(struct outcome){{NO_CODE, 0}, VANISHED_DETAIL, world->now});
+    } else if (was_attached && pod->process) {
+        pod->workload.command.may_restart = false;
+        if (pod->workload.state == MEMBER_PRESENT)
+            workload_end(&pod->workload, &(struct outcome){{NO_CODE, 0}, VANISHED_DETAIL, world->now});
         save_outcome(world, pod);
         rollcall_announce(world, pod);
     }

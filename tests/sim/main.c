@@ -23,6 +23,11 @@ static struct scenario choose_scenario(struct world *world)
     scenario.linger = chance(world, 50) ? pick(world, 0, 3 * SECOND) : MINUTE;
     scenario.has_barrier = chance(world, 80);
     scenario.needs_peers = chance(world, 50);
+    if (!scenario.is_healthy && scenario.has_barrier && chance(world, 40)) {
+        scenario.restarts = (unsigned)pick(world, 1, 3);
+        scenario.chain = 1;
+        scenario.needs_peers = false;
+    }
     return scenario;
 }
 
@@ -92,7 +97,10 @@ static void inject_fault(struct world *world, struct pod *pod, UNUSED struct del
         pause_rollcall(world, pod);
     else if (fault == 1 && may_end)
         restart_sidecar(world, pod);
-    else if (fault == 2 && pod->paused_until <= world->now && pod->run.stage != RUN_REPORTING)
+    else if (fault == 3 && world->scenario.restarts)
+        restart_cancel(world, pod);
+    else if (fault == 2 && pod->paused_until <= world->now &&
+             (pod->run.stage != RUN_REPORTING || (world->scenario.restarts && !pod->stop_by)))
         run_kill(world, pod);
     else if (fault == 3 && may_end)
         replace_pod(world, pod);
@@ -145,20 +153,24 @@ static void tell_story(uint64_t seed, bool is_verbose)
     const struct scenario *s = &world->scenario;
     world->scenario = choose_scenario(world);
     trace(world, &world->pods[0],
-          "size %zu, chain %u, embedded %d, disk %d, healthy %d, barrier %d, linger %.1f s",
-          s->size, s->chain, s->is_embedded, s->has_disk, s->is_healthy, s->has_barrier,
+          "size %zu, chain %u, embedded %d, disk %d, healthy %d, barrier %d, restarts %u, "
+          "linger %.1f s",
+          s->size, s->chain, s->is_embedded, s->has_disk, s->is_healthy, s->has_barrier, s->restarts,
           (double)s->linger / SECOND);
     set_scene(world);
 
     /* A job with failures may wait for ever, and rightly, so its story is cut shorter. */
-    uint64_t end = must_finish(s) ? LONGEST_STORY : 2 * TIME_OF_FAULTS;
+    uint64_t end = must_finish(s) || s->restarts ? LONGEST_STORY : 2 * TIME_OF_FAULTS;
     for (uint64_t busy_at = world->now; (world->now < end || world->deadlocked_at) &&
                                         world->now < busy_at + QUIET_END && advance(world);) {
         check_liveness(world);
         if (!is_at_rest(world))
             busy_at = world->now;
     }
-    check_end(world);
+    if (s->restarts)
+        check_restarts_end(world);
+    else
+        check_end(world);
 
     for (size_t rank = s->size; rank-- > 0;)
         rollcall_kill(world, &world->pods[rank]);

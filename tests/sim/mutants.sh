@@ -39,3 +39,7 @@ mutate "a new chief forgets the command that its predecessor left" recovery.c \
     's/if (memory && memory->chief_command && own->is_embedded/if (false/; s/memory && has_chiefs_command_failed(chief, memory)/false/'
 mutate "a restarted chain cannot catch up" barrier.c \
     's/peer && holder_is_catching_up(holder, holder->line, peer)/false/'
+mutate "a restart is not called off for a member that has gone" restarts.c \
+    's/has_gone(chief, rank)  *?/false ?/'
+mutate "the barrier lets a restart start without every rank" barrier.c \
+    's/return chief->tally\[TRAIT_WAITING\] == chief->roster.expected/return chief->tally[TRAIT_WAITING]/'

@@ -324,6 +324,7 @@ static void restore_outcome(struct pod *pod, const struct saved_outcome *saved)
     if (!saved->command.id)
         return;
     pod->workload.command = saved->command;
+    pod->workload.command.may_restart = false;
     workload_end(&pod->workload, &saved->outcome);
 }
 
@@ -369,7 +370,7 @@ void rollcall_kill(struct world *world, struct pod *pod)
         return;
     trace(world, pod, "rollcall ends");
     pod->process = 0;
-    pod->run.is_attached = pod->run.has_posted_exit = false;
+    pod->run.is_attached = pod->run.has_posted_exit = pod->run.is_clearing = false;
     if (pod->rank) {
         for (enum channel channel = 0; channel < CHANNELS; channel++) {
             close_connection(world, pod, channel);

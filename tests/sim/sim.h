@@ -23,6 +23,7 @@ struct scenario {
     bool needs_peers; /* a command cannot succeed while a peer waits to start the same one */
     unsigned trouble_percent; /* of check-ins that are dropped, repeated or much delayed */
     uint64_t linger;
+    unsigned restarts; /* --restarts, in place of a launcher that runs failed commands again */
 };
 
 struct packet {
@@ -35,7 +36,7 @@ struct run_process {
     enum { RUN_NONE, RUN_WAITING, RUN_RUNNING, RUN_REPORTING } stage;
     Command command;
     int exit_code;
-    bool is_attached, has_posted_exit;
+    bool is_attached, has_posted_exit, is_clearing;
     uint64_t exit_answered_by;
 };
 
@@ -61,6 +62,8 @@ struct pod {
 
     struct run_process run;
     unsigned launched, done; /* commands of the chain */
+    unsigned restarts;
+    bool is_cancelled;
     uint64_t released_command, released_line;
     uint64_t started_command;
     bool has_been_released, has_raised;
@@ -132,8 +135,17 @@ bool rollcall_is_settled(const struct world *world, const struct pod *pod);
 handler launch_command;
 /* The pod's rollcall has changed, so its `run` may have something to learn or say. */
 void run_wake(struct world *world, struct pod *pod);
+void run_end(struct world *world, struct pod *pod, int exit_code);
 void run_kill(struct world *world, struct pod *pod);
 void run_on_rollcall_stopped(struct world *world, struct pod *pod);
+
+/* restarts.c */
+bool restart_is_called_off(struct world *world, const struct pod *pod);
+/* Whether a `run` whose command has ended stays for a restart. */
+bool restart_is_pending(struct world *world, struct pod *pod);
+void restart_cancel(struct world *world, struct pod *pod);
+void check_restart(const struct world *world, const struct pod *pod);
+void check_restarts_end(const struct world *world);
 
 /* invariants.c */
 bool must_finish(const struct scenario *scenario);
