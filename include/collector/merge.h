@@ -16,6 +16,9 @@ struct push_result {
     uint64_t sequence; /* the last that we have of the source; 0 if a later source has the run */
 };
 
-/* Commits it, or changes nothing. ERR_CONFLICT asks the source to send the whole run. */
-bool merge_push(struct store *store, const void *bytes, size_t size, uint64_t now,
+/*
+ * Commits it, or changes nothing. ERR_CONFLICT asks the source to send the whole run. With a
+ * `team`, the run must be that namespace's.
+ */
+bool merge_push(struct store *store, const void *bytes, size_t size, const char *team, uint64_t now,
                 struct arena *arena, struct push_result *result, struct error *err);

@@ -16,6 +16,10 @@ struct pusher_parts {
     struct membership *membership;
     const Origin *labelled; /* holds the labels */
     uint64_t interval;      /* between the pushes of a live run that has no news */
+    bool stands_alone;      /* other `run`s may have the job's uid too */
+    /* An outcome that is not taken at once waits in the user's home; or else that long here. */
+    bool uses_home;
+    uint64_t grace;
 };
 
 struct pusher;
@@ -26,5 +30,6 @@ struct pusher *pusher_new(const struct pusher_parts *parts);
 /* A run or the roster has changed. */
 void pusher_review(struct pusher *pusher);
 
-/* Blocks for under two seconds to push what is left, without running the loop, and frees it. */
+/* Blocks for under two seconds, or `grace`, to push what is left, without running the loop, and
+ * frees it. */
 void pusher_finish(struct pusher *pusher);

@@ -3,25 +3,31 @@
 
 #include "runs/store.h"
 
+/* Which runs count: those of a team, or of all if that is NULL, from some time on. */
+struct tally_scope {
+    const struct store *store;
+    const char *team;
+    uint64_t since_ns;
+};
+
 struct node_tally {
     const char *node;
-    size_t jobs_blamed;
+    size_t jobs_blamed, jobs_run;
     uint64_t kinds; /* a bit for each kind of cause */
     uint64_t last_ns;
 };
 
 /* The machines that causes since then were on, worst first. */
-struct node_tally *tally_nodes(const struct store *store, uint64_t since_ns, struct arena *arena,
-                               size_t *count);
+struct node_tally *tally_nodes(struct tally_scope scope, struct arena *arena, size_t *count);
 
 struct namespace_tally {
     const char *namespace; /* "" for none */
-    size_t runs, runs_in_status[RUN_STATUSES];
+    size_t runs, runs_in_status[RUN_STATUSES], stalled;
     bool has_pushed_runs;
 };
 
 /* The largest first. */
-struct namespace_tally *tally_namespaces(const struct store *store, struct arena *arena,
+struct namespace_tally *tally_namespaces(struct tally_scope scope, struct arena *arena,
                                          size_t *count);
 
 bool tally_has_pushed_runs(const struct namespace_tally *rows, size_t count);

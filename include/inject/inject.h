@@ -20,6 +20,7 @@ struct inject_config {
     const char *image;        /* NULL for the sidecar's definition's */
     const char *token_secret; /* NULL to add a Secret for each job */
     const char *collector_secret;
+    const char *notify_secret; /* may be NULL */
     bool adds_service;
     const char *const *containers;
     size_t container_count;
@@ -27,7 +28,10 @@ struct inject_config {
     size_t flag_count;
 };
 
-/* Fills `out` with YAML, and `notes` with lines for the user. After a refusal, use neither. */
+/*
+ * Fills `out` with YAML, and `notes` with lines for the user. A job that cannot be injected is
+ * passed on as it is, unless the input has nothing else. After a refusal, use neither.
+ */
 bool inject_manifests(const struct manifest *manifests, size_t count,
                       const struct inject_config *config, struct buf *out, struct buf *notes,
                       struct error *err);

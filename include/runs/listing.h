@@ -2,13 +2,19 @@
  * searches. */
 #pragma once
 
-#include "runs/store.h"
+#include "base/text.h"
+#include "runs/trouble.h"
 
 struct page_request {
     unsigned statuses;     /* a bit for each status wanted; 0 for all */
     const uint64_t *terms; /* a run must have them all */
     size_t term_count;
-    const char *search; /* in lower case, a part of the id, name, namespace or detail; or NULL */
+    struct text_list words; /* in lower case; a run must show them all */
+    struct trouble_filter
+        trouble;        /* with neither node nor kind, its time is one that the run reached */
+    int state;          /* of its latest diagnosis; 0 for any */
+    const char *team;   /* the only namespace that the caller may see, or NULL */
+    bool is_by_trouble; /* only runs that have had some, the latest first */
     size_t limit;
     const char *after; /* the `next` of the page before, a run's id, or NULL */
     bool is_public;

@@ -1,6 +1,8 @@
 /* A run's namespace and labels, and what a collector notes beside them. */
 #pragma once
 
+#include <jansson.h>
+
 #include "runs/store.h"
 
 bool origin_check(const Origin *origin, struct error *err);
@@ -16,3 +18,9 @@ bool run_is_pushed(const struct run *run);
 /* Notes on a pushed run, which has just been aborted, that nothing more was heard of it. */
 bool origin_note_silence(struct store *store, const struct run *run, uint64_t now,
                          struct error *err);
+
+/* Adds those of the pod's labels that its user wrote, as far as there is room. */
+void origin_add_pod_labels(Origin *origin, const json_t *labels, struct arena *arena);
+
+/* Every run is of the team NULL. */
+bool run_is_of_team(const struct run *run, const char *team);

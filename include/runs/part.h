@@ -28,21 +28,25 @@ struct part {
     bool has_extras;   /* STYLE_RECORD would lose something, such as imported panels */
     bool is_followed;  /* of a lease: its run came from a followed log */
     uint32_t alive;    /* an attempt's live workers */
-    uint64_t time_ns;  /* when a run or attempt started, or a history entry or progress was made */
+    uint64_t time_ns;  /* when a run or attempt started, a history entry or progress was made, or a
+                          diagnosis's trouble began */
     uint64_t end_ns;   /* when a run or attempt ended, or 0 */
     uint64_t lease_ns; /* of a lease */
     const char *key;   /* an attempt's id, also of a diagnosis; a series' name, a history entry's
                           event id; else "" */
-    /* A run's name and detail in lower case; an origin's namespace; a cause's node. */
+    /* A run's name and detail in lower case; an origin's namespace; a cause's node; an attempt's
+     * nodes, with a newline after each. */
     const char *text;
-    bool is_pushed;           /* of an origin */
-    uint8_t term_count;       /* see part_term() */
-    int64_t slot;             /* its place in the state directory, which a replacement inherits */
-    uint64_t revision;        /* of the store, when the part was put there */
-    size_t charged_bytes;     /* what it counts against the limit on total state */
-    size_t put_by;            /* its place among the store's changes, while that change is open */
-    uint32_t appends;         /* how many versions of a series in a row have only added points */
-    uint32_t appended_points; /* by this version */
+    bool is_pushed;            /* of an origin */
+    uint8_t term_count;        /* see part_term() */
+    uint8_t state, cause_kind; /* of a diagnosis; the second is 0 if it has no cause */
+    uint32_t gpus;             /* of a diagnosis's attempt */
+    int64_t slot;              /* its place in the state directory, which a replacement inherits */
+    uint64_t revision;         /* of the store, when the part was put there */
+    size_t charged_bytes;      /* what it counts against the limit on total state */
+    size_t put_by;             /* its place among the store's changes, while that change is open */
+    uint32_t appends;          /* how many versions of a series in a row have only added points */
+    uint32_t appended_points;  /* by this version */
     _Atomic(struct view *) views; /* see render.c */
     size_t size;
     uint8_t bytes[];
@@ -80,6 +84,9 @@ bool part_terms_equal(const struct part *a, const struct part *b);
 
 /* Adds one of a snapshot's entries: the message, as the field of its kind. */
 void part_add_as_field(struct buf *out, enum part_kind kind, const void *bytes, size_t size);
+
+/* One of the message's own fields of text, without unpacking it. Empty if it is absent. */
+const char *part_text_field(const struct part *part, uint32_t number, struct arena *arena);
 
 bool part_equal(const struct part *a, const struct part *b);
 

@@ -19,7 +19,8 @@ void render_part(struct buf *out, struct part *part, enum json_style style);
 /* The record with its attempts and progress. */
 void render_run(struct buf *out, const struct run *run);
 
-void render_summary(struct buf *out, const struct run *run, bool is_public);
+/* `trouble` is one of its diagnoses, or NULL. */
+void render_summary(struct buf *out, const struct run *run, struct part *trouble, bool is_public);
 
 void render_history(struct buf *out, const struct run *run);
 

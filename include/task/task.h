@@ -17,7 +17,7 @@ enum { MAX_WARNINGS = 4 };
 
 /* The flags that supply or override a fact. One that was not given is NULL or UNKNOWN. */
 struct task_overrides {
-    const char *launcher, *job, *job_uid, *node, *namespace, *role, *subdomain;
+    const char *launcher, *job, *job_uid, *node, *namespace, *role, *subdomain, *replicated_jobs;
     const char *coordinator; /* HOST[:PORT] */
     long index, node_rank, num_nodes, coordinator_port, nproc_per_node;
 };

@@ -23,6 +23,7 @@ enum option_group {
     FOR_INJECT = 1024,
     FOR_MEMBER = 4096,
     FOR_CHECK = 8192,
+    FOR_TEAM = 16384,
     FOR_FILTERS = 2048, /* These have no variables: a job's ROLLCALL_NAMESPACE would hide runs. */
 };
 
@@ -93,6 +94,8 @@ int exit_with(const struct error *err);
 /* Writes to stdout, and returns the exit status. */
 int print_and_exit(const struct buf *out);
 
+bool run_check_options(const struct options *options, struct error *err);
+
 int serve_main(struct options *options);
 int run_main(struct options *options);
 int check_main(struct options *options);
@@ -104,5 +107,6 @@ int wait_main(struct options *options);
 int status_main(struct options *options);
 int explain_main(struct options *options);
 int inject_main(struct options *options);
+int token_main(struct options *options);
 int install_main(struct options *options);
 int manual_main(struct options *options);

@@ -30,6 +30,8 @@ const struct command command_table[] = {
     {"inject", "FILE...", 1, SIZE_MAX, FOR_INJECT, inject_main,
      "Print Kubernetes manifests with the sidecar and run added to their jobs; - is standard "
      "input"},
+    {"token", "", 0, 0, FOR_TOKEN | FOR_TEAM, token_main,
+     "Print the token with which one namespace pushes to a collector, and reads its own runs"},
     {"install", "DIR", 1, 1, 0, install_main, "Copy this binary into a directory"},
     {"manual", "", 0, 0, 0, manual_main, "Print the man page"},
 };

@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli.h"
+#include "cli/sidecar/sidecar.h"
+#include "io/net/url.h"
 
 static bool check_text(const char *flag, const char *text, struct error *err)
 {
@@ -29,6 +31,8 @@ static bool check_passed_flag(const char *name, const char *value, struct error 
                     "--%s: a pod gets its tokens from Secrets; see --token-secret and "
                     "--collector-secret",
                     name);
+    if (text_equal(name, "notify"))
+        return fail(err, ERR_MALFORMED, "--notify: the URL is a secret; see --notify-secret");
     if (text_equal(name, "namespace"))
         return fail(err, ERR_MALFORMED,
                     "--namespace: give this to kubectl; what inject adds goes where its job goes");
@@ -53,6 +57,15 @@ static bool take_passed_flags(struct options *options, struct inject_config *con
                                  .is_for_run = is_runs_own || text_equal(name, "linger")};
     }
     return true;
+}
+
+/* A pod only logs a wrong collector, and nobody would read that. */
+static bool check_as_pods_would(const struct options *options, struct error *err)
+{
+    const char *collector = options->config.collector;
+    if (collector && !url_parse(collector, &(struct url){0}, err))
+        return fail_within(err, "--collector: ");
+    return sidecar_check_config(&options->config, err) && run_check_options(options, err);
 }
 
 static bool read_manifests(struct options *options, struct manifest *manifests, struct error *err)
@@ -81,6 +94,7 @@ int inject_main(struct options *options)
     struct inject_config config = {.image = options->image,
                                    .token_secret = options->token_secret,
                                    .collector_secret = options->collector_secret,
+                                   .notify_secret = options->notify_secret,
                                    .adds_service = options->add_service,
                                    .containers = options->containers.items,
                                    .container_count = options->containers.count};
@@ -92,7 +106,9 @@ int inject_main(struct options *options)
     if (!check_text("image", config.image, &err) ||
         !check_secret_name("token-secret", config.token_secret, &err) ||
         !check_secret_name("collector-secret", config.collector_secret, &err) ||
-        !take_passed_flags(options, &config, &err) || !read_manifests(options, manifests, &err) ||
+        !check_secret_name("notify-secret", config.notify_secret, &err) ||
+        !take_passed_flags(options, &config, &err) || !check_as_pods_would(options, &err) ||
+        !read_manifests(options, manifests, &err) ||
         !inject_manifests(manifests, count, &config, &out, &notes, &err))
         return exit_with(&err);
     print_error_lines(buf_text(&notes));

@@ -187,6 +187,8 @@ bool options_parse(struct options *options, const struct command *command, char 
     /* `run` gives its command the token as a variable, beside any that names the token's file. */
     if (!has_token && options->config.token_file)
         options->config.token = NULL;
+    options->config.has_max_runs = option_was_given(options, "max-runs");
+    options->config.has_max_state = option_was_given(options, "max-state");
     options->config.identity.addresses.namespace = options->config.identity.overrides.namespace;
     options->config.identity.addresses.trainers = options->trainers.items;
     options->config.identity.addresses.trainer_count = options->trainers.count;

@@ -52,14 +52,19 @@ static uint64_t wait_timeout_of(const struct options *options)
     return options->env_targets || options->restarts ? WAIT_TIMEOUT_WITH_ENV : 0;
 }
 
+bool run_check_options(const struct options *options, struct error *err)
+{
+    return options->restarts <= 0 || wait_timeout_of(options) ||
+           fail(err, ERR_MALFORMED,
+                "--restarts: a restart goes through the barrier, so --wait-timeout cannot be 0");
+}
+
 int run_main(struct options *options)
 {
     uint64_t wait_timeout = wait_timeout_of(options);
-    if (options->restarts && !wait_timeout) {
-        print_error(
-            "--restarts: a restart goes through the barrier, so --wait-timeout cannot be 0");
-        return EXIT_USAGE;
-    }
+    struct error err;
+    if (!run_check_options(options, &err))
+        return exit_with(&err);
     bool starts_on_timeout = text_equal(options->on_timeout, "start");
     options->config.may_do_without_port = !wait_timeout || starts_on_timeout;
     options->config.membership.lingers_only_for_its_world =

@@ -1,5 +1,7 @@
 #include "collector/merge.h"
 
+#include <inttypes.h>
+
 #include "base/limits.h"
 #include "base/text.h"
 #include "merging.h"
@@ -97,6 +99,7 @@ static bool merge_record(struct merging *merging)
     if (known && known->time_ns < record->start_time_ns)
         record->start_time_ns = known->time_ns;
     record->end_time_ns = believable(merging, record->end_time_ns);
+    leftovers_note(merging, record);
     return store_put(merging->store, record, merging->err) ||
            fail_within(merging->err, "runs[0]: ");
 }
@@ -139,7 +142,10 @@ static bool merge_parts(struct merging *merging)
     if (!merge_record(merging) || !merge_attempts(merging) || !end_orphaned_attempts(merging) ||
         !merge_diagnoses(merging) || !merge_history(merging) || !merge_progress(merging))
         return false;
-    uint64_t interval = push->interval_ns < LONGEST_INTERVAL ? push->interval_ns : LONGEST_INTERVAL;
+    /* Members push only as they end. */
+    bool is_kept_up =
+        push->interval_ns < LONGEST_INTERVAL && !merging->origin->collected->n_members_left;
+    uint64_t interval = is_kept_up ? push->interval_ns : LONGEST_INTERVAL;
     if (!lease_set(merging->store, push->run_id, MISSED_PUSHES * interval, merging->err))
         return false;
 
@@ -169,6 +175,8 @@ static bool check_shape(const Snapshot *snapshot, struct error *err)
         return fail(err, ERR_TOO_LARGE, "the push holds more parts than a run may have");
     if (!text_is_plain(push->run_id))
         return fail(err, ERR_MALFORMED, "push: run_id: expected text on one line");
+    if (push->farewell_of)
+        return true;
     if ((!push->base_sequence || push->is_verdict) && !snapshot->n_runs)
         return fail(err, ERR_MALFORMED, "runs: expected the run, in a push that is whole");
     return push->is_verdict || (push->source && push->sequence && push->interval_ns) ||
@@ -192,11 +200,19 @@ static bool load_origin(struct merging *merging)
 
     const Origin *claimed = merging->snapshot->n_origins ? merging->snapshot->origins[0] : NULL;
     const char *namespace = claimed ? TEXT_OR_NULL(claimed, namespace_name) : NULL;
-    if (run && !sources_find(collected, push->source) && !push->base_sequence &&
+    if (merging->team && namespace && !text_equal(namespace, merging->team))
+        return fail(merging->err, ERR_FORBIDDEN,
+                    "this token is for the namespace %s, and the job is in %.100s", merging->team,
+                    namespace);
+    namespace = merging->team ? merging->team : namespace;
+    if (run &&
+        (merging->team || (!sources_find(collected, push->source) && !push->base_sequence)) &&
         !text_equal(namespace, TEXT_OR_NULL(origin, namespace_name)))
         return fail(merging->err, ERR_FORBIDDEN,
                     "push: run_id: another namespace has a run of that id; set another --job-uid");
-    if (claimed && !(run && push->is_verdict)) {
+    if (merging->team)
+        SET_TEXT(origin, namespace_name, namespace);
+    if (claimed && !(run && (push->is_verdict || push->farewell_of))) {
         SET_TEXT(origin, namespace_name, namespace);
         origin->labels = claimed->labels;
         origin->n_labels = claimed->n_labels;
@@ -208,16 +224,18 @@ static bool is_of_earlier_source(const struct merging *merging)
 {
     const Push *push = merging->push;
     return merging->source && merging->source->id != push->source &&
-           (push->is_verdict || sources_find(merging->origin->collected, push->source) ||
-            push->source_began_ns < merging->source->began_ns);
+           (push->is_verdict || push->farewell_of ||
+            sources_find(merging->origin->collected, push->source) ||
+            sources_time_of_beginning(merging) < merging->source->began_ns);
 }
 
 static bool check_base(const struct merging *merging, const Source *own)
 {
     const Collected *collected = merging->origin->collected;
     uint64_t base = merging->push->base_sequence;
+    bool is_retry = !own && sources_time_of_beginning(merging) > collected->outcome_ns;
     if (HAS(collected, presumed_ended_ns) &&
-        (base || merging->snapshot->taken_at_ns < collected->presumed_ended_ns))
+        (base || (!is_retry && merging->snapshot->taken_at_ns < collected->presumed_ended_ns)))
         return fail(merging->err, ERR_CONFLICT, "the run has been ended since; push all of it");
     return base <= (own ? own->sequence : 0) ||
            fail(merging->err, ERR_CONFLICT,
@@ -230,7 +248,9 @@ static bool store_push(struct merging *merging)
     const struct run *before = merged_run(merging);
     bool was_live = !before || run_is_live(before);
     struct quota_claim claim = {.is_new = !before, .bytes_before = store->charged_bytes};
-    if (!(merging->push->is_verdict ? verdict_merge(merging) : merge_parts(merging)))
+    if (!(merging->push->farewell_of  ? leftovers_take_farewell(merging)
+          : merging->push->is_verdict ? verdict_merge(merging)
+                                      : merge_parts(merging)))
         return false;
     outcome_note(merging);
     claim.run = merged_run(merging);
@@ -239,6 +259,18 @@ static bool store_push(struct merging *merging)
             fail_within(merging->err, "origins[0]: ")) &&
            quota_settle(store, &claim, merging->err) &&
            store_commit(store, QUOTA_SETTLED, merging->err);
+}
+
+/* Several `run`s in one batch script have the same uid. */
+static void set_apart(const struct store *store, Push *push, struct arena *arena)
+{
+    const struct run *run = store_find(store, push->run_id);
+    char *own_id = arena_printf(arena, "%.200s-%014" PRIx64, push->run_id, push->source);
+    const Origin *origin =
+        run && run_is_pushed(run) ? part_unpack(run_part(run, PART_ORIGIN), arena) : NULL;
+    if (store_find(store, own_id) ||
+        (origin && origin->collected->n_sources && !sources_find(origin->collected, push->source)))
+        push->run_id = own_id;
 }
 
 static Snapshot *decode(const uint8_t *bytes, size_t size, struct arena *arena, struct error *err)
@@ -253,7 +285,7 @@ static Snapshot *decode(const uint8_t *bytes, size_t size, struct arena *arena, 
     return NULL;
 }
 
-bool merge_push(struct store *store, const void *bytes, size_t size, uint64_t now,
+bool merge_push(struct store *store, const void *bytes, size_t size, const char *team, uint64_t now,
                 struct arena *arena, struct push_result *result, struct error *err)
 {
     *result = (struct push_result){0};
@@ -263,14 +295,23 @@ bool merge_push(struct store *store, const void *bytes, size_t size, uint64_t no
     const Push *push = snapshot->push;
     if (!*push->run_id && !count_parts(snapshot))
         return true;
-    struct merging merging = {
-        .store = store, .snapshot = snapshot, .push = push, .now = now, .arena = arena, .err = err};
+    if (push->stands_alone && *push->run_id)
+        set_apart(store, snapshot->push, arena);
+    if (push->farewell_of && !store_find(store, push->run_id))
+        return true;
+    struct merging merging = {.store = store,
+                              .snapshot = snapshot,
+                              .push = push,
+                              .team = team,
+                              .now = now,
+                              .arena = arena,
+                              .err = err};
     if (!check_shape(snapshot, err) || !load_origin(&merging))
         return false;
     if (is_of_earlier_source(&merging))
         return true;
     result->changed_id = push->run_id;
-    if (push->is_verdict)
+    if (push->is_verdict || push->farewell_of)
         return store_push(&merging) || store_rollback(store);
 
     const Source *own = sources_find(merging.origin->collected, push->source);

@@ -8,6 +8,7 @@ struct merging {
     struct store *store;
     Snapshot *snapshot;
     const Push *push;
+    const char *team; /* the only namespace that it may be of, or NULL */
     uint64_t now;
     struct arena *arena;
     struct error *err;
@@ -27,6 +28,10 @@ static inline struct run *merged_run(const struct merging *merging)
 
 Source *sources_find(const Collected *collected, uint64_t id);
 
+/* When the push's source began, on our clock. Its age does not depend on what its own clock says.
+ */
+uint64_t sources_time_of_beginning(const struct merging *merging);
+
 /* Makes the push's source the run's latest. */
 void sources_add(struct merging *merging);
 
@@ -39,6 +44,14 @@ bool sources_is_earlier_attempt(const struct merging *merging, const char *id);
 
 /* Ends the run with the push's diagnosis, if that says more than ours. */
 bool verdict_merge(struct merging *merging);
+
+/* leftovers.c */
+
+/* Keeps a run live whose chief has finished before some members. */
+void leftovers_note(struct merging *merging, RunRecord *record);
+
+/* One of them has ended. The run finishes with the last. */
+bool leftovers_take_farewell(struct merging *merging);
 
 /* outcome.c */
 
@@ -53,5 +66,5 @@ struct quota_claim {
     size_t bytes_before; /* the store's */
 };
 
-/* Makes room for the open changes among the runs of the same namespace, or fails. */
+/* Makes room for the open changes at the cost of the largest namespace, or fails. */
 bool quota_settle(struct store *store, const struct quota_claim *claim, struct error *err);

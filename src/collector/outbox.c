@@ -133,7 +133,18 @@ static struct push_contents contents_for(struct survey *survey, const char *id, 
     push.sequence = ++outbox->sequence;
     push.interval_ns = survey->interval;
     push.continues_attempts = is_of_job && survey->job.continues_attempts;
+    push.stands_alone = is_of_job && outbox->parts.stands_alone;
     return (struct push_contents){push, origin, clock_wall()};
+}
+
+static void list_members_left(struct survey *survey, Push *push)
+{
+    struct error ignored;
+    const struct roster *roster = membership_roster(survey->outbox->parts.membership, &ignored);
+    push->members_left = arena_array(&survey->arena, roster->expected, sizeof *push->members_left);
+    for (uint32_t rank = 1; rank < roster->expected; rank++)
+        if (membership_is_at_work(survey->outbox->parts.membership, rank))
+            push->members_left[push->n_members_left++] = rank;
 }
 
 static void write_run(struct survey *survey, const struct run *run, struct buf *body)
@@ -143,6 +154,8 @@ static void write_run(struct survey *survey, const struct run *run, struct buf *
     struct push_contents contents =
         contents_for(survey, id_on_collector(survey, run), is_jobs_run(survey, run));
     contents.push.base_sequence = state.base_sequence;
+    if (is_jobs_run(survey, run) && outbox->is_stopping)
+        list_members_left(survey, &contents.push);
     bool is_whole = !state.base_sequence;
     bool sends_series =
         is_whole || outbox->is_stopping || !run_is_live(run) || !state.series_pushed_at ||
@@ -189,9 +202,23 @@ static bool write_verdict(struct survey *survey, struct buf *body)
     return true;
 }
 
+static bool write_farewell(struct survey *survey, struct buf *body)
+{
+    struct outbox *outbox = survey->outbox;
+    if (!survey->job.has_outlived_chief || !job_uid(survey) || outbox->has_said_farewell)
+        return false;
+    struct push_contents contents = contents_for(survey, job_uid(survey), true);
+    contents.push.farewell_of = (uint32_t)membership_placement(outbox->parts.membership)->rank;
+    push_body_of_head(body, &contents);
+    outbox->verdict = 0;
+    outbox->was_trimmed = false;
+    replace_text(&outbox->run_id, NULL);
+    return true;
+}
+
 static uint64_t write_next(struct survey *survey, struct buf *body)
 {
-    if (write_verdict(survey, body))
+    if (write_verdict(survey, body) || write_farewell(survey, body))
         return 0;
     const struct run_list *runs = &survey->outbox->parts.store->by_age;
     const struct run *first = NULL;
@@ -259,8 +286,9 @@ void outbox_note_taken(struct outbox *outbox, uint64_t sequence)
 void outbox_note_refused(struct outbox *outbox, bool needs_whole)
 {
     struct push_state *state = state_of_sent(outbox);
-    if (!outbox->run_id)
+    if (!outbox->run_id && outbox->verdict)
         outbox->delivered_verdict = outbox->verdict;
+    outbox->has_said_farewell |= !outbox->run_id && !outbox->verdict;
     if (state && needs_whole)
         state->base_sequence = 0;
     if (state)

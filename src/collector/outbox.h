@@ -9,15 +9,15 @@ struct outbox {
     struct pusher_parts parts;
     uint64_t id, began_ns; /* as the source of the runs that are not the job's own */
     uint64_t sequence;
-    bool is_stopping;
+    bool is_stopping, has_said_farewell;
 
     uint64_t chief_instance, chief_began_ns, chief_seen_at;
     uint64_t delivered_verdict; /* a hash */
 
     /* The push that is on its way. */
-    char *run_id; /* NULL for a verdict */
+    char *run_id; /* NULL for a verdict or a farewell */
     struct push_state state_if_taken;
-    uint64_t verdict;
+    uint64_t verdict; /* 0 for a farewell */
     bool was_whole, was_trimmed;
 };
 

@@ -15,7 +15,7 @@ static void add_message(struct buf *out, uint32_t field, const ProtobufCMessage 
     protobuf_c_message_pack(message, (uint8_t *)buf_extend(out, size));
 }
 
-static void add_head(struct buf *out, const struct push_contents *contents)
+void push_body_of_head(struct buf *out, const struct push_contents *contents)
 {
     wire_add_tag(out, FORMAT_VERSION_FIELD, WIRE_VARINT);
     wire_add_varint(out, SNAPSHOT_FORMAT_VERSION);
@@ -28,7 +28,7 @@ static void add_head(struct buf *out, const struct push_contents *contents)
 
 void push_body_of_hello(struct buf *out, uint64_t now)
 {
-    add_head(out, &(struct push_contents){ROLLCALL__V1__PUSH__INIT, NULL, now});
+    push_body_of_head(out, &(struct push_contents){ROLLCALL__V1__PUSH__INIT, NULL, now});
 }
 
 /* The newest have the first claim to the room, but they are sent in their order. */
@@ -57,7 +57,7 @@ bool push_body_of_run(struct buf *out, const struct push_contents *contents, con
 {
     static const enum part_kind by_worth[] = {PART_RUN,     PART_PROGRESS, PART_DIAGNOSIS,
                                               PART_ATTEMPT, PART_HISTORY,  PART_SERIES};
-    add_head(out, contents);
+    push_body_of_head(out, contents);
     bool has_all = true;
     for (size_t i = 0; i < COUNT_OF(by_worth); i++)
         has_all &= add_list(out, &run->parts[by_worth[i]],
@@ -71,7 +71,14 @@ void push_body_of_verdict(struct buf *out, const struct push_contents *contents,
     AUTO_ARENA struct arena arena = {0};
     RunRecord *record = message_new(RUN_TYPE, &arena);
     record->name = (char *)job;
-    add_head(out, contents);
+    push_body_of_head(out, contents);
     add_message(out, PART_FIELD_OFFSET + PART_RUN, &record->base);
     add_message(out, PART_FIELD_OFFSET + PART_DIAGNOSIS, &verdict->base);
+}
+
+/* Of two values of one field, the last counts. */
+void push_body_set_time(struct buf *body, uint64_t now)
+{
+    wire_add_tag(body, TAKEN_AT_FIELD, WIRE_VARINT);
+    wire_add_varint(body, now);
 }

@@ -22,3 +22,9 @@ bool push_body_of_run(struct buf *out, const struct push_contents *contents, con
 
 void push_body_of_verdict(struct buf *out, const struct push_contents *contents, const char *job,
                           const Diagnosis *verdict);
+
+/* A push with no parts of the run. */
+void push_body_of_head(struct buf *out, const struct push_contents *contents);
+
+/* For a push that is sent long after it was made. */
+void push_body_set_time(struct buf *body, uint64_t now);

@@ -9,11 +9,12 @@
 #include "base/random.h"
 #include "outbox.h"
 #include "push_body.h"
+#include "unsent.h"
 
 #define REVIEW_DELAY (20 * MILLISECOND)
 #define ANSWER_PATIENCE (10 * SECOND)
 #define FIRST_BACKOFF (200 * MILLISECOND)
-#define EXIT_PATIENCE (1800 * MILLISECOND)
+#define EXIT_PATIENCE (1600 * MILLISECOND)
 
 enum { LARGEST_ANSWER = 64 * KIB };
 
@@ -23,8 +24,9 @@ struct pusher {
     struct outbox outbox;
     struct remote remote;
     struct timer next;
-    uint64_t backoff; /* 0 while the collector is well */
-    unsigned said;    /* a bit for each trouble that has been logged */
+    struct unsent *unsent; /* NULL unless it uses the user's home */
+    uint64_t backoff;      /* 0 while the collector is well */
+    unsigned said;         /* a bit for each trouble that has been logged */
     bool needs_hello, is_greeting;
 };
 
@@ -155,6 +157,8 @@ struct pusher *pusher_new(const struct pusher_parts *parts)
     outbox_init(&pusher->outbox, parts);
     /* A wrong address or token shows at the start, and thousands of members need not all try. */
     pusher->needs_hello = !membership_placement(parts->membership)->rank;
+    if (parts->uses_home)
+        pusher->unsent = unsent_new(parts->loop, parts->collector, pusher->needs_hello);
     timer_init(&pusher->next, parts->loop, push_if_due, pusher);
     timer_start(&pusher->next, 0);
     return pusher;
@@ -178,9 +182,8 @@ static void on_last_answer(void *context, const struct client_answer *answer)
                                                                   : NEVER;
 }
 
-static void push_the_rest(struct pusher *pusher)
+static void push_the_rest(struct pusher *pusher, uint64_t deadline)
 {
-    uint64_t deadline = clock_steady() + EXIT_PATIENCE;
     pusher->is_greeting = false;
     outbox_stop(&pusher->outbox);
     for (uint64_t now; (now = clock_steady()) < deadline;) {
@@ -191,8 +194,13 @@ static void push_the_rest(struct pusher *pusher)
         send_push(pusher, &body, deadline - now, on_last_answer);
         while (client_is_busy(pusher->remote.client))
             event_base_loop(pusher->remote.loop, EVLOOP_ONCE);
-        if (pusher->backoff == NEVER || clock_steady() + pusher->backoff >= deadline)
+        if (pusher->backoff == NEVER)
             return;
+        if (clock_steady() + pusher->backoff >= deadline) {
+            if (pusher->backoff)
+                unsent_keep(pusher->unsent, &body);
+            return;
+        }
         remote_pause(&pusher->remote, pusher->backoff);
     }
 }
@@ -209,8 +217,11 @@ void pusher_finish(struct pusher *pusher)
     collector.token_file = NULL;
     remote_close(&pusher->remote);
     struct error ignored;
+    uint64_t grace = pusher->unsent ? 0 : pusher->outbox.parts.grace;
+    uint64_t deadline = clock_steady() + (grace > EXIT_PATIENCE ? grace : EXIT_PATIENCE);
     if (remote_open(&pusher->remote, collector, &ignored))
-        push_the_rest(pusher);
+        push_the_rest(pusher, deadline);
+    unsent_free(pusher->unsent, deadline);
     remote_close(&pusher->remote);
     outbox_free(&pusher->outbox);
     free(pusher);

@@ -1,101 +1,131 @@
 /*
- * A push evicts only runs of its own namespace. A namespace may grow until it holds 16 times the
- * room that is left, which keeps some room for the others without a quota for each.
+ * When the store is full, the namespace that holds the most gives up its oldest ended run. So all
+ * that want more end up with equal shares, and one that is under its share loses nothing.
  */
+#include <stdlib.h>
+
+#include "base/table.h"
 #include "merging.h"
 
-enum { CROWDING_FACTOR = 16, LARGE_SHARE_DIVISOR = 8 };
+/* Live runs are never evicted, so a namespace's may take only this many times the room they leave.
+ */
+enum { CROWDING_FACTOR = 16 };
 
-struct usage {
-    size_t runs, bytes;
+enum measure { RUNS, BYTES, MEASURES };
+
+struct share {
+    struct share *next;
+    uint64_t term;
+    size_t all[MEASURES], live[MEASURES];
+    bool is_spent; /* it has no ended run left */
 };
 
-static size_t minus(size_t a, size_t b)
+struct shares {
+    struct share *first, *own;
+    size_t live[MEASURES];
+};
+
+static struct shares measure_shares(const struct store *store, const struct run *own,
+                                    struct arena *arena)
 {
-    return a > b ? a - b : 0;
+    struct shares shares = {0};
+    struct table by_term = {0};
+    for (size_t i = 0; i < store->by_age.count; i++) {
+        const struct run *run = store->by_age.items[i];
+        struct share *share = table_get(&by_term, 0, run->namespace_term);
+        if (!share) {
+            share = arena_alloc(arena, sizeof *share);
+            *share = (struct share){shares.first, run->namespace_term};
+            table_put(&by_term, 0, run->namespace_term, shares.first = share);
+        }
+        size_t size[] = {[RUNS] = 1, [BYTES] = run->charged_bytes};
+        for (enum measure by = 0; by < MEASURES; by++) {
+            size_t live = run != own && run_is_live(run) ? size[by] : 0;
+            share->all[by] += size[by];
+            share->live[by] += live;
+            shares.live[by] += live;
+        }
+    }
+    shares.own = table_get(&by_term, 0, own->namespace_term);
+    free(by_term.slots);
+    return shares;
+}
+
+static struct run *oldest_ended(const struct store *store, const struct share *share,
+                                const struct run *own)
+{
+    const struct run_list *list =
+        share->term ? store_runs_near_term(store, share->term) : &store->by_age;
+    for (size_t i = 0; i < list->count; i++) {
+        struct run *run = list->items[i];
+        if (run != own && run->namespace_term == share->term && !run_is_live(run))
+            return run;
+    }
+    return NULL;
+}
+
+static bool evict_one(struct store *store, const struct shares *shares, enum measure by,
+                      const struct run *own)
+{
+    for (;;) {
+        struct share *largest = NULL;
+        for (struct share *share = shares->first; share; share = share->next)
+            if (!share->is_spent &&
+                (share == shares->own || share->all[by] > shares->own->all[by]) &&
+                (!largest || share->all[by] > largest->all[by]))
+                largest = share;
+        if (!largest)
+            return false;
+        struct run *victim = oldest_ended(store, largest, own);
+        largest->is_spent = !victim;
+        if (!victim)
+            continue;
+        largest->all[RUNS]--;
+        largest->all[BYTES] -= victim->charged_bytes;
+        store_evict(store, victim);
+        return true;
+    }
 }
 
 static bool crowds(size_t used, size_t total, size_t limit)
 {
-    return total > limit || used > CROWDING_FACTOR * (limit - total);
-}
-
-/* A namespace with a large share frees twice what it takes, so that later ones get theirs. */
-static size_t debt_for(size_t taken, size_t used, size_t limit)
-{
-    return used > limit / LARGE_SHARE_DIVISOR ? 2 * taken : taken;
-}
-
-static bool is_neighbour(const struct run *run, const struct run *own)
-{
-    return run != own && run->namespace_term == own->namespace_term;
-}
-
-static void measure(const struct store *store, const struct run *own, struct usage *all,
-                    struct usage *live)
-{
-    const struct run_list *list = store_runs_near_term(store, own->namespace_term);
-    for (size_t i = 0; i < list->count; i++) {
-        const struct run *run = list->items[i];
-        if (!is_neighbour(run, own) || (i && run == list->items[i - 1]))
-            continue;
-        all->runs++;
-        all->bytes += run->charged_bytes;
-        live->runs += run_is_live(run);
-        live->bytes += run_is_live(run) ? run->charged_bytes : 0;
-    }
-}
-
-static struct run *oldest_ended(const struct store *store, const struct run *own)
-{
-    const struct run_list *list = store_runs_near_term(store, own->namespace_term);
-    for (size_t i = 0; i < list->count; i++)
-        if (is_neighbour(list->items[i], own) && !run_is_live(list->items[i]))
-            return list->items[i];
-    return NULL;
-}
-
-/* A run pays as it begins and as it ends, so that a stream of small pushes evicts nothing. */
-static void evict_for(struct store *store, const struct quota_claim *claim, struct usage used)
-{
-    size_t max_bytes = store_byte_limit(store, QUOTA_ORDINARY);
-    bool pays = claim->is_new || claim->has_just_ended;
-    struct usage debt = {debt_for(claim->is_new, used.runs, store->max_runs),
-                         debt_for(pays ? claim->run->charged_bytes : 0, used.bytes, max_bytes)};
-    while ((debt.runs && crowds(used.runs, store->by_id.count, store->max_runs)) ||
-           (debt.bytes && crowds(used.bytes, store->charged_bytes, max_bytes))) {
-        struct run *victim = oldest_ended(store, claim->run);
-        if (!victim)
-            return;
-        used = (struct usage){used.runs - 1, used.bytes - victim->charged_bytes};
-        debt = (struct usage){minus(debt.runs, 1), minus(debt.bytes, victim->charged_bytes)};
-        store_evict(store, victim);
-    }
+    return total >= limit || used > CROWDING_FACTOR * (limit - total);
 }
 
 static bool fail_as_full(const char *flag, struct error *err)
 {
-    return fail(err, ERR_NO_ROOM,
-                "this namespace has no room left under the collector's %s, and a push evicts "
-                "only ended runs of its own namespace",
-                flag);
+    return fail(
+        err, ERR_NO_ROOM,
+        "this namespace has no room left under the collector's %s: it has its share, and live "
+        "runs are never evicted",
+        flag);
 }
 
 bool quota_settle(struct store *store, const struct quota_claim *claim, struct error *err)
 {
-    size_t runs = store->by_id.count, max_bytes = store_byte_limit(store, QUOTA_ORDINARY);
+    size_t max_bytes = store_byte_limit(store, QUOTA_ORDINARY), runs = store->by_id.count;
+    bool has_grown = store->charged_bytes > claim->bytes_before;
+    bool is_live = run_is_live(claim->run);
     if (!(claim->is_new && crowds(runs, runs, store->max_runs)) &&
-        !crowds(store->charged_bytes, store->charged_bytes, max_bytes))
+        !(has_grown &&
+          (claim->is_new ? crowds(store->charged_bytes, store->charged_bytes, max_bytes)
+                         : store->charged_bytes > max_bytes)))
         return true;
-    struct usage all = {0}, live = {0};
-    measure(store, claim->run, &all, &live);
-    evict_for(store, claim, all);
-
-    if (claim->is_new && store->by_id.count == runs && crowds(live.runs, runs, store->max_runs))
+    AUTO_ARENA struct arena arena = {0};
+    struct shares shares = measure_shares(store, claim->run, &arena);
+    if (claim->is_new && is_live &&
+        crowds(shares.own->live[RUNS], shares.live[RUNS], store->max_runs))
         return fail_as_full("--max-runs", err);
-    bool is_too_large = claim->has_just_ended && !claim->is_new
-                            ? store->charged_bytes > store_byte_limit(store, QUOTA_RESERVE)
-                            : crowds(live.bytes, store->charged_bytes, max_bytes);
-    return !is_too_large || store->charged_bytes <= claim->bytes_before ||
-           fail_as_full("--max-state", err);
+    if (claim->is_new && is_live && crowds(shares.own->live[BYTES], shares.live[BYTES], max_bytes))
+        return fail_as_full("--max-state", err);
+
+    while (claim->is_new && store->by_id.count > store->max_runs)
+        if (!evict_one(store, &shares, RUNS, claim->run))
+            return fail_as_full("--max-runs", err);
+    while (store->charged_bytes > max_bytes && evict_one(store, &shares, BYTES, claim->run))
+        continue;
+    bool may_use_reserve = claim->has_just_ended && !claim->is_new;
+    return store->charged_bytes <=
+               store_byte_limit(store, may_use_reserve ? QUOTA_RESERVE : QUOTA_ORDINARY) ||
+           store->charged_bytes <= claim->bytes_before || fail_as_full("--max-state", err);
 }

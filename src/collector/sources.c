@@ -39,13 +39,19 @@ static uint64_t highest_number(const struct run *run)
     return highest;
 }
 
+uint64_t sources_time_of_beginning(const struct merging *merging)
+{
+    uint64_t sent_ns = merging->snapshot->taken_at_ns, began_ns = merging->push->source_began_ns;
+    uint64_t age = sent_ns > began_ns ? sent_ns - began_ns : 0;
+    return age < merging->now ? merging->now - age : 0;
+}
+
 void sources_add(struct merging *merging)
 {
     const Push *push = merging->push;
     Source *source = merging->source = message_new(OUR_TYPE(collected__source), merging->arena);
     source->id = push->source;
-    /* A time in the future would shut every later chief out. */
-    source->began_ns = push->source_began_ns < merging->now ? push->source_began_ns : merging->now;
+    source->began_ns = sources_time_of_beginning(merging);
     source->run_start_ns = merging->snapshot->runs[0]->start_time_ns;
     source->earlier_attempts = highest_number(merged_run(merging));
 

@@ -1,11 +1,13 @@
 #include "collector/tally.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 #include "base/limits.h"
+#include "base/table.h"
+#include "base/text.h"
 #include "diagnosis/messages.h"
 #include "runs/origin.h"
+#include "runs/trouble.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -33,25 +35,67 @@ static int compare_nodes(const void *left, const void *right)
     return a->last_ns != b->last_ns ? COMPARE(b->last_ns, a->last_ns) : strcmp(a->node, b->node);
 }
 
-static void list_blames(struct buf *blames, const struct store *store, uint64_t since_ns)
+static void list_blames(struct buf *blames, struct tally_scope scope)
 {
-    for (size_t i = 0; i < store->by_age.count; i++) {
-        const struct run *run = store->by_age.items[i];
+    for (size_t i = 0; i < scope.store->by_age.count; i++) {
+        const struct run *run = scope.store->by_age.items[i];
         for (size_t j = 0; j < run->parts[PART_DIAGNOSIS].count; j++) {
             const struct part *diagnosis = run->parts[PART_DIAGNOSIS].items[j];
-            struct blame blame = {diagnosis, i,
-                                  diagnosis->time_ns ? diagnosis->time_ns : run->start_ns};
-            if (diagnosis->status && *diagnosis->text && blame.time_ns >= since_ns)
+            if (!diagnosis_blamed_node(diagnosis) || !run_part(run, PART_RUN) ||
+                !run_is_of_team(run, scope.team))
+                continue;
+            struct blame blame = {diagnosis, i, run_time_of_trouble(run, diagnosis)};
+            if (blame.time_ns >= scope.since_ns)
                 buf_add(blames, &blame, sizeof blame);
         }
     }
 }
 
-struct node_tally *tally_nodes(const struct store *store, uint64_t since_ns, struct arena *arena,
-                               size_t *count)
+struct node_count {
+    struct node_tally *node;
+    const struct run *last;
+};
+
+static void count_run_on(const struct table *counts, const struct run *run, const char *name,
+                         size_t length)
+{
+    struct node_count *count = length ? table_get(counts, 0, text_hash(name, length)) : NULL;
+    if (count && count->last != run) {
+        count->last = run;
+        count->node->jobs_run++;
+    }
+}
+
+/* A job that failed before it had workers still ran on the machine that it blames. */
+static void count_jobs_run(struct tally_scope scope, struct node_tally *nodes, size_t node_count)
+{
+    AUTO_FREE struct node_count *counts = xcalloc(node_count + 1, sizeof *counts);
+    struct table by_name = {0};
+    for (size_t i = 0; i < node_count; i++) {
+        counts[i].node = &nodes[i];
+        table_put(&by_name, 0, text_hash(nodes[i].node, strlen(nodes[i].node)), &counts[i]);
+    }
+    for (size_t i = 0; node_count && i < scope.store->by_age.count; i++) {
+        const struct run *run = scope.store->by_age.items[i];
+        if (!run_was_live_since(run, scope.since_ns) || !run_is_of_team(run, scope.team))
+            continue;
+        const struct part_list *attempts = &run->parts[PART_ATTEMPT],
+                               *diagnoses = &run->parts[PART_DIAGNOSIS];
+        for (size_t j = 0; j < attempts->count; j++)
+            for (const char *name = attempts->items[j]->text; *name;
+                 name += strcspn(name, "\n") + 1)
+                count_run_on(&by_name, run, name, strcspn(name, "\n"));
+        for (size_t j = 0; j < diagnoses->count; j++)
+            count_run_on(&by_name, run, diagnoses->items[j]->text,
+                         strlen(diagnoses->items[j]->text));
+    }
+    free(by_name.slots);
+}
+
+struct node_tally *tally_nodes(struct tally_scope scope, struct arena *arena, size_t *count)
 {
     AUTO_BUF struct buf list = {0};
-    list_blames(&list, store, since_ns);
+    list_blames(&list, scope);
     struct blame *blames = (void *)buf_text(&list);
     size_t blame_count = list.size / sizeof *blames;
     qsort(blames, blame_count, sizeof *blames, compare_blames);
@@ -68,6 +112,7 @@ struct node_tally *tally_nodes(const struct store *store, uint64_t since_ns, str
         if (blames[i].time_ns > node->last_ns)
             node->last_ns = blames[i].time_ns;
     }
+    count_jobs_run(scope, nodes, *count);
     qsort(nodes, *count, sizeof *nodes, compare_nodes);
     return nodes;
 }
@@ -78,43 +123,39 @@ static int compare_namespaces(const void *left, const void *right)
     return a->runs != b->runs ? COMPARE(b->runs, a->runs) : strcmp(a->namespace, b->namespace);
 }
 
-struct namespace_tally *tally_namespaces(const struct store *store, struct arena *arena,
+struct namespace_tally *tally_namespaces(struct tally_scope scope, struct arena *arena,
                                          size_t *count)
 {
-    /* An open hash table, which is never more than half full. */
-    struct slot {
-        uint64_t term;
-        size_t number; /* of its row, from 1 */
-    };
-    size_t slot_count = 2 * store->by_age.count + 1;
-    AUTO_FREE struct slot *slots = xcalloc(slot_count, sizeof *slots);
-    AUTO_BUF struct buf rows = {0};
+    struct table by_term = {0};
     uint64_t none = term_of(TERM_NAMESPACE, "");
-    *count = 0;
-    for (size_t i = 0; i < store->by_age.count; i++) {
-        const struct run *run = store->by_age.items[i];
+    AUTO_BUF struct buf list = {0};
+    for (size_t i = 0; i < scope.store->by_age.count; i++) {
+        const struct run *run = scope.store->by_age.items[i];
         const struct part *record = run_part(run, PART_RUN), *origin = run_part(run, PART_ORIGIN);
-        if (!record)
+        if (!record || !run_is_of_team(run, scope.team))
             continue;
         uint64_t term = origin ? run->namespace_term : none;
-        size_t at = term % slot_count;
-        while (slots[at].number && slots[at].term != term)
-            at = (at + 1) % slot_count;
-        if (!slots[at].number) {
-            struct namespace_tally fresh = {.namespace = origin ? origin->text : ""};
-            buf_add(&rows, &fresh, sizeof fresh);
-            slots[at] = (struct slot){term, ++*count};
+        struct namespace_tally *row = table_get(&by_term, 0, term);
+        if (!row) {
+            row = arena_alloc(arena, sizeof *row);
+            row->namespace = origin ? origin->text : "";
+            table_put(&by_term, 0, term, row);
+            buf_add(&list, &row, sizeof row);
         }
-        struct namespace_tally *row = (struct namespace_tally *)rows.data + slots[at].number - 1;
-        assert(rows.data);
+        const struct part *latest = part_has_ended(record) ? NULL : run_latest_diagnosis(run);
         row->runs++;
         row->runs_in_status[record->status]++;
+        row->stalled += latest && latest->state == DIAGNOSIS_STATE(STALLED);
         row->has_pushed_runs |= origin && origin->is_pushed;
     }
-    struct namespace_tally *sorted =
-        memcpy(arena_alloc(arena, rows.size), buf_text(&rows), rows.size);
-    qsort(sorted, *count, sizeof *sorted, compare_namespaces);
-    return sorted;
+    *count = by_term.count;
+    free(by_term.slots);
+    struct namespace_tally *rows = arena_array(arena, *count, sizeof *rows),
+                           **found = (void *)buf_text(&list);
+    for (size_t i = 0; i < *count; i++)
+        rows[i] = *found[i];
+    qsort(rows, *count, sizeof *rows, compare_namespaces);
+    return rows;
 }
 
 bool tally_has_pushed_runs(const struct namespace_tally *rows, size_t count)

@@ -27,7 +27,8 @@ static bool end_run(struct merging *merging, const Diagnosis *verdict)
     struct status_change change = {.status = has_failed ? RUN_STATUS(ERRORED) : RUN_STATUS(ABORTED),
                                    .detail = verdict->summary};
     if (!part_has_ended(run_part(run, PART_RUN)))
-        return run_change_status(merging->store, run, &change, merging->now, merging->err);
+        return run_change_status(merging->store, run, &change, merging->now, merging->err) &&
+               end_attempt(merging, verdict, has_failed);
     RunRecord *record = part_unpack(run_part(run, PART_RUN), merging->arena);
     record->status = (unsigned)change.status;
     SET_TEXT(record, status_detail, change.detail);

@@ -43,6 +43,29 @@ static bool failed_before(struct subjects failures, const struct subject *stop,
     return false;
 }
 
+static bool was_told_with(const struct subject *subject, const struct subject *first)
+{
+    return subject->standing == STANDING_EXTERNAL && !subject_precedes(first, subject, SECOND);
+}
+
+/* An eviction comes to one member, and a deadline to all at once. */
+static void add_who_was_first(struct candidate stop, const struct subject *earliest,
+                              struct subjects all)
+{
+    struct subjects first = subjects_like(all, was_told_with, earliest);
+    if (!earliest->time_ns || !HAS(earliest->member, member) || all.count < 2)
+        return;
+    AUTO_BUF struct buf who = {0};
+    wording_add_who(&who, group_of(first, earliest->kind));
+    if (first.count == all.count)
+        candidate_add_evidence(stop,
+                               "All were told within a second, as at a deadline or a cancel.");
+    else
+        candidate_add_evidence(
+            stop, "%s got the signal first, as when a pod is evicted or a node drained.",
+            buf_text(&who));
+}
+
 static struct candidate stopped_from_outside(const struct failure_facts *facts)
 {
     struct subjects told = all(facts, STANDING_EXTERNAL);
@@ -53,12 +76,14 @@ static struct candidate stopped_from_outside(const struct failure_facts *facts)
         failed_before(all(facts, STANDING_VICTIM), told.first, false))
         return NO_CANDIDATE;
 
+    const struct subject *earliest = told.first;
     told.first = reasoned.count ? reasoned.first : told.first;
     struct candidate stop = {group_of(told, told.first->kind), told, .is_proven = true};
     AUTO_BUF struct buf who = {0};
     wording_add_who(&who, stop.group);
     candidate_add_evidence(stop, "%s had been told to stop before any rank failed.",
                            buf_text(&who));
+    add_who_was_first(stop, earliest, facts->subjects);
     /* It is nobody's fault. */
     group_name_nobody(stop.group);
     return stop;

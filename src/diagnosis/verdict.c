@@ -17,6 +17,20 @@ static bool has_gone_wrong(const struct subject *subject)
     return member_has_failed(member) || (is_over && subject->standing != STANDING_SILENT);
 }
 
+/*
+ * A trainer that saves its state on SIGTERM and exits with 0 has not finished. Workers that their
+ * operator removes once rank 0 is done have.
+ */
+static bool has_left_when_told(const struct inquiry *inquiry, struct subjects subjects)
+{
+    const struct subject *told =
+        subjects_standing(subjects, STANDING_EXTERNAL, KIND(KIND_UNSPECIFIED)).first;
+    for (size_t i = 0; told && i < inquiry->member_count; i++)
+        if (inquiry->members[i]->status != EVIDENCE_STATUS(ENDED))
+            return false;
+    return told && told->time_ns && inquiry->members[0]->ended_ns > told->time_ns;
+}
+
 Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena)
 {
     Diagnosis *diagnosis = message_new(OUR_TYPE(diagnosis), arena);
@@ -27,7 +41,7 @@ Diagnosis *diagnose(const struct inquiry *inquiry, struct arena *arena)
     hardware_add_notes(diagnosis, subjects);
     odd_one_out_add_notes(diagnosis, subjects);
     AUTO_BUF struct buf summary = {0};
-    if (subjects_count(subjects, has_gone_wrong))
+    if (subjects_count(subjects, has_gone_wrong) || has_left_when_told(inquiry, subjects))
         describe_failure(&(struct failure_facts){inquiry, subjects}, diagnosis, &summary);
     else
         describe_health(inquiry, subjects, diagnosis, &summary);

@@ -1,6 +1,7 @@
 /* Goes through the documents twice: to learn which objects they hold, and to change the jobs. */
 #include "inject/inject.h"
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "documents.h"
 #include "kinds.h"
@@ -22,6 +23,7 @@ static void index_objects(struct injection *injection, struct node *object)
     const struct node *items = items_of(injection->e, object);
     for (size_t i = 0; i < length_of(items); i++)
         index_objects(injection, items->items[i]);
+    injection->object_count += !items;
     index_object(injection, object);
 }
 
@@ -66,7 +68,40 @@ static struct node *inject_job(struct injection *injection, const struct kind *k
             wrap_trainer(pod);
     }
     e->subject = NULL;
-    return job.pods ? job.object : object;
+    return job.pods || job.is_changed ? job.object : object;
+}
+
+/* One job that is refused leaves no trace, and does not take the rest of the input with it. */
+static struct node *try_job(struct injection *injection, const struct kind *kind,
+                            struct node *object, struct node *additions)
+{
+    struct editor *e = injection->e;
+    struct node *own_additions = new_node(e, SEQUENCE);
+    size_t noted = e->notes->size;
+    struct node *result = inject_job(injection, kind, object, own_additions);
+    if (!e->failed || injection->pod_count > MAX_POD_TEMPLATES) {
+        for (size_t i = 0; i < own_additions->count; i++) {
+            index_object(injection, own_additions->items[i]);
+            node_append(e, additions, own_additions->items[i]);
+        }
+        return result;
+    }
+    if (!injection->refused_count++)
+        injection->first_refusal = *e->err;
+    e->failed = false;
+    e->notes->size = noted;
+    buf_printf(e->notes, "%s (so it is left as it is)\n", e->err->detail);
+    return object;
+}
+
+static bool has_containers(struct editor *e, const struct node *node)
+{
+    if (node->kind == MAPPING && length_of(node_get(e, node, "containers")))
+        return true;
+    for (size_t i = 0; node->kind != SCALAR && i < node->count; i++)
+        if (has_containers(e, node->items[i]))
+            return true;
+    return false;
 }
 
 /* Returns the object as it is to be, and adds to `additions` whatever is to go before it. */
@@ -84,14 +119,26 @@ static struct node *inject_object(struct injection *injection, struct node *obje
     }
     const struct kind *kind = kind_of(e, object);
     injection->job_count += kind != NULL;
-    return kind && !is_disabled(e, object) ? inject_job(injection, kind, object, additions)
-                                           : object;
+    if (e->failed || is_disabled(e, object))
+        return object;
+    if (kind)
+        return try_job(injection, kind, object, additions);
+    const char *name = text_of(node_get(e, object, "kind"));
+    if (name && has_containers(e, object))
+        note_at(e, object->line,
+                "this %.100s is left as it is, since inject does not know its kind", name);
+    return object;
 }
 
 static void check_outcome(struct injection *injection)
 {
     struct editor *e = injection->e;
     const struct inject_config *config = injection->config;
+    if (!e->failed && injection->refused_count &&
+        injection->refused_count == injection->object_count) {
+        *e->err = injection->first_refusal;
+        e->failed = true;
+    }
     for (size_t i = 0; i < config->container_count && !e->failed; i++) {
         if (!injection->was_container_found[i]) {
             error_set(e->err, ERR_ENVIRONMENT, "--container: no training pod has one named \"%s\"",

@@ -18,10 +18,12 @@ struct injection {
     struct editor *e;
     const struct inject_config *config;
     struct node *definition; /* the pod's spec in k8s/sidecar/sidecar.yaml */
-    struct node *objects;    /* the Services and Secrets, given and added */
+    struct node *objects;    /* the Services, Secrets and runtimes, given and added */
     json_t *object_places;   /* where each is in `objects` */
     bool *was_container_found;
     size_t job_count, pod_count;
+    size_t object_count, refused_count;
+    struct error first_refusal;
 };
 
 struct job {
@@ -32,6 +34,7 @@ struct job {
     const char *name;       /* NULL if the API server is to make one from generateName */
     struct node *additions; /* the objects to write before it */
     struct pod *pods;
+    bool is_changed;          /* though it has no pods of its own */
     const char *own_name;     /* for the objects that it is given */
     const char *token_secret; /* once that is settled */
 };
@@ -61,8 +64,13 @@ struct kind {
 /* Whether this object or template is labelled `rollcall: disabled`. */
 bool is_disabled(struct editor *e, const struct node *object);
 
-/* Adds the pod template in `holder` to the job. NULL if it is disabled, or was refused. */
-struct pod *pod_open(struct job *job, struct node *holder);
+bool is_enabled(struct editor *e, const struct node *object);
+
+/* Adds the pod template `key` of `holder` to the job. NULL if it is disabled, or was refused. */
+struct pod *pod_open(struct job *job, struct node *holder, const char *key);
+
+/* Makes each of these pods a job of its own, since they have no ranks among each other. */
+void pod_stand_alone(struct pod *pod);
 
 bool pod_is_on_host_network(const struct pod *pod);
 struct node *find_variable(struct editor *e, struct node *container, const char *name);
@@ -80,6 +88,13 @@ struct node *find_mount(struct editor *e, struct node *container, const char *pa
 
 /* Adds an emptyDir, unless the pod has a volume of that name. */
 void pod_offer_volume(struct pod *pod, const char *name);
+
+/* resources.c */
+
+bool asks_for_accelerators(struct editor *e, struct node *container);
+
+/* Gives the sidecar the definition's resources, as far as they leave the pod's admission alone. */
+void settle_resources(struct pod *pod, struct node *defined);
 
 /* sidecar.c */
 
@@ -104,24 +119,42 @@ long sidecar_port(const struct pod *pod);
 bool calls_rollcall_run(struct editor *e, struct node *container);
 
 /* As pod_open(), and chooses the container whose command is to be wrapped. */
-struct pod *open_training_pod(struct job *job, struct node *holder, bool needs_names);
+struct pod *open_training_pod(struct job *job, struct node *holder, const char *key,
+                              bool needs_names);
+
+/* What `run` is given for this flag, by inject or in the container's own variables; or NULL. */
+const char *trainer_flag(const struct pod *pod, const char *flag);
+bool trainer_has_barrier(const struct pod *pod);
+
+/* Puts the words, up to a NULL, before the command of this container or TrainJob. */
+void prefix_command(struct editor *e, struct node *container, const char *const *words);
 
 void wrap_trainer(struct pod *pod);
 
+/* failure_policy.c */
+
+/* With --exit-codes advice, has `fix` fail the job at once. Returns whether the Job now does. */
+bool add_job_failure_policy(struct pod *pod, struct node *job_spec);
+void add_jobset_failure_policy(struct editor *e, struct node *spec);
+
 /* objects.c */
 
-/* Takes note of an object if it is a Service or a Secret. */
+/* Takes note of an object that a job may refer to. */
 void index_object(struct injection *injection, struct node *object);
+
+/* The one of that kind and name in the input, in any namespace; or NULL. */
+struct node *find_given_object(struct job *job, const char *kind, const char *name);
 
 /* The name of the job's Secret, which is added if need be. */
 const char *provide_token_secret(struct job *job);
 
 /*
  * Sees to it that the pod has a headless Service, whose name is `key` in `holder`, and returns that
- * name. `selector` is one that the pods match without us, or NULL.
+ * name; or NULL, if we may add none. `selector` is one that the pods match without us, or NULL.
  */
 const char *provide_service(struct pod *pod, struct node *holder, const char *key,
                             struct node *selector);
 
-/* `run` holds the command back, so a pod that must be ready first may wait for ever. */
+/* With a barrier `run` holds the command back, so a pod that must be ready first may wait for ever.
+ */
 void refuse_readiness_probe(struct pod *pod, const char *reason);

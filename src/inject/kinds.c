@@ -6,6 +6,11 @@ static const struct kind kinds[] = {
     {"batch", "Job", "spec", NULL, plan_job},
     {"apps", "StatefulSet", "spec", NULL, plan_statefulset},
     {"jobset.x-k8s.io", "JobSet", "spec", NULL, plan_jobset},
+    {"leaderworkerset.x-k8s.io", "LeaderWorkerSet", "spec.leaderWorkerTemplate", NULL, plan_lws},
+    {"batch.volcano.sh", "Job", "spec", NULL, plan_volcano_job},
+    {"batch.volcano.sh", "CronJob", "spec.jobTemplate.spec", NULL, plan_volcano_job},
+    {"flow.volcano.sh", "JobTemplate", "spec", NULL, plan_volcano_job},
+    {"kubeflow.org", "MPIJob", "spec.mpiReplicaSpecs", NULL, plan_mpijob},
     {"kubeflow.org", "PyTorchJob", "spec", "pytorch", plan_pytorchjob},
     {"trainer.kubeflow.org", "TrainingRuntime", "spec.template.spec", "node", plan_runtime},
     {"trainer.kubeflow.org", "ClusterTrainingRuntime", "spec.template.spec", "node", plan_runtime},
@@ -25,7 +30,8 @@ const struct kind *kind_of(struct editor *e, const struct node *object)
         if (!version)
             refuse_at(e, object->line, "this %s has no apiVersion", name);
         const char *rest = version ? text_after(version, kind->group) : NULL;
-        return rest && *rest == '/' ? kind : NULL;
+        if (rest && *rest == '/')
+            return kind;
     }
     return NULL;
 }
@@ -33,6 +39,6 @@ const struct kind *kind_of(struct editor *e, const struct node *object)
 void list_kinds(struct buf *out)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (kinds[i].plan != plan_trainjob)
+        if (kinds[i].plan != plan_volcano_job)
             buf_printf(out, "%s%s", i ? ", " : "", kinds[i].name);
 }

@@ -3,21 +3,44 @@
 #include "base/text.h"
 #include "kinds.h"
 
+/* torchrun deals out the ranks, so the roster goes by the pods' indexes, if their count is fixed.
+ */
+static void number_elastic_pods(struct job *job, struct node *spec)
+{
+    struct editor *e = job->e;
+    struct pod *pod = job->pods;
+    long count = find_count(e, spec, "pytorchReplicaSpecs.Worker.replicas", 1);
+    size_t line = line_of(e, spec, "elasticPolicy");
+    if (trainer_flag(pod, "env"))
+        refuse_at(e, line, "--env needs ranks, and an elastic job's come from torchrun" TO_SKIP);
+    if (pod->next || !job->name ||
+        find_count(e, spec, "elasticPolicy.minReplicas", count) != count ||
+        find_count(e, spec, "elasticPolicy.maxReplicas", count) != count) {
+        note_at(e, line, "its count of pods can change, so each pod is watched by itself");
+        return;
+    }
+    offer_count(pod, count, line);
+    pod_offer_flag(pod, "chief", arena_printf(&e->arena, "%s-worker-0", job->name));
+    struct node *field =
+        new_mapping(e, "fieldPath",
+                    new_text(e, "metadata.labels['training.kubeflow.org/replica-index']"), NULL);
+    node_append(e, pod->variables,
+                new_mapping(e, "name", new_text(e, "ROLLCALL_NODE_RANK"), "valueFrom",
+                            new_mapping(e, "fieldRef", field, NULL), NULL));
+}
+
 /* The operator gives each pod a Service of its own. */
 void plan_pytorchjob(struct job *job, struct node *spec)
 {
     static const char *const roles[] = {"Master", "Worker", "master", "worker"};
     struct editor *e = job->e;
-    if (node_get(e, spec, "elasticPolicy"))
-        refuse_at(e, line_of(e, spec, "elasticPolicy"),
-                  "an elastic job's pods have no ranks until torchrun deals them out" TO_SKIP);
     struct node *replicas = node_edit(e, spec, "pytorchReplicaSpecs", MAPPING);
     size_t found = 0;
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         if (!node_get(e, replicas, roles[i]))
             continue;
         struct node *replica = node_edit(e, replicas, roles[i], MAPPING);
-        struct pod *pod = open_training_pod(job, replica, true);
+        struct pod *pod = open_training_pod(job, replica, "template", true);
         if (!pod)
             refuse_at(e, replica->line,
                       "the other pods would wait for these; disable the whole job");
@@ -27,6 +50,17 @@ void plan_pytorchjob(struct job *job, struct node *spec)
     if (!found)
         refuse_at(e, line_of(e, spec, "pytorchReplicaSpecs"),
                   "expected pytorchReplicaSpecs, with a Master or a Worker");
+    else if (node_get(e, spec, "elasticPolicy") && job->pods)
+        number_elastic_pods(job, spec);
+}
+
+/* The workers only run sshd. mpirun's output and status tell of all the ranks. */
+void plan_mpijob(struct job *job, struct node *spec)
+{
+    struct pod *pod =
+        open_training_pod(job, node_edit(job->e, spec, "Launcher", MAPPING), "template", false);
+    if (pod)
+        pod_stand_alone(pod);
 }
 
 /* Trainer finds the training pods by a label, and its first releases by their name. */
@@ -62,10 +96,9 @@ static void note_runtime_limits(struct pod *pod, struct node *policy)
                 "reports; pass --num-nodes, if all its TrainJobs have the same");
     if (node_get(e, pod->sidecar, "restartPolicy"))
         return;
-    note_at(
-        e, pod->trainer->line,
-        "a TrainJob's spec.trainer.command replaces this container's, so start any such command "
-        "with [" RUN_PREFIX "]");
+    note_at(e, pod->trainer->line,
+            "a TrainJob's spec.trainer.command replaces this container's, so inject such a "
+            "TrainJob too");
     if (text_equal(job->kind->name, "ClusterTrainingRuntime") &&
         !job->injection->config->token_secret)
         note_at(
@@ -79,9 +112,6 @@ void plan_runtime(struct job *job, struct node *spec)
 {
     struct editor *e = job->e;
     struct node *policy = node_find(e, job->object, "spec.mlPolicy", MAPPING);
-    if (node_get(e, policy, "mpi"))
-        refuse_at(e, line_of(e, policy, "mpi"),
-                  "mpirun starts its ranks, and not the pods' commands" TO_SKIP);
     struct node *replicated = node_edit(e, spec, "replicatedJobs", SEQUENCE);
     struct node *step = find_trainer_step(e, replicated);
     if (!step) {
@@ -91,27 +121,38 @@ void plan_runtime(struct job *job, struct node *spec)
         return;
     }
     struct node *job_spec = node_edit(e, edit_item(e, replicated, step), "template.spec", MAPPING);
-    struct pod *pod = open_training_pod(job, job_spec, true);
+    struct pod *pod = open_training_pod(job, job_spec, "template", true);
     if (!pod)
         return;
     if (is_torchtune(e, pod->trainer))
         refuse_at(
             e, line_of(e, pod->trainer, "command"),
             "Trainer knows TorchTune by its exact command, so nothing can go before it" TO_SKIP);
+    if (node_get(e, policy, "mpi"))
+        pod_stand_alone(pod);
     use_jobset_network(pod, node_find(e, spec, "network", MAPPING));
     note_runtime_limits(pod, policy);
 }
 
-/* It is left as it is: its runtime may not have the binary, and then the command would not start.
- */
+/* Only a runtime that was injected has the binary, and the command must start either way. */
+static const char *const run_if_present[] = {
+    "/bin/sh", "-c",
+    "[ ! -x /opt/rollcall/rollcall ] || exec /opt/rollcall/rollcall run -- \"$@\"; exec \"$@\"",
+    "sh", NULL};
+
 void plan_trainjob(struct job *job, struct node *spec)
 {
     struct editor *e = job->e;
     struct node *trainer = node_find(e, spec, "trainer", MAPPING);
-    if (!node_get(e, trainer, "command"))
-        note_at(e, spec->line, "its pods come from its runtime, so that is what to inject");
-    else if (!calls_rollcall_run(e, trainer) && !is_torchtune(e, trainer))
-        note_at(e, line_of(e, trainer, "command"),
-                "this command replaces its runtime's, so nothing waits or reports; inject the "
-                "runtime, and start this command with [" RUN_PREFIX "]");
+    const char *kind = find_text(e, spec, "runtimeRef.kind");
+    const struct node *runtime = find_given_object(job, kind ? kind : "ClusterTrainingRuntime",
+                                                   find_text(e, spec, "runtimeRef.name"));
+    if (calls_rollcall_run(e, trainer) || is_torchtune(e, trainer))
+        return;
+    if (!runtime)
+        note_at(e, spec->line, "its pods come from its runtime, so inject that too");
+    if (!length_of(node_find(e, trainer, "command", SEQUENCE)))
+        return;
+    job->is_changed = true;
+    prefix_command(e, node_edit(e, spec, "trainer", MAPPING), run_if_present);
 }

@@ -27,7 +27,7 @@ void plan_ray(struct job *job, struct node *spec)
     struct node *head = node_edit(e, spec, "headGroupSpec", MAPPING);
     const char *directory = find_text(e, head, "rayStartParams.temp-dir");
     directory = directory ? directory : "/tmp/ray";
-    struct pod *pod = pod_open(job, head);
+    struct pod *pod = pod_open(job, head, "template");
     if (!pod)
         return;
     struct node *containers = node_edit(e, pod->spec, "containers", SEQUENCE);

@@ -1,9 +1,9 @@
-/* Job, StatefulSet and JobSet, whose controllers number their pods and tell them nothing more. */
+/* Job, StatefulSet and LeaderWorkerSet, whose controllers number their pods. */
 #include "base/limits.h"
 #include "base/text.h"
 #include "kinds.h"
 
-static void offer_count(struct pod *pod, long count, size_t line)
+void offer_count(struct pod *pod, long count, size_t line)
 {
     struct editor *e = pod->job->e;
     if (count < 1 || count > MAX_HOSTS)
@@ -12,7 +12,7 @@ static void offer_count(struct pod *pod, long count, size_t line)
 }
 
 /* `run` hands PET_NNODES to the sidecar, so only pods without it need to be told their count. */
-static void settle_count(struct pod *pod, long count, size_t line)
+void settle_count(struct pod *pod, long count, size_t line)
 {
     struct editor *e = pod->job->e;
     struct node *variable = find_variable(e, pod->trainer, "PET_NNODES");
@@ -30,8 +30,7 @@ static void settle_count(struct pod *pod, long count, size_t line)
                   count);
 }
 
-/* The variable in which the user names the framework's coordinator, or NULL. */
-static struct node *own_coordinator(struct pod *pod)
+struct node *own_coordinator(struct pod *pod)
 {
     struct node *variable = find_variable(pod->job->e, pod->trainer, "PET_MASTER_ADDR");
     return variable ? variable : find_variable(pod->job->e, pod->trainer, "MASTER_ADDR");
@@ -41,7 +40,7 @@ static struct node *own_coordinator(struct pod *pod)
  * Members look for the chief at the coordinator's address. One that the user chose may be a Service
  * without our port, or a pod of another job, so the members are then given their first pod's name.
  */
-static void settle_chief(struct pod *pod, const char *stem, const char *subdomain)
+void settle_chief(struct pod *pod, const char *stem, const char *subdomain)
 {
     struct editor *e = pod->job->e;
     if (stem && pod->needs_names && !pod->counts_other_jobs && own_coordinator(pod) &&
@@ -53,28 +52,31 @@ static void settle_chief(struct pod *pod, const char *stem, const char *subdomai
 static void name_pods(struct pod *pod, struct node *holder, const char *key, struct node *selector)
 {
     const char *subdomain = provide_service(pod, holder, key, selector);
+    if (!subdomain)
+        return;
     pod_offer_flag(pod, "subdomain", subdomain);
     settle_chief(pod, pod->job->name, subdomain);
 }
 
-/* The number of a Job's pods, all of which must run at once and know their index. */
-static long count_indexed_pods(struct editor *e, struct node *spec, const char *default_mode)
+long count_indexed_pods(struct editor *e, struct node *spec, const char *default_mode)
 {
     const char *mode = find_text(e, spec, "completionMode");
     if (!text_equal(mode ? mode : default_mode, "Indexed"))
-        refuse_at(e, line_of(e, spec, "completionMode"),
-                  "its pods have no ranks without completionMode: Indexed" TO_SKIP);
+        return 0;
     long parallelism = find_count(e, spec, "parallelism", 1);
     long completions = find_count(e, spec, "completions", 1);
-    if (node_get(e, spec, "parallelism") && parallelism != 1 && !node_get(e, spec, "completions"))
+    if (parallelism != 1 && !node_get(e, spec, "completions"))
         refuse_at(e, line_of(e, spec, "parallelism"), "an Indexed Job needs completions too");
-    if (parallelism < completions)
-        refuse_at(
-            e, line_of(e, spec, node_get(e, spec, "parallelism") ? "parallelism" : "completions"),
-            "only %ld of its %ld pods would run at once, and wait for the rest; set "
-            "parallelism: %ld",
-            parallelism, completions, completions);
-    return completions;
+    return parallelism < completions ? 0 : completions;
+}
+
+/* Kueue's partial admission, and its elastic jobs, change the count after we have seen it. */
+static const struct node *sign_of_changing_count(struct job *job)
+{
+    struct editor *e = job->e;
+    const struct node *annotations = node_find(e, job->object, "metadata.annotations", MAPPING);
+    const struct node *least = node_get(e, annotations, "kueue.x-k8s.io/job-min-parallelism");
+    return least ? least : node_get(e, annotations, "kueue.x-k8s.io/elastic-job");
 }
 
 void plan_job(struct job *job, struct node *spec)
@@ -83,10 +85,25 @@ void plan_job(struct job *job, struct node *spec)
     if (is_disabled(e, node_get(e, spec, "template")))
         return;
     long count = count_indexed_pods(e, spec, "NonIndexed");
-    struct pod *pod = open_training_pod(job, spec, count > 1);
+    struct pod *pod = open_training_pod(job, spec, "template", count > 1);
     if (!pod)
         return;
-    settle_count(pod, count, line_of(e, spec, "completions"));
+    add_job_failure_policy(pod, spec);
+    if (!count) {
+        if (trainer_flag(pod, "env") && (find_count(e, spec, "parallelism", 1) > 1 ||
+                                         find_count(e, spec, "completions", 1) > 1))
+            refuse_at(
+                e, line_of(e, spec, "completionMode"),
+                "--env needs ranks, so set completionMode: Indexed, and a parallelism as high "
+                "as its completions" TO_SKIP);
+        pod_stand_alone(pod);
+        return;
+    }
+    const struct node *sign = sign_of_changing_count(job);
+    if (!sign)
+        settle_count(pod, count, line_of(e, spec, "completions"));
+    else if (!find_variable(e, pod->trainer, "PET_NNODES"))
+        note_at(e, sign->line, "its count of pods can change, so each pod is watched by itself");
 
     /* With manualSelector, the controller does not label the pods. */
     struct node *selector =
@@ -99,8 +116,14 @@ void plan_job(struct job *job, struct node *spec)
 void plan_statefulset(struct job *job, struct node *spec)
 {
     struct editor *e = job->e;
+    const struct node *template = node_get(e, spec, "template");
+    if (!is_enabled(e, job->object) && !is_enabled(e, template)) {
+        if (!is_disabled(e, template))
+            note_at(e, spec->line, "it is left as it is; if it trains, label it rollcall: enabled");
+        return;
+    }
     long count = find_count(e, spec, "replicas", 1);
-    struct pod *pod = open_training_pod(job, spec, count > 1);
+    struct pod *pod = open_training_pod(job, spec, "template", count > 1);
     if (!pod)
         return;
     if (find_count(e, spec, "ordinals.start", 0))
@@ -117,87 +140,12 @@ void plan_statefulset(struct job *job, struct node *spec)
     name_pods(pod, spec, "serviceName", selector);
 }
 
-/* JobSet's controller makes the Service, and names it after the set unless told otherwise. */
-void use_jobset_network(struct pod *pod, struct node *network)
-{
-    struct editor *e = pod->job->e;
-    const char *subdomain = find_text(e, network, "subdomain");
-    if (subdomain)
-        pod_offer_flag(pod, "subdomain", subdomain);
-    if (pod->needs_names && !find_switch(e, network, "enableDNSHostnames", true))
-        refuse_at(e, line_of(e, network, "enableDNSHostnames"),
-                  "its pods cannot find each other without enableDNSHostnames");
-    if (pod->needs_names && !find_switch(e, network, "publishNotReadyAddresses", true))
-        refuse_readiness_probe(pod, "an unready pod has no name; set "
-                                    "network.publishNotReadyAddresses: true");
-}
-
-/* The pods take the coordinator for rank 0, and no rank can span two replicated jobs. */
-static void check_jobset_coordinator(struct editor *e, struct node *spec, size_t replicated_jobs)
-{
-    struct node *coordinator = node_find(e, spec, "coordinator", MAPPING);
-    if (!coordinator)
-        return;
-    if (replicated_jobs > 1)
-        refuse_at(e, coordinator->line,
-                  "with a coordinator, its replicatedJobs are one group, but a pod can be ranked "
-                  "only within its own" TO_SKIP);
-    if (find_count(e, coordinator, "jobIndex", 0) || find_count(e, coordinator, "podIndex", 0))
-        refuse_at(e, coordinator->line, "the coordinator must be rank 0: jobIndex 0, podIndex 0");
-}
-
-static void lead_replicated_job(struct pod *pod, const char *name, struct node *network,
-                                bool has_siblings)
-{
-    struct editor *e = pod->job->e;
-    const char *set = pod->job->name;
-    if (!set || !name)
-        return;
-    struct node *variable = own_coordinator(pod);
-    const char *address = find_text(e, variable, "value");
-    const char *in_set = address ? text_after(address, arena_printf(&e->arena, "%s-", set)) : NULL;
-    if (has_siblings && in_set && !text_after(in_set, arena_printf(&e->arena, "%s-", name)))
-        refuse_at(e, variable->line,
-                  "this makes one group of several replicatedJobs, but a pod can be ranked only "
-                  "within its own" TO_SKIP);
-    const char *subdomain = find_text(e, network, "subdomain");
-    settle_chief(pod, arena_printf(&e->arena, "%s-%s-0", set, name), subdomain ? subdomain : set);
-}
-
-void plan_jobset(struct job *job, struct node *spec)
+/* The operator tells each pod its place, and makes the Service. Each group is a job. */
+void plan_lws(struct job *job, struct node *spec)
 {
     struct editor *e = job->e;
-    struct node *network = node_find(e, spec, "network", MAPPING);
-    struct node *replicated = node_edit(e, spec, "replicatedJobs", SEQUENCE);
-    if (!replicated->count)
-        refuse_at(e, spec->line, "expected replicatedJobs");
-    size_t new_rosters = 0;
-    for (size_t i = 0; i < replicated->count && !e->failed; i++) {
-        struct node *item = replicated->items[i];
-        long jobs = find_count(e, item, "replicas", 1);
-        if (!jobs || is_disabled(e, node_get(e, item, "template")) ||
-            is_disabled(e, node_find(e, item, "template.spec.template", MAPPING)))
-            continue;
-        item = edit_item(e, replicated, item);
-        struct node *job_spec = node_edit(e, item, "template.spec", MAPPING);
-        long count = jobs * count_indexed_pods(e, job_spec, "Indexed");
-        struct pod *pod = open_training_pod(job, job_spec, count > 1);
-        if (!pod)
-            continue;
-        /* Among several replicated jobs, PET_NNODES does not say whose pods it counts. */
-        if (replicated->count > 1)
-            offer_count(pod, count, item->line);
-        else
-            settle_count(pod, count, item->line);
-        use_jobset_network(pod, network);
-        lead_replicated_job(pod, find_text(e, item, "name"), network, replicated->count > 1);
-        new_rosters += !node_get(e, pod->sidecar, "restartPolicy");
-    }
-    if (job->pods)
-        check_jobset_coordinator(e, spec, replicated->count);
-    if (new_rosters > 1)
-        note_at(
-            e, replicated->line,
-            "each of its replicatedJobs gets a roster of its own, so a pod waits only for those "
-            "of the same one");
+    bool has_peers = find_count(e, spec, "size", 1) > 1;
+    if (node_get(e, spec, "leaderTemplate"))
+        open_training_pod(job, spec, "leaderTemplate", has_peers);
+    open_training_pod(job, spec, "workerTemplate", has_peers);
 }

@@ -1,14 +1,16 @@
 /* The objects that a job needs beside it: a Secret with its token, and a headless Service. */
 #include <ctype.h>
 
+#include "base/home.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "io/net/proof.h"
 #include "job.h"
 
 #define SERVICE_LABEL "rollcall/service"
 #define ANY_NAMESPACE "*"
 
-enum { MAX_NAME_LENGTH = 63, SUFFIX_LENGTH = 6, TOKEN_LENGTH = 64 };
+enum { MAX_NAME_LENGTH = 63, SUFFIX_LENGTH = 6 };
 
 static const char *key_of(struct editor *e, const char *kind, const char *namespace,
                           const char *name)
@@ -21,8 +23,9 @@ void index_object(struct injection *injection, struct node *object)
     struct editor *e = injection->e;
     const struct node *metadata = node_get(e, object, "metadata");
     const char *kind = text_of(node_get(e, object, "kind"));
-    if (!text_equal(text_of(node_get(e, object, "apiVersion")), "v1") ||
-        !(text_equal(kind, "Service") || text_equal(kind, "Secret")))
+    bool is_core = text_equal(text_of(node_get(e, object, "apiVersion")), "v1");
+    if (!(is_core ? text_equal(kind, "Service") || text_equal(kind, "Secret")
+                  : kind && strstr(kind, "TrainingRuntime")))
         return;
     const char *name = text_of(node_get(e, metadata, "name"));
     if (!name)
@@ -41,6 +44,11 @@ static struct node *find_object(struct job *job, const char *kind, const char *n
     const json_t *place =
         json_object_get(job->injection->object_places, key_of(job->e, kind, namespace, name));
     return place ? job->injection->objects->items[json_integer_value(place)] : NULL;
+}
+
+struct node *find_given_object(struct job *job, const char *kind, const char *name)
+{
+    return name ? find_object(job, kind, ANY_NAMESPACE, name) : NULL;
 }
 
 static const char *namespace_of(struct job *job)
@@ -91,8 +99,19 @@ static struct node *add_object(struct job *job, const char *kind, const char *na
     struct node *object = new_mapping(e, "apiVersion", new_text(e, "v1"), "kind", new_text(e, kind),
                                       "metadata", metadata, NULL);
     node_append(e, job->additions, object);
-    index_object(job->injection, object);
     return object;
+}
+
+/* Applying a manifest again must not change the token under a job that runs. */
+static const char *token_for(struct job *job)
+{
+    char *token = arena_alloc(&job->e->arena, PROOF_SIZE), secret[SECRET_SIZE];
+    struct error ignored;
+    if (home_read_secret(secret, true, &ignored))
+        return memcpy(token, proof_derive_token(secret, own_name(job), namespace_of(job)).hex,
+                      PROOF_SIZE);
+    random_hex(token, PROOF_SIZE);
+    return token;
 }
 
 const char *provide_token_secret(struct job *job)
@@ -104,10 +123,8 @@ const char *provide_token_secret(struct job *job)
     if (find_object(job, "Secret", namespace_of(job), job->token_secret))
         return job->token_secret;
 
-    char *token = arena_alloc(&e->arena, TOKEN_LENGTH + 1);
-    random_hex(token, TOKEN_LENGTH + 1);
     node_set(e, add_object(job, "Secret", job->token_secret), "stringData",
-             new_mapping(e, "token", new_text(e, token), NULL));
+             new_mapping(e, "token", new_text(e, token_for(job)), NULL));
     return job->token_secret;
 }
 
@@ -116,7 +133,7 @@ void refuse_readiness_probe(struct pod *pod, const char *reason)
     const struct node *probe = node_get(pod->job->e, pod->trainer, "readinessProbe");
     if (!probe)
         probe = node_get(pod->job->e, pod->trainer, "startupProbe");
-    if (probe)
+    if (probe && trainer_has_barrier(pod))
         refuse_at(
             pod->job->e, probe->line,
             "this probe keeps the pod unready while rollcall run waits for the others, and %s",
@@ -126,7 +143,7 @@ void refuse_readiness_probe(struct pod *pod, const char *reason)
 static void check_given_service(struct pod *pod, struct node *service, const char *name)
 {
     struct editor *e = pod->job->e;
-    if (!text_equal(find_text(e, service, "spec.clusterIP"), "None"))
+    if (pod->needs_names && !text_equal(find_text(e, service, "spec.clusterIP"), "None"))
         refuse_at(e, pod->spec->line,
                   "its Service %.100s gives the pods no names, because it lacks clusterIP: None",
                   name);
@@ -152,27 +169,29 @@ const char *provide_service(struct pod *pod, struct node *holder, const char *ke
     struct job *job = pod->job;
     struct editor *e = job->e;
     const char *given = find_text(e, holder, key), *name = given ? given : own_name(job);
+    struct node *service = find_service(job, name, given);
+    if (!given && !job->injection->config->adds_service)
+        return NULL;
     if (!given)
         node_set(e, holder, key, new_text(e, name));
-    struct node *service = find_service(job, name, given);
     if (service && !service->is_editable) {
         check_given_service(pod, service, name);
         return name;
     }
-    if (given && !job->injection->config->adds_service)
+    if (given && !text_equal(given, own_name(job))) {
+        if (pod->needs_names && !node_get(e, pod->sidecar, "restartPolicy"))
+            note_at(e, line_of(e, holder, key),
+                    "its Service %.100s is not in the input; the pods find each other only if that "
+                    "is headless, and selects them",
+                    name);
         return name;
+    }
 
     /* Jobs that share a Service have only our label in common. */
     node_set(e, node_edit(e, pod->template, "metadata.labels", MAPPING), SERVICE_LABEL,
              new_text(e, name));
     if (service || !selector)
         selector = new_mapping(e, SERVICE_LABEL, new_text(e, name), NULL);
-    if (given && !service)
-        note_at(
-            e, line_of(e, holder, key),
-            "adding the Service %.100s, which is not in the input; if you have one of that name, "
-            "pass its file too, or --add-service=false",
-            name);
     node_set(e, service ? service : add_object(job, "Service", name), "spec",
              new_mapping(e, "clusterIP", new_text(e, "None"), "publishNotReadyAddresses",
                          new_plain(e, "true"), "selector", selector, NULL));

@@ -5,10 +5,19 @@
 #include "base/text.h"
 #include "job.h"
 
+static const char *our_label(struct editor *e, const struct node *object)
+{
+    return text_of(node_get(e, node_get(e, node_get(e, object, "metadata"), "labels"), "rollcall"));
+}
+
 bool is_disabled(struct editor *e, const struct node *object)
 {
-    const struct node *labels = node_get(e, node_get(e, object, "metadata"), "labels");
-    return text_equal(text_of(node_get(e, labels, "rollcall")), "disabled");
+    return text_equal(our_label(e, object), "disabled");
+}
+
+bool is_enabled(struct editor *e, const struct node *object)
+{
+    return text_equal(our_label(e, object), "enabled");
 }
 
 /* The sidecar goes first, so that the other init containers can ask it. */
@@ -25,14 +34,14 @@ static struct node *open_sidecar(struct editor *e, struct node *spec)
     return edit_item(e, containers, find_item(e, containers, "name", SIDECAR_NAME));
 }
 
-struct pod *pod_open(struct job *job, struct node *holder)
+struct pod *pod_open(struct job *job, struct node *holder, const char *key)
 {
     struct editor *e = job->e;
-    if (is_disabled(e, node_get(e, holder, "template")))
+    if (is_disabled(e, node_get(e, holder, key)))
         return NULL;
-    if (!length_of(node_find(e, holder, "template.spec.containers", SEQUENCE)))
-        refuse_at(e, line_of(e, holder, "template.spec.containers"),
-                  "expected template.spec.containers, with a container in it");
+    const char *path = arena_printf(&e->arena, "%s.spec.containers", key);
+    if (!length_of(node_find(e, holder, path, SEQUENCE)))
+        refuse_at(e, line_of(e, holder, path), "expected %s, with a container in it", path);
     if (++job->injection->pod_count > MAX_POD_TEMPLATES)
         refuse_at(e, holder->line, "the input has more than %d pod templates", MAX_POD_TEMPLATES);
     if (e->failed)
@@ -40,7 +49,7 @@ struct pod *pod_open(struct job *job, struct node *holder)
 
     struct pod *pod = arena_alloc(&e->arena, sizeof *pod);
     pod->job = job;
-    pod->template = node_edit(e, holder, "template", MAPPING);
+    pod->template = node_edit(e, holder, key, MAPPING);
     pod->spec = node_edit(e, pod->template, "spec", MAPPING);
     pod->sidecar = open_sidecar(e, pod->spec);
     pod->variables = new_node(e, SEQUENCE);
@@ -53,6 +62,15 @@ struct pod *pod_open(struct job *job, struct node *holder)
         if (config->flags[i].is_for_sidecar)
             pod_offer_flag(pod, config->flags[i].name, config->flags[i].value);
     return pod;
+}
+
+void pod_stand_alone(struct pod *pod)
+{
+    pod->needs_names = false;
+    pod_offer_flag(pod, "num-nodes", "1");
+    pod_offer_flag(pod, "node-rank", "0");
+    if (pod->job->name)
+        pod_offer_flag(pod, "job", pod->job->name);
 }
 
 bool pod_is_on_host_network(const struct pod *pod)

@@ -91,18 +91,17 @@ static bool has_token_elsewhere(const struct pod *pod)
     return !text_equal(file, find_text(e, find_variable(e, defined_sidecar(pod), name), "value"));
 }
 
-/* The Secret is optional, because a collector's trouble must never stop a job. */
-static void add_collector_token(struct pod *pod)
+/* The Secret is optional, because a collector's or a webhook's trouble must never stop a job. */
+static void offer_secret(struct pod *pod, const char *flag, const char *secret, const char *key)
 {
     struct editor *e = pod->job->e;
-    if (!sidecar_has_flag(pod, "collector") || sidecar_has_flag(pod, "collector-token") ||
-        sidecar_has_flag(pod, "collector-token-file"))
+    if (sidecar_has_flag(pod, flag) ||
+        sidecar_has_flag(pod, arena_printf(&e->arena, "%s-file", flag)))
         return;
-    struct node *reference =
-        new_mapping(e, "name", new_text(e, pod->job->injection->config->collector_secret), "key",
-                    new_text(e, "token"), "optional", new_plain(e, "true"), NULL);
+    struct node *reference = new_mapping(e, "name", new_text(e, secret), "key", new_text(e, key),
+                                         "optional", new_plain(e, "true"), NULL);
     offer_variable(e, pod->sidecar,
-                   new_mapping(e, "name", new_text(e, "ROLLCALL_COLLECTOR_TOKEN"), "valueFrom",
+                   new_mapping(e, "name", new_text(e, variable_of_flag(e, flag)), "valueFrom",
                                new_mapping(e, "secretKeyRef", reference, NULL), NULL));
 }
 
@@ -112,7 +111,11 @@ static void add_variables(struct pod *pod, bool has_own_token)
     struct editor *e = pod->job->e;
     for (size_t i = 0; i < pod->variables->count; i++)
         offer_variable(e, pod->sidecar, pod->variables->items[i]);
-    add_collector_token(pod);
+    const struct inject_config *config = pod->job->injection->config;
+    if (sidecar_has_flag(pod, "collector"))
+        offer_secret(pod, "collector-token", config->collector_secret, "token");
+    if (config->notify_secret)
+        offer_secret(pod, "notify", config->notify_secret, "url");
 
     const struct node *defined = node_find(e, defined_sidecar(pod), "env", SEQUENCE);
     struct node *variables = node_edit(e, pod->sidecar, "env", SEQUENCE);
@@ -194,28 +197,6 @@ static void fill_in(struct editor *e, struct node *mapping, const struct node *d
         set_if_absent(e, mapping, defaults->items[i]->text, defaults->items[i + 1]);
 }
 
-static bool has_fixed_resource(struct editor *e, struct node *container, const char *resource)
-{
-    const char *limit =
-        find_text(e, node_find(e, container, "resources.limits", MAPPING), resource);
-    const char *request =
-        find_text(e, node_find(e, container, "resources.requests", MAPPING), resource);
-    return limit && (!request || text_equal(request, limit));
-}
-
-static void note_lost_guarantee(struct pod *pod)
-{
-    struct editor *e = pod->job->e;
-    const struct node *containers = node_find(e, pod->spec, "containers", SEQUENCE);
-    for (size_t i = 0; i < containers->count; i++)
-        if (!has_fixed_resource(e, containers->items[i], "cpu") ||
-            !has_fixed_resource(e, containers->items[i], "memory"))
-            return;
-    note_at(e, line_of(e, containers->items[0], "resources"),
-            "the sidecar takes this pod out of the Guaranteed class; to keep it there, add to "
-            "initContainers: {name: rollcall, resources: {limits: {cpu: 200m, memory: 256Mi}}}");
-}
-
 /* On the host's network, loopback is every process of the node, and DNS is the node's. */
 static void adapt_to_host_network(struct pod *pod)
 {
@@ -245,8 +226,6 @@ static void check_own_entry(struct pod *pod)
     if (image && own && !text_equal(image, own))
         note_at(e, line_of(e, pod->sidecar, "image"),
                 "keeping its own image %.300s, in place of %s", own, image);
-    if (!node_get(e, pod->sidecar, "resources"))
-        note_lost_guarantee(pod);
 }
 
 void add_sidecar(struct pod *pod)
@@ -265,6 +244,7 @@ void add_sidecar(struct pod *pod)
     add_variables(pod, has_own_token);
     add_port(pod);
     add_mounts(pod, has_own_token);
+    settle_resources(pod, node_find(e, defined, "resources", MAPPING));
     fill_in(e, pod->sidecar, defined);
     fill_in(e, node_edit(e, pod->sidecar, "securityContext", MAPPING),
             node_find(e, defined, "securityContext", MAPPING));

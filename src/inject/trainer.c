@@ -1,5 +1,6 @@
 /* The training container: which one it is, and `rollcall run` in front of its command. */
 #include "base/text.h"
+#include "io/process/termination_log.h"
 #include "job.h"
 
 #define INSTALLER_NAME "install-rollcall"
@@ -80,6 +81,19 @@ static void refuse_to_guess(struct editor *e, const struct node *containers)
               buf_text(&names));
 }
 
+static struct node *only_with_accelerators(struct editor *e, const struct node *containers)
+{
+    struct node *found = NULL;
+    for (size_t i = 0; i < containers->count; i++) {
+        if (!asks_for_accelerators(e, containers->items[i]))
+            continue;
+        if (found)
+            return NULL;
+        found = containers->items[i];
+    }
+    return found;
+}
+
 static void choose_trainer(struct pod *pod)
 {
     struct editor *e = pod->job->e;
@@ -94,18 +108,55 @@ static void choose_trainer(struct pod *pod)
     if (!chosen)
         chosen = prepared ? prepared : find_item(e, containers, "name", pod->job->kind->trainer);
     if (!chosen && containers->count > 1)
+        chosen = only_with_accelerators(e, containers);
+    if (!chosen && containers->count > 1)
         refuse_to_guess(e, containers);
     pod->trainer = edit_item(e, containers, chosen ? chosen : containers->items[0]);
 }
 
-struct pod *open_training_pod(struct job *job, struct node *holder, bool needs_names)
+struct pod *open_training_pod(struct job *job, struct node *holder, const char *key,
+                              bool needs_names)
 {
-    struct pod *pod = pod_open(job, holder);
+    struct pod *pod = pod_open(job, holder, key);
     if (pod) {
         choose_trainer(pod);
         pod->needs_names = needs_names;
     }
     return pod;
+}
+
+const char *trainer_flag(const struct pod *pod, const char *flag)
+{
+    struct editor *e = pod->job->e;
+    const struct inject_config *config = pod->job->injection->config;
+    struct node *own = find_variable(e, pod->trainer, variable_of_flag(e, flag));
+    for (size_t i = 0; !own && i < config->flag_count; i++)
+        if (text_equal(config->flags[i].name, flag))
+            return config->flags[i].value;
+    return find_text(e, own, "value");
+}
+
+static bool has_word_with(struct editor *e, struct node *container, const char *text)
+{
+    const struct node *lists[] = {node_find(e, container, "command", SEQUENCE),
+                                  node_find(e, container, "args", SEQUENCE)};
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; i < length_of(lists[list]); i++)
+            if (text_of(lists[list]->items[i]) && strstr(lists[list]->items[i]->text, text))
+                return true;
+    return false;
+}
+
+bool trainer_has_barrier(const struct pod *pod)
+{
+    static const char *const flags[] = {"--env", "--wait-timeout", "--restarts"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        const char *value = trainer_flag(pod, flags[i] + strlen("--"));
+        if ((value && !text_equal(value, "0")) ||
+            has_word_with(pod->job->e, pod->trainer, flags[i]))
+            return true;
+    }
+    return false;
 }
 
 static struct node *new_binary_mount(struct editor *e)
@@ -198,6 +249,9 @@ static void add_variables(struct pod *pod)
     offer_variable(e, pod->trainer, new_variable(e, "ROLLCALL_URL", url));
     if (!trusts_loopback(pod))
         share_token(pod);
+    const char *message_path = find_text(e, pod->trainer, "terminationMessagePath");
+    if (message_path && !text_equal(message_path, USUAL_TERMINATION_LOG))
+        offer_variable(e, pod->trainer, new_variable(e, TERMINATION_LOG_VARIABLE, message_path));
     const struct inject_config *config = pod->job->injection->config;
     for (const struct passed_flag *flag = config->flags; flag < config->flags + config->flag_count;
          flag++)
@@ -206,9 +260,15 @@ static void add_variables(struct pod *pod)
                            new_variable(e, variable_of_flag(e, flag->name), flag->value));
 }
 
-static void prefix_command(struct pod *pod)
+void prefix_command(struct editor *e, struct node *container, const char *const *words)
 {
-    static const char *const prefix[] = {BINARY_DIRECTORY "/rollcall", "run", "--"};
+    struct node *command = node_edit(e, container, "command", SEQUENCE);
+    for (size_t i = 0; words[i]; i++)
+        node_insert(e, command, i, new_text(e, words[i]));
+}
+
+static void wrap_command(struct pod *pod)
+{
     struct editor *e = pod->job->e;
     if (!length_of(node_find(e, pod->trainer, "command", SEQUENCE))) {
         note_at(e, pod->trainer->line,
@@ -216,9 +276,8 @@ static void prefix_command(struct pod *pod)
                 "nothing watches it; add command: [" RUN_PREFIX ", ENTRYPOINT...]");
         return;
     }
-    struct node *command = node_edit(e, pod->trainer, "command", SEQUENCE);
-    for (size_t i = 0; i < COUNT_OF(prefix); i++)
-        node_insert(e, command, i, new_text(e, prefix[i]));
+    prefix_command(e, pod->trainer,
+                   (const char *[]){BINARY_DIRECTORY "/rollcall", "run", "--", NULL});
 }
 
 void wrap_trainer(struct pod *pod)
@@ -226,5 +285,5 @@ void wrap_trainer(struct pod *pod)
     provide_binary(pod);
     add_variables(pod);
     if (!calls_rollcall_run(pod->job->e, pod->trainer))
-        prefix_command(pod);
+        wrap_command(pod);
 }

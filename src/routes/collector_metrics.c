@@ -1,7 +1,7 @@
 #include "collector_metrics.h"
 
 #include "base/clock.h"
-#include "collector/tally.h"
+#include "collector/losses.h"
 
 /*
  * These are gauges over a window, and not counters. A counter's first sample shows no increase, so
@@ -51,22 +51,44 @@ static void add_outcomes(struct exposition *out, const struct store *store, stru
 static void add_nodes(struct exposition *out, const struct store *store, struct arena *arena)
 {
     size_t count;
-    const struct node_tally *nodes = tally_nodes(store, clock_wall() - NODE_WINDOW, arena, &count);
+    const struct node_tally *nodes =
+        tally_nodes((struct tally_scope){store, NULL, clock_wall() - NODE_WINDOW}, arena, &count);
     metric_family(out, "node_jobs_blamed", "Different jobs that each machine broke in 24 hours.");
     for (size_t i = 0; i < count && i < MOST_NODES; i++)
         metric_sample(out, (double)nodes[i].jobs_blamed, "job_node", nodes[i].node, NULL);
+}
+
+static void add_losses(struct exposition *out, const struct store *store, struct arena *arena)
+{
+    static const char *const families[][3] = {
+        [BY_NAMESPACE] = {"namespace_gpu_hours_lost", "job_namespace",
+                          "GPU-hours lost in 24 hours, by namespace."},
+        [BY_KIND] = {"kind_gpu_hours_lost", "kind",
+                     "GPU-hours lost in 24 hours, by kind of cause."},
+        [BY_NODE] = {"node_gpu_hours_lost", "job_node", "GPU-hours lost in 24 hours, by machine."}};
+    uint64_t now = clock_wall();
+    for (enum loss_grouping by = 0; by < LOSS_GROUPINGS; by++) {
+        size_t count;
+        const struct loss_tally *rows = tally_losses(
+            (struct tally_scope){store, NULL, now - NODE_WINDOW}, by, now, arena, &count);
+        metric_family(out, families[by][0], families[by][2]);
+        for (size_t i = 0; i < count && i < MOST_NAMESPACES; i++)
+            metric_sample(out, rows[i].gpu_hours, families[by][1], rows[i].key, NULL);
+    }
 }
 
 void fleet_metrics_add(struct exposition *out, const struct route_context *context)
 {
     AUTO_ARENA struct arena arena = {0};
     size_t count;
-    const struct namespace_tally *rows = tally_namespaces(context->store, &arena, &count);
+    const struct namespace_tally *rows =
+        tally_namespaces((struct tally_scope){context->store}, &arena, &count);
     if (!context->has_push_token && !tally_has_pushed_runs(rows, count))
         return;
     add_namespaces(out, rows, count);
     add_outcomes(out, context->store, &arena);
     add_nodes(out, context->store, &arena);
+    add_losses(out, context->store, &arena);
     metric_single(out, "pushes_without_room_total", (double)context->pushes_without_room,
                   "Pushes refused because of --max-runs, --max-state or a full disk.");
 }

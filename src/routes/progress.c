@@ -5,6 +5,7 @@
 #include "roster/membership/membership.h"
 #include "run_request.h"
 #include "runs/render.h"
+#include "runs/trouble.h"
 
 static uint64_t progress_version(struct http_request *request)
 {
@@ -27,7 +28,7 @@ static bool post_task_progress(struct http_request *request, struct error *err)
     struct buf out = {0};
     const struct run *run = store_get(context->store, membership_run_id(membership), err);
     if (run) {
-        render_summary(&out, run, false);
+        render_summary(&out, run, run_find_trouble(run, &(struct trouble_filter){0}), false);
         return http_reply(request, 200, TYPE_JSON, &out);
     }
     int64_t step = membership_step(membership);
@@ -69,7 +70,7 @@ static bool post_progress(struct http_request *request, struct error *err)
         return false;
     /* Only the summary: this may be called on every step, and attempts can run to megabytes. */
     struct buf out = {0};
-    render_summary(&out, run, false);
+    render_summary(&out, run, run_find_trouble(run, &(struct trouble_filter){0}), false);
     return http_reply(request, 200, TYPE_JSON, &out);
 }
 

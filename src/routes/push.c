@@ -13,7 +13,7 @@ static bool post_push(struct http_request *request, struct error *err)
     AUTO_ARENA struct arena arena = {0};
     uint64_t revision = context->store->revision;
     bool succeeded = merge_push(context->store, buf_text(&request->body), request->body.size,
-                                clock_wall(), &arena, &result, err);
+                                request->team, clock_wall(), &arena, &result, err);
     /* A job that we have no room or no disk for is still alive. */
     struct run *run = result.run_id ? store_find(context->store, result.run_id) : NULL;
     if (run)

@@ -2,14 +2,17 @@
 
 #include "base/clock.h"
 #include "base/encoding.h"
+#include "base/limits.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "roster/membership/membership.h"
+#include "runs/origin.h"
 #include "runs/render.h"
 #include "runs/storage/lease_timer.h"
 #include "runs/storage/state_dir.h"
 
 #define RECORD_PATIENCE (500 * MILLISECOND)
+#define WINDOW_STEP (10 * SECOND)
 
 enum { MADE_ID_DIGITS = 32, LARGEST_PAGE = 10000 };
 
@@ -74,6 +77,10 @@ struct run *requested_run(const struct http_request *request, struct error *err)
     if (!state_dir_check_loaded(context->state_dir, err))
         return NULL;
     struct run *run = store_get(context->store, id, err);
+    if (request->team && !(run && run_is_of_team(run, request->team))) {
+        error_set(err, ERR_NOT_FOUND, "no run has the id \"%.*s\"", MAX_ID_BYTES, id);
+        return NULL;
+    }
     if (run || !replica || !store_find(replica, id))
         return run;
     if (strcmp(request->route->method, "GET") == 0)
@@ -120,6 +127,24 @@ uint64_t version_of_parts(struct http_request *request, unsigned kinds)
         if (kinds >> kind & 1 && run->parts[kind].changed >= version)
             version = run->parts[kind].changed + 1;
     return version;
+}
+
+bool requested_since(const struct http_request *request, uint64_t *since_ns, struct error *err)
+{
+    const char *text = http_query(request, "since");
+    uint64_t window, now = clock_wall();
+    *since_ns = 0;
+    if (!text || !*text)
+        return true;
+    if (!duration_parse(text, &window, err))
+        return fail_within(err, "since: ");
+    *since_ns = window < now ? now - window : 0;
+    return true;
+}
+
+uint64_t version_in_window(const struct http_request *request, uint64_t version)
+{
+    return version && http_query(request, "since") ? version + clock_wall() / WINDOW_STEP : version;
 }
 
 bool requested_limit(const struct http_request *request, size_t *limit, struct error *err)

@@ -68,3 +68,9 @@ bool finish_write(struct http_request *request, const char *run_id, bool succeed
 /* Answers an accepted write with the run, or with its attempt if one is named. */
 bool acknowledge(struct http_request *request, unsigned status, const char *run_id,
                  const char *attempt_id);
+
+/* The time at which the window of ?since= begins, or 0. */
+bool requested_since(const struct http_request *request, uint64_t *since_ns, struct error *err);
+
+/* With ?since=, an answer also changes as its window moves. */
+uint64_t version_in_window(const struct http_request *request, uint64_t version);

@@ -1,11 +1,10 @@
 /* /v1/runs, and each run with its status and history. */
 #include "base/clock.h"
-#include "base/text.h"
+#include "run_filters.h"
 #include "run_request.h"
 #include "runs/history.h"
 #include "runs/lease.h"
 #include "runs/lifecycle_body.h"
-#include "runs/listing.h"
 #include "runs/render.h"
 
 enum { DEFAULT_PAGE = 100 };
@@ -21,67 +20,25 @@ static uint64_t run_version(struct http_request *request)
     return version_of_parts(request, 1 << PART_RUN | additions);
 }
 
+static uint64_t list_version(struct http_request *request)
+{
+    return version_in_window(request, store_version(request));
+}
+
 static uint64_t history_version(struct http_request *request)
 {
     return version_of_parts(request, 1 << PART_HISTORY);
-}
-
-static bool read_statuses(const struct target *target, unsigned *statuses, struct error *err)
-{
-    for (size_t i = 0; i < target->query_count; i++) {
-        if (strcmp(target->query[i].name, "status") != 0)
-            continue;
-        AUTO_FREE char *list = xstrdup(target->query[i].value);
-        for (char *rest = list, *name; (name = strsep(&rest, ", "));) {
-            int status = enum_value(RUN_SUBTYPE(run_status), name);
-            if (status > 0)
-                *statuses |= 1U << status;
-            else if (*name)
-                return fail(err, ERR_MALFORMED,
-                            "status: expected any of INITIALIZING, SCHEDULING, RUNNING, "
-                            "RESTARTING, RESIZING, FINISHED, ERRORED, ABORTED, got \"%.40s\"",
-                            name);
-        }
-    }
-    return true;
-}
-
-static bool read_filters(struct http_request *request, struct page_request *page, struct error *err)
-{
-    static const char *const names[] = {
-        [TERM_NAME] = "name", [TERM_NAMESPACE] = "namespace", [TERM_LABEL] = "label"};
-    const struct target *target = &request->target;
-    uint64_t *terms = arena_array(&request->arena, target->query_count, sizeof *terms);
-    page->terms = terms;
-    for (size_t i = 0; i < target->query_count; i++) {
-        const struct query_param *filter = &target->query[i];
-        if (!*filter->value)
-            continue;
-        if (text_equal(filter->name, "label") && !strchr(filter->value + 1, '='))
-            return fail(err, ERR_MALFORMED, "label: expected KEY=VALUE, got \"%.100s\"",
-                        filter->value);
-        if (text_equal(filter->name, "search"))
-            page->search = text_to_lower(arena_strdup(&request->arena, filter->value));
-        for (enum term_kind kind = 0; kind < COUNT_OF(names); kind++)
-            if (text_equal(filter->name, names[kind]))
-                terms[page->term_count++] = term_of(kind, filter->value);
-    }
-    return read_statuses(target, &page->statuses, err);
 }
 
 static bool get_runs(struct http_request *request, struct error *err)
 {
     if (runs_are_late(request))
         return hold_for_runs(request, err);
-    const char *after = http_query(request, "after");
-    struct page_request page = {.limit = DEFAULT_PAGE,
-                                .after = after && *after ? after : NULL,
-                                .is_public = !request->is_trusted};
+    struct page_request page = {.limit = DEFAULT_PAGE};
     AUTO_BUF struct buf out = {0};
     const struct store *store = whole_store(request, err);
-    return store && requested_limit(request, &page.limit, err) &&
-           read_filters(request, &page, err) && render_run_list(&out, store, &page, err) &&
-           http_reply(request, 200, TYPE_JSON, &out);
+    return store && run_filters_read(request, &page, err) &&
+           render_run_list(&out, store, &page, err) && http_reply(request, 200, TYPE_JSON, &out);
 }
 
 static bool get_run(struct http_request *request, struct error *err)
@@ -163,8 +120,9 @@ static bool post_run_status(struct http_request *request, struct error *err)
 }
 
 static const struct route routes[] = {
-    READ("/v1/runs", PUBLIC, "status name namespace label search limit after wait", get_runs,
-         store_version),
+    READ("/v1/runs", PUBLIC,
+         "status name namespace label node kind state since search order limit after wait",
+         get_runs, list_version),
     GUARDED(once_stored, "POST", "/v1/runs", "lease", post_run),
     READ(RUN, PRIVATE, "format schema wait", get_run, run_version),
     GUARDED(once_stored, "PUT", RUN, "lease", put_run),

@@ -59,6 +59,48 @@ bool origin_add_labels(Origin *origin, const char *text, struct arena *arena, st
     return true;
 }
 
+static bool is_controllers_label(const char *key)
+{
+    static const char *const marks[] = {"batch.kubernetes.io/",
+                                        "apps.kubernetes.io/",
+                                        "statefulset.",
+                                        "sigs.k8s.io/",
+                                        "kubeflow.org/",
+                                        "volcano.sh/",
+                                        "ray.io/",
+                                        "rollcall",
+                                        "controller-",
+                                        "-hash",
+                                        "job-name"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (strstr(key, marks[i]))
+            return true;
+    return false;
+}
+
+void origin_add_pod_labels(Origin *origin, const json_t *labels, struct arena *arena)
+{
+    const char *key;
+    const json_t *value;
+    json_object_foreach ((json_t *)labels, key, value) {
+        Origin with = *origin;
+        Label *label = message_new(OUR_TYPE(origin__labels_entry), arena);
+        label->key = arena_strdup(arena, key);
+        label->value = arena_strdup(arena, json_string_value(value));
+        set_label(&with, label, arena);
+        struct error ignored;
+        if (!is_controllers_label(key) && with.n_labels > origin->n_labels &&
+            origin_check(&with, &ignored))
+            *origin = with;
+    }
+}
+
+bool run_is_of_team(const struct run *run, const char *team)
+{
+    return !team ||
+           (run_part(run, PART_ORIGIN) && text_equal(run_part(run, PART_ORIGIN)->text, team));
+}
+
 Origin origin_for(const Origin *labelled, const char *run_id, const char *namespace)
 {
     Origin origin = *labelled;

@@ -14,7 +14,7 @@ enum { RAY_TRAIN_VERSION = 2, SEARCHED_BYTES = 300 };
 
 /* What follows a part's message and key in its allocation. */
 struct trailer {
-    char text[2 * SEARCHED_BYTES + 2];
+    struct buf text;
     uint64_t terms[1 + MAX_LABELS];
 };
 
@@ -104,9 +104,12 @@ static void describe_run(RunRecord *run, struct part *part, struct trailer *trai
     const char *status = status_name(PART_RUN, (int)run->status);
     trailer->terms[part->term_count++] = term_of(TERM_NAME, run->name);
     trailer->terms[part->term_count++] = term_of(TERM_STATUS, status ? status : "");
-    snprintf(trailer->text, sizeof trailer->text, "%.*s\n%.*s", SEARCHED_BYTES, run->name,
-             SEARCHED_BYTES, HAS(run, status_detail) ? run->status_detail : "");
-    text_to_lower(trailer->text);
+    /* A list shows a long detail's first line or its last. */
+    const char *detail = HAS(run, status_detail) ? run->status_detail : "";
+    size_t length = strlen(detail), rest = length > SEARCHED_BYTES ? length - SEARCHED_BYTES : 0;
+    buf_printf(&trailer->text, "%.*s\n%.*s%s", SEARCHED_BYTES, run->name, SEARCHED_BYTES, detail,
+               detail + length - (rest < SEARCHED_BYTES ? rest : SEARCHED_BYTES));
+    text_to_lower(buf_text(&trailer->text));
 
     run->schema_version = RAY_SCHEMA_VERSION;
     if (!run->ray_train_version)
@@ -127,7 +130,23 @@ static void describe_run(RunRecord *run, struct part *part, struct trailer *trai
     part->end_ns = run->end_time_ns;
 }
 
-static bool describe_attempt(AttemptRecord *attempt, struct part *part, struct error *err)
+/* Ray's ids of nodes are not text, and a machine's workers stand together. */
+static void list_nodes(const AttemptRecord *attempt, struct buf *out)
+{
+    for (size_t i = 0; i < attempt->n_workers; i++) {
+        const ProtobufCBinaryData *id = &attempt->workers[i]->node_id;
+        const ProtobufCBinaryData *last = i ? &attempt->workers[i - 1]->node_id : NULL;
+        if (!id->len || id->len > MAX_ID_BYTES ||
+            (last && last->len == id->len && memcmp(last->data, id->data, id->len) == 0))
+            continue;
+        AUTO_FREE char *name = xstrndup((const char *)id->data, id->len);
+        if (text_is_plain(name))
+            buf_printf(out, "%s\n", name);
+    }
+}
+
+static bool describe_attempt(AttemptRecord *attempt, struct part *part, struct trailer *trailer,
+                             struct error *err)
 {
     if (attempt->n_workers > MAX_WORKERS || attempt->n_resources > MAX_WORKERS)
         return fail(err, ERR_TOO_LARGE, "%s: an attempt may have %d workers at most",
@@ -142,6 +161,7 @@ static bool describe_attempt(AttemptRecord *attempt, struct part *part, struct e
     part->key = attempt->attempt_id;
     for (size_t i = 0; i < attempt->n_workers; i++)
         part->alive += attempt->workers[i]->status == WORKER_STATUS(ALIVE);
+    list_nodes(attempt, &trailer->text);
     return check_id("attempt_id", attempt->attempt_id, err);
 }
 
@@ -158,9 +178,16 @@ static bool describe_diagnosis(const Diagnosis *diagnosis, struct part *part,
 {
     if (diagnosis_may_blame_machine(diagnosis)) {
         part->status = (int)diagnosis->cause->kind;
-        part->time_ns = diagnosis->cause->time_ns;
-        snprintf(trailer->text, sizeof trailer->text, "%.*s", MAX_ID_BYTES, diagnosis->cause->node);
+        buf_printf(&trailer->text, "%.*s", MAX_ID_BYTES, diagnosis->cause->node);
     }
+    const Timing *timing = diagnosis->timing;
+    const Group *first = diagnosis->cause      ? diagnosis->cause
+                         : diagnosis->n_others ? diagnosis->others[0]
+                                               : NULL;
+    part->time_ns = first && first->time_ns ? first->time_ns : timing ? timing->stopped_ns : 0;
+    part->state = (uint8_t)diagnosis->state;
+    part->cause_kind = diagnosis->cause ? (uint8_t)diagnosis->cause->kind : 0;
+    part->gpus = timing ? timing->gpus : 0;
     part->has_extras = diagnosis->timing;
     part->key = diagnosis->attempt_id;
     return !*part->key || check_id("attempt_id", part->key, err);
@@ -171,9 +198,8 @@ static bool describe_origin(const Origin *origin, struct part *part, struct trai
 {
     if (!origin_check(origin, err))
         return false;
-    snprintf(trailer->text, sizeof trailer->text, "%s",
-             HAS(origin, namespace_name) ? origin->namespace_name : "");
-    trailer->terms[part->term_count++] = term_of(TERM_NAMESPACE, trailer->text);
+    buf_puts(&trailer->text, HAS(origin, namespace_name) ? origin->namespace_name : "");
+    trailer->terms[part->term_count++] = term_of(TERM_NAMESPACE, buf_text(&trailer->text));
     for (size_t i = 0; i < origin->n_labels; i++) {
         AUTO_FREE char *label =
             xasprintf("%s=%s", origin->labels[i]->key, origin->labels[i]->value);
@@ -195,7 +221,7 @@ static bool describe(void *message, struct part *part, struct trailer *trailer, 
         describe_run(message, part, trailer);
         return true;
     case PART_ATTEMPT:
-        return describe_attempt(message, part, err);
+        return describe_attempt(message, part, trailer, err);
     case PART_HISTORY:
         describe_history(message, part);
         return true;
@@ -228,17 +254,20 @@ struct part *part_new(ProtobufCMessage *message, struct error *err)
     struct trailer trailer = {0};
     if (!check_id(head.kind == PART_RUN ? "id" : "run_id", part_run_id_of(message), err) ||
         !describe(message, &head, &trailer, err) ||
-        !codec_charge(message, &head.charged_bytes, err))
+        !codec_charge(message, &head.charged_bytes, err)) {
+        buf_free(&trailer.text);
         return NULL;
+    }
 
     head.size = protobuf_c_message_get_packed_size(message);
-    size_t key_size = strlen(head.key) + 1, text_size = strlen(trailer.text) + 1;
+    size_t key_size = strlen(head.key) + 1, text_size = strlen(buf_text(&trailer.text)) + 1;
     size_t terms_size = head.term_count * sizeof *trailer.terms;
     struct part *part = xmalloc(sizeof *part + head.size + key_size + text_size + terms_size);
     *part = head;
     uint8_t *end = part->bytes + protobuf_c_message_pack(message, part->bytes);
     part->key = memcpy(end, head.key, key_size);
-    part->text = memcpy(end + key_size, trailer.text, text_size);
+    part->text = memcpy(end + key_size, buf_text(&trailer.text), text_size);
+    buf_free(&trailer.text);
     memcpy(end + key_size + text_size, trailer.terms, terms_size);
     return part;
 }
@@ -287,6 +316,17 @@ void part_free(struct part *part)
 void *part_unpack(const struct part *part, struct arena *arena)
 {
     return must(message_unpack(part_type(part->kind), part->bytes, part->size, arena));
+}
+
+const char *part_text_field(const struct part *part, uint32_t number, struct arena *arena)
+{
+    struct wire_reader reader = {part->bytes, part->bytes + part->size};
+    struct wire_field field;
+    struct error ignored;
+    while (reader.at < reader.end && wire_read(&reader, &field, &ignored))
+        if (field.number == number)
+            return memcpy(arena_alloc(arena, field.size + 1), field.bytes, field.size);
+    return "";
 }
 
 bool part_equal(const struct part *a, const struct part *b)

@@ -10,6 +10,7 @@
 #include "codec/wire.h"
 #include "runs/history.h"
 #include "runs/progress.h"
+#include "runs/trouble.h"
 
 /* A view is named by its json_style, or is one of these. */
 enum { VIEW_PROGRESS = 100, VIEW_HISTORY, VIEW_ORIGIN, VIEW_VERDICT, VIEW_PUBLIC_VERDICT };
@@ -135,7 +136,7 @@ void render_run(struct buf *out, const struct run *run)
     buf_putc(out, '}');
 }
 
-void render_summary(struct buf *out, const struct run *run, bool is_public)
+void render_summary(struct buf *out, const struct run *run, struct part *trouble, bool is_public)
 {
     const struct part_list *attempts = &run->parts[PART_ATTEMPT];
     uint64_t alive = 0;
@@ -152,6 +153,18 @@ void render_summary(struct buf *out, const struct run *run, bool is_public)
         add_view(out, run_latest_diagnosis(run), is_public ? VIEW_PUBLIC_VERDICT : VIEW_VERDICT);
     else
         json_out_null(out);
+    json_out_key(out, "trouble");
+    if (trouble) {
+        open_view(out, trouble, is_public ? VIEW_PUBLIC_VERDICT : VIEW_VERDICT);
+        json_put_uint(out, "time_ns", run_time_of_trouble(run, trouble));
+        buf_putc(out, '}');
+    } else {
+        json_out_null(out);
+    }
+    uint32_t gpus = 0;
+    for (size_t i = run->parts[PART_DIAGNOSIS].count; !gpus && i-- > 0;)
+        gpus = run->parts[PART_DIAGNOSIS].items[i]->gpus;
+    json_put_int_if(out, "gpus", gpus, gpus);
     buf_putc(out, '}');
 }
 

@@ -8,6 +8,7 @@ from harness import Client
 
 ADMIN, READER, PUSHER = "admin-token", "read-token", "push-token"
 SECOND = 10**9
+LONG_AGO = time.time_ns() - 10**5 * SECOND
 
 
 def start_collector(start, *flags, **options):
@@ -25,8 +26,8 @@ def snapshot(uid, status="RUNNING", *, namespace="team-a", name="train", source=
     now = time.time_ns()
     made = protos.Snapshot(format_version=1, taken_at_ns=now)
     made.push.MergeFrom(type(made.push)(
-        run_id=uid, source=source, source_began_ns=source, sequence=sequence, base_sequence=base,
-        interval_ns=int(interval * SECOND), **push))
+        run_id=uid, source=source, source_began_ns=LONG_AGO + 60 * SECOND * (source % 1000),
+        sequence=sequence, base_sequence=base, interval_ns=int(interval * SECOND), **push))
     made.origins.add(namespace_name=namespace, labels=labels or {})
     if status:
         run = made.runs.add(id="train", name=name, status=status, start_time_ns=now,

@@ -10,18 +10,20 @@ static bool post_push(struct store *store, void *context, struct error *err)
     const struct wire_reader *body = context;
     AUTO_ARENA struct arena arena = {0};
     struct push_result result;
-    return merge_push(store, body->at, (size_t)(body->end - body->at), NOW, &arena, &result, err);
+    return merge_push(store, body->at, (size_t)(body->end - body->at), NULL, NOW, &arena, &result,
+                      err);
 }
 
 static void count_all(const struct store *store)
 {
     AUTO_ARENA struct arena arena = {0};
     size_t count, runs = 0;
-    const struct namespace_tally *rows = tally_namespaces(store, &arena, &count);
+    const struct namespace_tally *rows =
+        tally_namespaces((struct tally_scope){store}, &arena, &count);
     for (size_t i = 0; i < count; i++)
         runs += rows[i].runs;
     REQUIRE(runs == store->by_id.count);
-    tally_nodes(store, 0, &arena, &count);
+    tally_nodes((struct tally_scope){store}, &arena, &count);
     tally_outcomes(store, 1, &arena, &count);
 }
 

@@ -187,7 +187,8 @@ void run_wake(struct world *world, struct pod *pod)
     if (!pod->process || run->stage == RUN_NONE)
         return;
     bool has_update =
-        run->stage == RUN_WAITING && (grant->is_released || grant->ticket != run->command.ticket || (pod->restarts && restart_is_called_off(world, pod)));
+        run->stage == RUN_WAITING && (grant->is_released || grant->ticket != run->command.ticket ||
+                                      (pod->restarts && restart_is_called_off(world, pod)));
     if (!run->is_attached || has_update || run->stage == RUN_REPORTING ||
         known->ticket != run->command.ticket || known->has_started != run->command.has_started)
         schedule(world, pick(world, 0, run->is_attached ? MILLISECOND : 100 * MILLISECOND), pod,
@@ -210,7 +211,8 @@ void run_kill(struct world *world, struct pod *pod)
     } else if (was_attached && pod->process) {
         pod->workload.command.may_restart = false;
         if (pod->workload.state == MEMBER_PRESENT)
-            workload_end(&pod->workload, &(struct outcome){{NO_CODE, 0}, VANISHED_DETAIL, world->now});
+            workload_end(&pod->workload,
+                         &(struct outcome){{NO_CODE, 0}, VANISHED_DETAIL, world->now});
         save_outcome(world, pod);
         rollcall_announce(world, pod);
     }

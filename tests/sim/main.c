@@ -155,8 +155,8 @@ static void tell_story(uint64_t seed, bool is_verbose)
     trace(world, &world->pods[0],
           "size %zu, chain %u, embedded %d, disk %d, healthy %d, barrier %d, restarts %u, "
           "linger %.1f s",
-          s->size, s->chain, s->is_embedded, s->has_disk, s->is_healthy, s->has_barrier, s->restarts,
-          (double)s->linger / SECOND);
+          s->size, s->chain, s->is_embedded, s->has_disk, s->is_healthy, s->has_barrier,
+          s->restarts, (double)s->linger / SECOND);
     set_scene(world);
 
     /* A job with failures may wait for ever, and rightly, so its story is cut shorter. */

@@ -15,6 +15,7 @@ struct config {
 
     const char *state_dir, *snapshot_on_exit, *report, *follow;
     long max_runs, max_state;
+    bool has_max_runs, has_max_state; /* they were given, and are not just the defaults */
     uint64_t max_age, follow_lease;
 
     const char *token, *token_file;

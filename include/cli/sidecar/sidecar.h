@@ -7,6 +7,9 @@
 
 struct sidecar;
 
+/* Refuses the flags that are wrong wherever the sidecar runs. */
+bool sidecar_check_config(const struct config *config, struct error *err);
+
 /* ERR_MALFORMED means a bad flag. `config` must outlive the sidecar. */
 struct sidecar *sidecar_start(struct event_base *loop, const struct config *config,
                               struct error *err);

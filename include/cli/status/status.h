@@ -7,7 +7,7 @@
 
 /* The query of GET /v1/runs. NULL, an empty list and a negative limit are left out of it. */
 struct run_filters {
-    const char *name, *namespace, *search;
+    const char *name, *namespace, *search, *node, *kind, *state, *since;
     struct text_list statuses, labels;
     long limit;
 };

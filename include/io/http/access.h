@@ -1,6 +1,7 @@
 /* Who may call what. docs/security.md has the reasons. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/text.h"
 #include "io/net/token.h"
 
@@ -31,3 +32,7 @@ struct caller {
 /* All that the caller may do. If that has none of `needed`, the refusal is set too. */
 unsigned access_privileges(const struct access_policy *policy, const struct caller *caller,
                            unsigned needed, struct error *err);
+
+/* The namespace whose token the caller has sent, or NULL. */
+const char *access_team(const struct access_policy *policy, const struct caller *caller,
+                        struct arena *arena);

@@ -33,6 +33,7 @@ struct route {
     uint64_t (*version)(struct http_request *request);
     bool takes_import;   /* its body may be as large as all state */
     http_handler *guard; /* if set, it is called instead, and calls `handle` when it sees fit */
+    bool serves_teams;   /* it keeps to the request's `team` */
 };
 
 struct http_request {
@@ -44,6 +45,7 @@ struct http_request {
     struct buf body;
     bool is_trusted;   /* false for a caller that only --public-read or an open route let in */
     bool may_write;    /* also false for a caller with the read token or the push token */
+    const char *team;  /* the only namespace that the caller may touch, or NULL */
     bool was_held;     /* the handler is being called again */
     bool hold_expired; /* because the time ran out */
 

@@ -31,5 +31,7 @@ struct proof proof_of_request(const char *token, const char *challenge, const ch
 /* A job's token, from its user's secret. */
 struct proof proof_derive_token(const char *secret, const char *job, const char *job_uid);
 
+struct proof proof_of_team(const char *main_token, const char *namespace);
+
 /* Stands for a value, which only a holder of the key can then try to guess. */
 struct proof proof_digest(const char *key, const void *bytes, size_t size);

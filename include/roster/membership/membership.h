@@ -72,6 +72,9 @@ void membership_free(struct membership *membership);
 /* NULL, with the reason, if there is none. */
 const struct roster *membership_roster(const struct membership *membership, struct error *err);
 
+/* On a chief: whether that member is there, and its work not done. */
+bool membership_is_at_work(const struct membership *membership, size_t rank);
+
 /* All zeros if there is no roster. */
 const struct placement *membership_placement(const struct membership *membership);
 
@@ -131,6 +134,7 @@ struct execution {
     const char *uid;         /* NULL until it is given, learnt or made */
     uint64_t chief_instance; /* 0 if no chief has been heard from */
     bool is_chief, continues_attempts;
+    bool has_outlived_chief; /* this member's work has ended, and the chief had finished and gone */
     const Diagnosis *unrecorded_verdict; /* a final verdict that the chief's run lacks, or NULL */
 };
 

@@ -39,3 +39,6 @@ uint64_t identity_revision(const struct identity *identity);
 
 /* The flags, and where they are silent, what the pod itself says. */
 struct address_inputs identity_address_inputs(const struct identity *identity, struct arena *arena);
+
+/* As they were at the start, or NULL. */
+const json_t *identity_pod_labels(const struct identity *identity);

@@ -8,18 +8,26 @@ static bool check_apart(const struct token *a, const struct token *b, struct err
            fail(err, ERR_MALFORMED, "%s and %s: expected two different tokens", a->flag, b->flag);
 }
 
-static bool add_origins(struct credentials *credentials, const char *text, struct error *err)
+static bool add_origins(struct text_list *origins, const char *text, struct arena *arena,
+                        struct error *err)
 {
-    struct access_policy *policy = &credentials->policy;
-    struct arena *arena = &credentials->arena;
     for (char *rest = arena_strdup(arena, text), *word; (word = strsep(&rest, ", "));) {
         if (!*word && *text)
             continue;
         const char *origin = cors_parse_origin(word, arena, err);
         if (!origin)
             return fail_within(err, "--allow-origin: ");
-        text_list_add(&policy->origins, origin, arena);
+        text_list_add(origins, origin, arena);
     }
+    return true;
+}
+
+bool credentials_read_origins(const struct config *config, struct text_list *origins,
+                              struct arena *arena, struct error *err)
+{
+    for (size_t i = 0; i < config->origins.count; i++)
+        if (!add_origins(origins, config->origins.items[i], arena, err))
+            return false;
     return true;
 }
 
@@ -41,10 +49,7 @@ bool credentials_init(struct credentials *credentials, const struct config *conf
                                                  .trusts_loopback = config->trust_loopback,
                                                  .is_embedded = config->membership.is_embedded,
                                                  .allows_public_read = config->public_read};
-    for (size_t i = 0; i < config->origins.count; i++)
-        if (!add_origins(credentials, config->origins.items[i], err))
-            return false;
-    return true;
+    return credentials_read_origins(config, &credentials->policy.origins, &credentials->arena, err);
 }
 
 void credentials_free(struct credentials *credentials)

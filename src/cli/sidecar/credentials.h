@@ -13,3 +13,6 @@ struct credentials {
 bool credentials_init(struct credentials *credentials, const struct config *config,
                       struct error *err);
 void credentials_free(struct credentials *credentials);
+
+bool credentials_read_origins(const struct config *config, struct text_list *origins,
+                              struct arena *arena, struct error *err);

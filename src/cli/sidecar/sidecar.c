@@ -20,10 +20,12 @@
 #include "runs/storage/age_timer.h"
 #include "runs/storage/follow.h"
 #include "runs/storage/job_records.h"
+#include "runs/storage/kept_limits.h"
 #include "runs/storage/lease_timer.h"
 #include "runs/storage/report.h"
 #include "runs/storage/snapshot_file.h"
 #include "runs/storage/transfer.h"
+#include "task/launchers/detect.h"
 
 struct sidecar {
     struct event_base *loop;
@@ -120,9 +122,16 @@ static void on_roster_change(void *context)
     offer_news(context);
 }
 
+static void settle_limits(struct sidecar *sidecar)
+{
+    kept_limits_settle(sidecar->parts.state_dir, &sidecar->store, sidecar->config->has_max_runs,
+                       sidecar->config->has_max_state);
+}
+
 static void on_disk_recovery(void *context)
 {
     struct sidecar *sidecar = context;
+    settle_limits(sidecar);
     if (sidecar->parts.membership)
         membership_restore(sidecar->parts.membership);
     lease_timer_review(sidecar->parts.leases);
@@ -139,6 +148,7 @@ static bool open_storage(struct sidecar *sidecar, struct error *err)
             (struct state_dir_callbacks){on_storage_change, on_disk_recovery, sidecar}, err);
         if (!parts->state_dir)
             return false;
+        settle_limits(sidecar);
     }
     if (config->follow)
         parts->follower = follower_new(sidecar->loop, config->follow, parts->store, parts->leases,
@@ -150,7 +160,7 @@ static bool open_server(struct sidecar *sidecar, struct error *err)
 {
     const struct config *config = sidecar->config;
     /* An export is never larger than the state that it holds, but for its few opening fields. */
-    size_t largest_export = (size_t)config->max_state + KIB;
+    size_t largest_export = sidecar->store.max_charged_bytes + KIB;
     struct http_config http = {
         .listen = sidecar->listen,
         .access = sidecar->credentials.policy,
@@ -208,15 +218,20 @@ static void start_pushing(struct sidecar *sidecar)
         .membership = sidecar->parts.membership,
         .labelled = &sidecar->labelled,
         .interval = config->membership.lost_after,
+        .stands_alone = config->membership.is_embedded && getenv("SLURM_JOB_ID") &&
+                        !config->identity.overrides.job_uid &&
+                        membership_placement(sidecar->parts.membership)->expected == 1,
+        .uses_home = config->membership.is_embedded,
+        .grace = config->membership.is_embedded ? 0 : config->membership.linger,
     });
 }
 
-static bool read_labels(struct sidecar *sidecar, struct error *err)
+static bool read_labels(const struct text_list *labels, Origin *origin, struct arena *arena,
+                        struct error *err)
 {
-    const struct text_list *labels = &sidecar->config->labels;
-    rollcall__v1__origin__init(&sidecar->labelled);
+    rollcall__v1__origin__init(origin);
     for (size_t i = 0; i < labels->count; i++)
-        if (!origin_add_labels(&sidecar->labelled, labels->items[i], &sidecar->arena, err))
+        if (!origin_add_labels(origin, labels->items[i], arena, err))
             return fail_within(err, "--label: ");
     return true;
 }
@@ -228,6 +243,19 @@ static bool check_dns_server(const char *text, struct error *err)
     return !text ||
            (endpoint_parse(text, &at, err) && socket_address_parse(at.host, 0, &address)) ||
            fail(err, ERR_MALFORMED, "--dns-server: expected IP[:PORT], got \"%s\"", text);
+}
+
+bool sidecar_check_config(const struct config *config, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct text_list origins = {0};
+    return listen_flag_parse(config->listen, &(struct endpoint){0}, err) &&
+           check_dns_server(config->dns_server, err) &&
+           chief_flag_check(config->membership.chief, err) &&
+           task_check_overrides(&config->identity.overrides, err) &&
+           address_check(&config->identity.addresses, err) &&
+           read_labels(&config->labels, &(Origin){0}, &arena, err) &&
+           credentials_read_origins(config, &origins, &arena, err);
 }
 
 static void on_token_settled(void *context)
@@ -292,12 +320,14 @@ static bool start(struct sidecar *sidecar, struct error *err)
 {
     const struct config *config = sidecar->config;
     struct route_context *parts = &sidecar->parts;
-    if (!listen_flag_parse(config->listen, &sidecar->listen, err) ||
-        !check_dns_server(config->dns_server, err) ||
-        !chief_flag_check(config->membership.chief, err) ||
-        !(parts->identity = identity_new(&config->identity, err)) || !read_labels(sidecar, err) ||
+    if (!sidecar_check_config(config, err) ||
+        !listen_flag_parse(config->listen, &sidecar->listen, err) ||
+        !(parts->identity = identity_new(&config->identity, err)) ||
+        !read_labels(&config->labels, &sidecar->labelled, &sidecar->arena, err) ||
         !credentials_init(&sidecar->credentials, config, err))
         return false;
+    origin_add_pod_labels(&sidecar->labelled, identity_pod_labels(parts->identity),
+                          &sidecar->arena);
     const struct credentials *credentials = &sidecar->credentials;
     if (config->membership.is_embedded && !credentials->token.value)
         derive_token(sidecar);

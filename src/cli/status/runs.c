@@ -174,11 +174,12 @@ void status_write_jobs(struct buf *out, const json_t *list, bool is_filtered, ui
 void status_write_nodes(struct buf *out, const json_t *list)
 {
     const json_t *nodes = json_in_get(list, "nodes");
-    AUTO_TABLE struct table table = table_with_headings("MACHINE JOBS_BLAMED KINDS LAST");
+    AUTO_TABLE struct table table = table_with_headings("MACHINE JOBS_BLAMED JOBS_RUN KINDS LAST");
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
         table_add_member(&table, node, "node");
         table_add_member(&table, node, "jobs_blamed");
+        table_add_member(&table, node, "jobs_run");
         table_add_member(&table, node, "kinds");
         add_time(&table, uint_at(node, "last_ns"));
     }

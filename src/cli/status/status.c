@@ -51,7 +51,8 @@ struct view {
 bool run_filters_are_set(const struct run_filters *filters)
 {
     return filters->name || filters->namespace || filters->search || filters->statuses.count ||
-           filters->labels.count;
+           filters->labels.count || filters->node || filters->kind || filters->state ||
+           filters->since;
 }
 
 static void add_parameter(struct buf *path, const char *name, const char *value)
@@ -68,6 +69,10 @@ static char *path_of_runs(const struct run_filters *filters)
     buf_puts(&path, "/v1/runs");
     add_parameter(&path, "name", filters->name);
     add_parameter(&path, "namespace", filters->namespace);
+    add_parameter(&path, "node", filters->node);
+    add_parameter(&path, "kind", filters->kind);
+    add_parameter(&path, "state", filters->state);
+    add_parameter(&path, "since", filters->since);
     add_parameter(&path, "search", filters->search);
     for (size_t i = 0; i < filters->statuses.count; i++)
         add_parameter(&path, "status", filters->statuses.items[i]);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "io/http/cors.h"
 #include "io/net/peer.h"
+#include "io/net/team_token.h"
 
 static bool offers(const char *token, const char *header)
 {
@@ -15,12 +16,26 @@ static bool offers(const char *token, const char *header)
     return token_matches(token, text_trim(copy));
 }
 
+static const char *bearer_token(const struct caller *caller)
+{
+    const char *scheme = caller->authorization;
+    bool is_bearer = scheme && strncasecmp(scheme, "Bearer ", strlen("Bearer ")) == 0;
+    return is_bearer ? scheme + strlen("Bearer ") : NULL;
+}
+
 static bool has_token(struct token *secret, const struct caller *caller)
 {
-    const char *token = token_current(secret), *scheme = caller->authorization;
-    bool is_bearer = scheme && strncasecmp(scheme, "Bearer ", strlen("Bearer ")) == 0;
-    return token && (offers(token, caller->token) ||
-                     (is_bearer && offers(token, scheme + strlen("Bearer "))));
+    const char *token = token_current(secret);
+    return token && (offers(token, caller->token) || offers(token, bearer_token(caller)));
+}
+
+const char *access_team(const struct access_policy *policy, const struct caller *caller,
+                        struct arena *arena)
+{
+    const char *offered = caller->token ? caller->token : bearer_token(caller);
+    const char *token = offered && strchr(offered, '.') ? token_current(policy->token) : NULL;
+    return token ? team_token_namespace(text_trim(arena_strdup(arena, offered)), token, arena)
+                 : NULL;
 }
 
 static bool names_loopback(const char *authority, struct endpoint *endpoint)

@@ -33,7 +33,9 @@ static void drop_entry(struct cached_answer *entry)
 static struct cached_answer *find_or_add(struct http_server *server,
                                          const struct http_request *request)
 {
-    const char *resource = request->target.resource;
+    AUTO_FREE char *scoped =
+        request->team ? xasprintf("%s %s", request->team, request->target.resource) : NULL;
+    const char *resource = scoped ? scoped : request->target.resource;
     unsigned variant = (request->is_trusted ? VARIANT_TRUSTED : 0) |
                        (http_accepts_protobuf(request) ? VARIANT_PROTOBUF : 0) |
                        request->connection->exchange.origin_number * VARIANT_ORIGIN;

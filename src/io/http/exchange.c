@@ -91,7 +91,7 @@ static size_t max_body_of(const struct http_request *request)
 static unsigned privileges_of(struct http_connection *connection, unsigned needed,
                               struct error *err)
 {
-    const struct http_request *request = &connection->exchange.request;
+    struct http_request *request = &connection->exchange.request;
     const char *proof = http_header(request, PROOF_HEADER);
     if (request->route && request->route == connection->owned_route)
         return MAY_DO_ALL;
@@ -106,7 +106,16 @@ static unsigned privileges_of(struct http_connection *connection, unsigned neede
         .host = http_header(request, "Host"),
         .origin = http_header(request, "Origin"),
     };
-    return access_privileges(&connection->server->config.access, &caller, needed, err);
+    const struct access_policy *policy = &connection->server->config.access;
+    const char *team = access_team(policy, &caller, &request->arena);
+    if (!team)
+        return access_privileges(policy, &caller, needed, err);
+    if (!request->route || !request->route->serves_teams)
+        return fail(err, ERR_FORBIDDEN,
+                    "this is the token of the namespace %s, which can only push and read its runs",
+                    team);
+    request->team = team;
+    return MAY_READ | MAY_PUSH;
 }
 
 bool http_would_trust(struct http_request *request, struct error *err)
@@ -126,7 +135,7 @@ static bool admit(struct http_connection *connection, const char *method, struct
     request->is_trusted = privileges & needed;
     request->may_write = privileges & MAY_WRITE;
     /* Every job has the push token, so its connections are the first to be closed for room. */
-    connection->was_trusted |= privileges & MAY_READ;
+    connection->was_trusted |= privileges & MAY_READ && !request->team;
     return request->is_trusted || (level == ACCESS_PUBLIC && policy->allows_public_read);
 }
 

@@ -46,3 +46,8 @@ struct proof proof_derive_token(const char *secret, const char *job, const char 
     return keyed_hash(secret,
                       (const char *[]){"token", job ? job : "", job_uid ? job_uid : "", NULL});
 }
+
+struct proof proof_of_team(const char *main_token, const char *namespace)
+{
+    return keyed_hash(main_token, (const char *[]){"team", namespace, NULL});
+}

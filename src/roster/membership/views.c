@@ -144,6 +144,9 @@ struct execution membership_execution(struct membership *membership)
     const struct member *member = member_of(membership);
     struct execution execution = {.uid = roster->job_uid, .is_chief = chief};
     execution.chief_instance = chief ? chief->instance : member->replica.chief_instance;
+    execution.has_outlived_chief = !chief && member->error &&
+                                   roster->members[0].state == MEMBER_FINISHED &&
+                                   membership->workload.state != MEMBER_PRESENT;
     execution.continues_attempts = chief && chief->has_inherited_attempt;
 
     bool may_be_unrecorded = chief ? state_dir_problem(membership->parts.state_dir) != NULL
@@ -154,4 +157,11 @@ struct execution membership_execution(struct membership *membership)
         verdict->reporter == membership->placement.rank)
         execution.unrecorded_verdict = verdict;
     return execution;
+}
+
+bool membership_is_at_work(const struct membership *membership, size_t rank)
+{
+    const struct chief *chief = chief_of(membership);
+    return chief->roster.members[rank].state == MEMBER_PRESENT &&
+           !(chief->holders[rank].traits >> TRAIT_DONE & 1);
 }

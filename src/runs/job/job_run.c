@@ -47,11 +47,12 @@ static const char *still_running(const void *context, size_t rank)
     return chief->roster.members[rank].state == MEMBER_ABSENT ? "not heard from" : "still running";
 }
 
-/* Every command exited with status 0, and a rank had failed all the same. */
+/* Every command exited with status 0, and the job had failed or been stopped all the same. */
 static bool has_failed_unreported(const struct chief *chief)
 {
     return chief->tally[TRAIT_DONE] == chief->roster.expected &&
-           chief_diagnosis(chief)->state == DIAGNOSIS_STATE(FAILED);
+           (chief_diagnosis(chief)->state == DIAGNOSIS_STATE(FAILED) ||
+            (was_stopped(chief_diagnosis(chief)) && chief_diagnosis(chief)->cause));
 }
 
 static int wanted_status(struct chief *chief, bool is_last, struct buf *detail)

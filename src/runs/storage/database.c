@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/json_in.h"
 #include "base/text.h"
+#include "damaged_table.h"
 #include "runs/fork.h"
 #include "runs/series.h"
 
@@ -436,6 +437,37 @@ enum database_fault database_fill(struct database *database, const struct store 
                 succeeded = put_part(database, list->items[j]);
     }
     return commit(database, succeeded && mark_removal(database, store->revision), err);
+}
+
+struct salvage {
+    struct database *into;
+    enum statement put;
+    size_t count;
+    bool has_failed;
+};
+
+/* No checksum covers a row's key, and a wrong one must not make later slots overflow. */
+static void take_if_whole(void *context, sqlite3_stmt *query)
+{
+    struct salvage *salvage = context;
+    struct row row;
+    struct error ignored;
+    if (!read_row(query, &row, &ignored) || (salvage->put == PUT_PART && row.key >> SLOT_BITS))
+        return;
+    row.bytes = row.bytes ? row.bytes : "";
+    salvage->has_failed |= !put_row(salvage->into, salvage->put, row);
+    salvage->count++;
+}
+
+enum database_fault database_salvage(struct database *database, const char *path, size_t *count,
+                                     struct error *err)
+{
+    struct salvage salvage = {database, PUT_PART, .has_failed = !run_statement(database, BEGIN)};
+    damaged_table_read(path, "parts", take_if_whole, &salvage);
+    salvage.put = PUT_POINTS;
+    damaged_table_read(path, "points", take_if_whole, &salvage);
+    *count = salvage.count;
+    return commit(database, !salvage.has_failed, err);
 }
 
 enum database_fault database_try_write(struct database *database, struct error *err)

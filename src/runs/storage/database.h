@@ -39,5 +39,10 @@ enum database_fault database_write(struct database *database, const struct chang
 enum database_fault database_fill(struct database *database, const struct store *store,
                                   json_t *metadata, struct error *err);
 
+/* Copies into a new database each row of the damaged one at `path` that is whole, and counts them.
+ */
+enum database_fault database_salvage(struct database *database, const char *path, size_t *count,
+                                     struct error *err);
+
 /* Finds out whether a write of some size would succeed now. */
 enum database_fault database_try_write(struct database *database, struct error *err);

@@ -213,7 +213,7 @@ static void take_failure(struct state_dir *dir)
     struct job *job = &dir->job;
     if (job->type == JOB_WRITE)
         json_object_update_missing(dir->unsaved, job->metadata);
-    /* The damaged file has been set aside, and its metadata speaks of runs that we lack. */
+    /* The damaged file has been set aside, and its metadata may speak of runs that are lost. */
     if (job->type == JOB_LOAD && job->fault == FAULT_DAMAGED && !dir->has_retried) {
         json_object_clear(dir->metadata);
         json_object_update(dir->metadata, dir->unsaved);

@@ -32,6 +32,7 @@ void state_files_close(struct state_files *files)
     close_pointee(&files->lock_fd);
     free(files->paths[DATABASE]);
     free(files->paths[LOG]);
+    free(files->to_salvage);
 }
 
 bool state_files_are_absent(const struct state_files *files)
@@ -85,15 +86,19 @@ static void drop_database(struct state_files *files)
 static void set_aside(struct state_files *files, const char *damage)
 {
     drop_database(files);
-    const char *next =
-        files->was_loaded ? "writing a new one from memory" : "starting with no state";
+    const char *next = files->was_loaded     ? "writing a new one from memory"
+                       : files->has_salvaged ? "starting with no state"
+                                             : "starting with what is whole in it";
     AUTO_FREE char *kept =
         xasprintf("%s/" DAMAGED_PREFIX "%" PRIu64 ".db", files->path, clock_wall());
     AUTO_FREE char *kept_log = xasprintf("%s-wal", kept);
     bool is_ours = holds_lock(files);
     if (is_ours)
         rename(files->paths[LOG], kept_log);
-    if (is_ours && rename(files->paths[DATABASE], kept) == 0)
+    bool is_kept = is_ours && rename(files->paths[DATABASE], kept) == 0;
+    if (is_kept && !files->was_loaded && !files->has_salvaged)
+        replace_text(&files->to_salvage, kept);
+    if (is_kept)
         log_error("%s is damaged (%s), and is kept as %s; %s", files->paths[DATABASE], damage, kept,
                   next);
     else
@@ -171,10 +176,24 @@ static enum database_fault reopen(struct state_files *files, struct error *err)
     return files->database ? FAULT_NONE : state_files_open(files, unused, err);
 }
 
+static enum database_fault salvage(struct state_files *files, struct error *err)
+{
+    size_t count;
+    enum database_fault fault = database_salvage(files->database, files->to_salvage, &count, err);
+    if (fault == FAULT_DISK)
+        return conclude(files, fault, err);
+    log_info("%zu records were whole in %s", count, files->to_salvage);
+    replace_text(&files->to_salvage, NULL);
+    files->has_salvaged = true;
+    return conclude(files, fault, err);
+}
+
 enum database_fault state_files_load(struct state_files *files, struct store *fork,
                                      struct error *err)
 {
     enum database_fault fault = reopen(files, err);
+    if (!fault && files->to_salvage)
+        fault = salvage(files, err);
     if (!fault)
         fault = conclude(files, database_load(files->database, fork, err), err);
     files->was_loaded = !fault;

@@ -14,6 +14,8 @@ struct state_files {
     struct stat left[2]; /* as we last left them */
     int lock_fd;
     struct database *database; /* NULL while it cannot be opened */
+    char *to_salvage;          /* a damaged file that has yet to be read, or NULL */
+    bool has_salvaged;
     bool was_loaded;
     _Atomic size_t damaged_count; /* for any thread to read */
 };

@@ -22,6 +22,7 @@ struct identity {
     const struct identity_config *config;
     json_t *own_env, *posted_env;
     json_t *env; /* the second laid over the first */
+    json_t *pod_labels;
     char *account_namespace;
     struct task *task; /* NULL if the facts are malformed; `problem` then says how */
     struct error problem;
@@ -107,6 +108,8 @@ struct identity *identity_new(const struct identity_config *config, struct error
     identity->config = config;
     identity->own_env = process_own_environment();
     identity->account_namespace = read_if_present(ACCOUNT_NAMESPACE);
+    read_labels("--labels-file", config->labels_file, DEFAULT_LABELS, &identity->pod_labels,
+                &identity->problem);
     identity_adopt(identity, NULL, identity_try(identity, NULL, &identity->problem));
     if (identity->task || identity->problem.kind == ERR_ENVIRONMENT)
         return identity;
@@ -121,6 +124,7 @@ void identity_free(struct identity *identity)
         return;
     task_free(identity->task);
     json_decref(identity->own_env);
+    json_decref(identity->pod_labels);
     json_decref(identity->posted_env);
     json_decref(identity->env);
     free(identity->account_namespace);
@@ -142,6 +146,11 @@ const char *identity_variable(const struct identity *identity, const char *name)
 const char *identity_namespace(const struct identity *identity)
 {
     return identity->task ? identity->task->namespace : identity->config->overrides.namespace;
+}
+
+const json_t *identity_pod_labels(const struct identity *identity)
+{
+    return identity->pod_labels;
 }
 
 uint64_t identity_revision(const struct identity *identity)

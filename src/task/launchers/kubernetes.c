@@ -103,18 +103,42 @@ static void rank_replicated_job(struct detection *d, const char *stem, long jobs
         .source = JOBSET "jobset-name"};
 }
 
+/* Ranks the pods of all the replicated jobs that --replicated-jobs lists, in its order. */
+static void rank_by_layout(struct detection *d, const char *own, long job_index)
+{
+    static const char source[] = "--replicated-jobs";
+    struct facts *f = &d->facts;
+    uint64_t total = 0, jobs, pods;
+    for (char *rest = arena_strdup(d->arena, d->inputs->overrides.replicated_jobs), *item;
+         (item = strsep(&rest, ","));) {
+        const char *name = strsep(&item, "="), *job_count = strsep(&item, "x");
+        if (!item || !text_to_uint(job_count, MAX_HOSTS, &jobs) ||
+            !text_to_uint(item, MAX_HOSTS, &pods)) {
+            reject(d, source, "expected NAME=JOBSxPODS, such as leader=1x1,workers=2x4");
+            return;
+        }
+        if (text_equal(name, own) && f->index.source)
+            set_number(&f->node_rank, (long)total + job_index * (long)pods + f->index.number,
+                       source);
+        total += jobs * pods;
+    }
+    set_number(&f->num_nodes, (long)total, source);
+}
+
 void read_jobset(struct detection *d)
 {
     struct facts *f = &d->facts;
     take_role(d, JOBSET "replicatedjob-name");
     take_completion_index(d);
     take_coordinator(d, JOBSET "coordinator");
-    take_users_variables(d);
-
     const char *set = lookup(d, JOBSET "jobset-name");
     const char *replicated_job = lookup(d, JOBSET "replicatedjob-name");
     long job_index = lookup_number(d, JOBSET "job-index", 0, MAX_HOSTS - 1);
-    if (!set || !replicated_job || job_index == UNKNOWN)
+    bool has_layout = d->inputs->overrides.replicated_jobs && job_index != UNKNOWN;
+    if (has_layout)
+        rank_by_layout(d, replicated_job, job_index);
+    take_users_variables(d);
+    if (has_layout || !set || !replicated_job || job_index == UNKNOWN)
         return;
     const char *stem = arena_printf(d->arena, "%s-%s", set, replicated_job);
 
@@ -136,9 +160,13 @@ void read_jobset(struct detection *d)
     const char *leader = f->coordinator_host.text;
     bool is_led_by_other_job = leader && text_after(leader, arena_printf(d->arena, "%s-", set)) &&
                                !text_after(leader, arena_printf(d->arena, "%s-", stem));
-    if (jobs != UNKNOWN &&
-        (is_whole_set || (!coordinator && !is_led_by_other_job && counts_this_job)))
-        rank_replicated_job(d, stem, jobs, job_index);
+    if (jobs == UNKNOWN ||
+        !(is_whole_set || (!coordinator && !is_led_by_other_job && counts_this_job)))
+        return;
+    rank_replicated_job(d, stem, jobs, job_index);
+    /* Each replicated job then has a chief, and is a run of its own. */
+    if (!is_whole_set && all_jobs != UNKNOWN && text_equal(f->job_uid.source, JOBSET "jobset-uid"))
+        f->job_uid.text = arena_printf(d->arena, "%.100s-%.100s", f->job_uid.text, replicated_job);
 }
 
 bool is_indexed_job(struct detection *d)

@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Collected(_message.Message):
-    __slots__ = ["failed_attempt_id", "failure_kind", "failure_ns", "outcome", "outcome_ns", "presumed_ended_ns", "sources"]
+    __slots__ = ["failed_attempt_id", "failure_kind", "failure_ns", "members_left", "outcome", "outcome_ns", "presumed_ended_ns", "sources"]
     class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Source(_message.Message):
@@ -32,6 +32,7 @@ class Collected(_message.Message):
     FAILURE_KIND_FIELD_NUMBER: _ClassVar[int]
     FAILURE_NS_FIELD_NUMBER: _ClassVar[int]
     FINISHED: Collected.Outcome
+    MEMBERS_LEFT_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_NS_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_UNSPECIFIED: Collected.Outcome
@@ -42,11 +43,12 @@ class Collected(_message.Message):
     failed_attempt_id: str
     failure_kind: _diagnosis_pb2.Kind
     failure_ns: int
+    members_left: _containers.RepeatedScalarFieldContainer[int]
     outcome: Collected.Outcome
     outcome_ns: int
     presumed_ended_ns: int
     sources: _containers.RepeatedCompositeFieldContainer[Collected.Source]
-    def __init__(self, sources: _Optional[_Iterable[_Union[Collected.Source, _Mapping]]] = ..., presumed_ended_ns: _Optional[int] = ..., outcome: _Optional[_Union[Collected.Outcome, str]] = ..., outcome_ns: _Optional[int] = ..., failure_ns: _Optional[int] = ..., failure_kind: _Optional[_Union[_diagnosis_pb2.Kind, str]] = ..., failed_attempt_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, sources: _Optional[_Iterable[_Union[Collected.Source, _Mapping]]] = ..., presumed_ended_ns: _Optional[int] = ..., outcome: _Optional[_Union[Collected.Outcome, str]] = ..., outcome_ns: _Optional[int] = ..., failure_ns: _Optional[int] = ..., failure_kind: _Optional[_Union[_diagnosis_pb2.Kind, str]] = ..., failed_attempt_id: _Optional[str] = ..., members_left: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class HistoryEntry(_message.Message):
     __slots__ = ["attempt_id", "event_id", "run_id", "status", "status_detail", "time_ns"]
@@ -146,24 +148,30 @@ class Progress(_message.Message):
     def __init__(self, run_id: _Optional[str] = ..., updated_ns: _Optional[int] = ..., step: _Optional[int] = ..., total_steps: _Optional[int] = ..., percent: _Optional[float] = ..., steps_per_second: _Optional[float] = ..., seconds_left: _Optional[float] = ..., metrics: _Optional[_Iterable[_Union[Progress.Metric, _Mapping]]] = ..., older_mark: _Optional[_Union[Progress.Mark, _Mapping]] = ..., newer_mark: _Optional[_Union[Progress.Mark, _Mapping]] = ..., slowest_rank: _Optional[int] = ...) -> None: ...
 
 class Push(_message.Message):
-    __slots__ = ["base_sequence", "continues_attempts", "interval_ns", "is_verdict", "run_id", "sequence", "source", "source_began_ns"]
+    __slots__ = ["base_sequence", "continues_attempts", "farewell_of", "interval_ns", "is_verdict", "members_left", "run_id", "sequence", "source", "source_began_ns", "stands_alone"]
     BASE_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     CONTINUES_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    FAREWELL_OF_FIELD_NUMBER: _ClassVar[int]
     INTERVAL_NS_FIELD_NUMBER: _ClassVar[int]
     IS_VERDICT_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_LEFT_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     SOURCE_BEGAN_NS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
+    STANDS_ALONE_FIELD_NUMBER: _ClassVar[int]
     base_sequence: int
     continues_attempts: bool
+    farewell_of: int
     interval_ns: int
     is_verdict: bool
+    members_left: _containers.RepeatedScalarFieldContainer[int]
     run_id: str
     sequence: int
     source: int
     source_began_ns: int
-    def __init__(self, run_id: _Optional[str] = ..., source: _Optional[int] = ..., source_began_ns: _Optional[int] = ..., sequence: _Optional[int] = ..., base_sequence: _Optional[int] = ..., interval_ns: _Optional[int] = ..., continues_attempts: bool = ..., is_verdict: bool = ...) -> None: ...
+    stands_alone: bool
+    def __init__(self, run_id: _Optional[str] = ..., source: _Optional[int] = ..., source_began_ns: _Optional[int] = ..., sequence: _Optional[int] = ..., base_sequence: _Optional[int] = ..., interval_ns: _Optional[int] = ..., continues_attempts: bool = ..., is_verdict: bool = ..., stands_alone: bool = ..., members_left: _Optional[_Iterable[int]] = ..., farewell_of: _Optional[int] = ...) -> None: ...
 
 class Snapshot(_message.Message):
     __slots__ = ["attempts", "diagnoses", "format_version", "history", "origins", "progress", "push", "record_count", "revision", "runs", "series", "supervision", "taken_at_ns"]
