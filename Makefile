@@ -1,6 +1,6 @@
 # `make help` lists the targets. CC, CPPFLAGS, CFLAGS and LDFLAGS are honoured.
 
-VERSION := 0.2.0
+VERSION := 0.3.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config

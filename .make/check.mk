@@ -47,10 +47,10 @@ sanitized:
 	@$(SUBMAKE) BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" all
 
 unit-tests: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+	@set -e; for test in $^; do $(EMULATOR) $$test; done
 
 $(UNIT_TESTS): %: %.o $(BUILD)/librollcall.a
-	@$(LINK) -o $@ $^ $(LIBS) $(shell $(PKG_CONFIG) --libs cmocka)
+	@$(or $(UNIT_LINK),$(LINK)) -o $@ $^ $(LIBS) $(shell $(PKG_CONFIG) --libs cmocka)
 
 lint: ## Install what is missing, and run the compiler and every linter with warnings as errors
 	@.make/need $(LINT_PACKAGES)
@@ -60,7 +60,7 @@ lint: ## Install what is missing, and run the compiler and every linter with war
 	$(PYTHON) -m mypy --disallow-untyped-defs --cache-dir $(BUILD)/mypy src/evidence/observer \
 		src/evidence/hardware src/evidence/setup
 	$(PYTHON) -m mypy --config-file api/python/pyproject.toml --cache-dir $(BUILD)/mypy \
-		api/python/rollcall
+		api/python/rollcall api/python/hook api/python/wheel_backend.py
 	shellcheck $(SHELL_FILES)
 	@$(SUBMAKE) BUILD=$(BUILD)/lint CFLAGS="-O2 -Werror" all tidy
 

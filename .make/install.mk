@@ -3,12 +3,12 @@
 PREFIX ?= /usr/local
 INSTALL ?= install
 API_FILES := $(patsubst api/%,%,$(wildcard api/*.json api/*/*.proto api/*/*/*.proto \
-	api/python/*.toml api/python/rollcall/*.* api/python/rollcall/v1/*.*))
+	api/python/*.* api/python/rollcall/*.* api/python/rollcall/v1/*.*))
 UNIT := lib/systemd/system/rollcall-collector.service
-INSTALL_TEST_PACKAGES := python3-pip flit systemd
+INSTALL_TEST_PACKAGES := python3-pip python3-venv git systemd
 CLEAN_ROOT = ROLLCALL_BASE=$(abspath $(TOOLS))/base.tar
 
-.PHONY: install uninstall deb clean-root test-deb test-fresh
+.PHONY: install uninstall deb clean-root test-deb test-wheel test-arm64 arm64-unit-tests test-fresh
 
 $(BUILD)/rollcall.1: $(BUILD)/rollcall
 	$< manual >$@
@@ -40,7 +40,21 @@ clean-root:
 
 test-deb: deb clean-root ## Check make install, and that the .deb installs and serves in a clean Debian root (needs root)
 	@.make/need $(PYTEST_PACKAGES) $(INSTALL_TEST_PACKAGES)
-	$(CLEAN_ROOT) ROLLCALL_BINARY=$(BUILD)/rollcall $(PYTEST) tests/package $(ARGS)
+	$(CLEAN_ROOT) ROLLCALL_BINARY=$(BUILD)/rollcall $(PYTEST) tests/package/test_package.py $(ARGS)
+
+test-wheel: wheel ## Install the wheel, and from a git URL, as an ordinary user, and diagnose a job with each (needs root)
+	@.make/need $(PYTEST_PACKAGES) $(INSTALL_TEST_PACKAGES)
+	PLAIN_MICROHTTPD=$(PLAIN_MICROHTTPD) $(PYTEST) tests/package/test_wheel.py $(ARGS)
+
+test-arm64: ## Cross-build for arm64, and run the unit tests and a small job under qemu-user
+	@.make/need $(PYTEST_PACKAGES) qemu-user
+	@$(SUBMAKE) ARCH=arm64 wheel arm64-unit-tests
+	$(PYTEST) tests/package/test_arm64.py $(ARGS)
+
+# Debian has no static cmocka, so the tests are linked dynamically.
+arm64-unit-tests: wheel
+	@$(STATIC_MAKE) unit-tests UNIT_LINK="$(TRIPLET)-gcc -L$(SYSROOT)/usr/lib/$(TRIPLET)" \
+		EMULATOR="qemu-aarch64 -L /usr/$(TRIPLET) -E LD_LIBRARY_PATH=$(SYSROOT)/usr/lib/$(TRIPLET)"
 
 test-fresh: clean-root ## Clone HEAD into a clean Debian root with only git and make, and run make run and make test (needs root)
 	$(CLEAN_ROOT) tests/package/fresh-clone.sh

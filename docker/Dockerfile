@@ -1,19 +1,20 @@
 # Build from the top of the repository: docker build -f docker/Dockerfile .
 ARG BASE=debian:bookworm-slim
 
-FROM ${BASE} AS build
+# For arm64 it cross-compiles, so that nothing is emulated.
+FROM --platform=${BUILDPLATFORM} ${BASE} AS build
+ARG TARGETARCH
 WORKDIR /src
 ENV TOOLS=/opt/tools
 COPY Makefile ./
 COPY .make/need .make/image.mk .make/
-COPY docker/libmicrohttpd.sh docker/
-RUN .make/need make && make setup-static
+COPY docker/libmicrohttpd.sh docker/sysroot.sh docker/
+RUN .make/need make && make setup-static ${TARGETARCH:+ARCH=$TARGETARCH}
 
 COPY . .
-RUN make static \
-    && install -D build/static/rollcall /out/rollcall \
-    && install -D -m 644 -t /out/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt \
-    && docker/notices.sh /out/licenses "$TOOLS/libmicrohttpd"
+RUN make stage STAGE=/out ${TARGETARCH:+ARCH=$TARGETARCH} \
+    && rm /out/preload.so \
+    && install -D -m 644 -t /out/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt
 
 FROM scratch
 ARG VERSION

@@ -1,10 +1,11 @@
 #!/bin/sh
-# libmicrohttpd.sh PREFIX: builds Debian's libmicrohttpd, patches included, without TLS.
+# libmicrohttpd.sh PREFIX [TRIPLET]: builds Debian's libmicrohttpd, patches included, without TLS.
 # Debian's own archive needs GnuTLS, which Debian does not ship in a form that links statically.
 set -eu
 
 mkdir -p "$1"
 prefix=$(realpath "$1")
+triplet=${2:-}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -31,6 +32,7 @@ build() {
         ./configure --prefix="$prefix" --disable-shared --with-pic --disable-https \
             --disable-bauth --disable-dauth --disable-postprocessor --disable-httpupgrade \
             --disable-doc --disable-examples --disable-curl --disable-dependency-tracking \
+            ${triplet:+--host="$triplet"} \
             CFLAGS="-O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2" LDFLAGS= &&
         make -j"$(nproc)" install &&
         cp debian/copyright "$prefix/copyright" &&

@@ -30,6 +30,7 @@ enum { NO_RANK = -1, MAX_DETAIL_BYTES = 4096 };
 struct member_row {
     enum member_state state;
     struct exit_status exit_status; /* if it has finished or failed */
+    bool is_waiting;                /* its command is at the barrier */
     char *host, *node;
     char ip[INET6_ADDRSTRLEN];
     int64_t step;         /* negative if its reports have none */

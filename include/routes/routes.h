@@ -25,6 +25,7 @@ struct route_context {
     struct rate_limit push_rates;
     uint64_t pushes_without_room;
 
+    uint64_t page_seen_at; /* when the status page last asked how the job is, on the steady clock */
     uint64_t started_ns;
     uint64_t skipped_fields; /* by imports */
 };

@@ -14,7 +14,8 @@ struct page_request {
         trouble;        /* with neither node nor kind, its time is one that the run reached */
     int state;          /* of its latest diagnosis; 0 for any */
     const char *team;   /* the only namespace that the caller may see, or NULL */
-    bool is_by_trouble; /* only runs that have had some, the latest first */
+    bool is_by_trouble; /* and not by their start; a run that had none goes by its end */
+    bool lacks_namespace;
     size_t limit;
     const char *after; /* the `next` of the page before, a run's id, or NULL */
     bool is_public;

@@ -13,6 +13,7 @@ struct trouble_filter {
 /* The latest that matches, or NULL. */
 struct part *run_find_trouble(const struct run *run, const struct trouble_filter *filter);
 
+/* With no diagnosis, or no time in it, this is the run's end, or else its start. */
 uint64_t run_time_of_trouble(const struct run *run, const struct part *diagnosis);
 
 /* The machine that a diagnosis counts against, or NULL. */

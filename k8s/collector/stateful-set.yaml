@@ -1,4 +1,5 @@
-# Needs the Secret rollcall-collector-tokens, with the keys push and read.
+# Needs the Secret rollcall-collector-tokens, with the keys token and read. A key push, for
+# one token that all teams share, is optional.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -29,19 +30,25 @@ spec:
           type: RuntimeDefault
       containers:
         - name: rollcall
-          image: localhost/rollcall:0.2.0
+          image: localhost/rollcall:0.3.0
           args:
             - serve
             - --listen=:7655
             - --chief=none
             - --state-dir=/var/lib/rollcall/state
-            - --push-token-file=/etc/rollcall/push
             - --read-token-file=/etc/rollcall/read
-            # There is no main token, so only kubectl exec and port-forward can delete a run.
+            # kubectl exec and port-forward need no token.
             - --trust-loopback
             - --max-runs=25000
             - --max-state=768Mi
             - --max-age=90d
+          env:
+            - name: ROLLCALL_TOKEN
+              valueFrom:
+                secretKeyRef: {name: rollcall-collector-tokens, key: token, optional: true}
+            - name: ROLLCALL_PUSH_TOKEN
+              valueFrom:
+                secretKeyRef: {name: rollcall-collector-tokens, key: push, optional: true}
           ports:
             - name: http
               containerPort: 7655

@@ -10,7 +10,7 @@ spec:
     spec:
       initContainers:
         - name: rollcall
-          image: localhost/rollcall:0.2.0
+          image: localhost/rollcall:0.3.0
           restartPolicy: Always
           env:
             - name: ROLLCALL_LISTEN

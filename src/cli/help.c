@@ -3,7 +3,7 @@
 
 #include "cli.h"
 
-#define SUMMARY "who a training pod is, where the others are, and what the run is doing"
+#define SUMMARY "who a training pod is, where the others are, and which rank broke the job"
 #define VARIABLES                                                                                  \
     "Each flag --foo-bar is also the variable ROLLCALL_FOO_BAR. The flag wins, and an empty\n"     \
     "variable is unset. A duration is 500ms, 30s, 5m, 1h or bare seconds.\n"
@@ -27,26 +27,36 @@ static void add_meaning(struct buf *out, const struct option *option)
         buf_printf(out, " (default %s)", option->initial);
 }
 
+static void write_overview(struct buf *out)
+{
+    buf_puts(out, "rollcall: " SUMMARY "\n\nUsage: rollcall COMMAND [flags]\n\nCommands:\n");
+    for (size_t i = 0; i < command_count; i++) {
+        AUTO_BUF struct buf usage = {0};
+        add_usage(&usage, &command_table[i]);
+        buf_printf(out, "  %-20s %s\n", buf_text(&usage), command_table[i].help);
+    }
+    buf_puts(out, "\nExamples:\n"
+                  "  srun rollcall run -- python train.py\n"
+                  "  rollcall inject job.yaml | kubectl apply -f -\n"
+                  "  rollcall explain slurm-1234.out\n"
+                  "\nrollcall COMMAND --help lists that command's flags.\n");
+}
+
 void help_write(struct buf *out, const struct command *command)
 {
-    if (command) {
-        buf_printf(out, "Usage: rollcall %s%s %s\n\n%s.\n", command->name,
-                   command->groups ? " [flags]" : "", command->operands, command->help);
-    } else {
-        buf_puts(out, "rollcall: " SUMMARY "\n\nUsage: rollcall COMMAND [flags]\n\nCommands:\n");
-        for (size_t i = 0; i < command_count; i++) {
-            AUTO_BUF struct buf usage = {0};
-            add_usage(&usage, &command_table[i]);
-            buf_printf(out, "  %-20s %s\n", buf_text(&usage), command_table[i].help);
-        }
+    if (!command) {
+        write_overview(out);
+        return;
     }
-    if (command && !command->groups)
+    buf_printf(out, "Usage: rollcall %s%s %s\n\n%s.\n", command->name,
+               command->groups ? " [flags]" : "", command->operands, command->help);
+    if (!command->groups)
         return;
 
-    buf_puts(out, command ? "\nFlags:\n" : "\nFlags (rollcall COMMAND --help lists its own):\n");
+    buf_puts(out, "\nFlags:\n");
     for (const struct option *option = option_table; option < option_table + option_count;
          option++) {
-        if (command && !(option->group & command->groups))
+        if (!(option->group & command->groups))
             continue;
         AUTO_BUF struct buf flag = {0};
         add_flag(&flag, option);
@@ -54,11 +64,11 @@ void help_write(struct buf *out, const struct command *command)
         add_meaning(out, option);
         buf_putc(out, '\n');
     }
-    if (command && command->groups & FOR_INJECT)
+    if (command->groups & FOR_INJECT)
         buf_puts(out, "\nIt also takes the flags of serve and run, such as --collector or "
                       "--on-failure, and passes\nthem on to the pods. It does not read their "
                       "variables.\n");
-    if (command && command->groups & FOR_FILTERS)
+    if (command->groups & FOR_FILTERS)
         buf_puts(out, "\nThe flags that choose which runs to list have no variables.\n");
     buf_puts(out, "\n" VARIABLES);
 }

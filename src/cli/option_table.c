@@ -139,7 +139,7 @@ const struct option option_table[] = {
     {"kill-after", "DURATION", DURATION, AT(kill_after), FOR_RUN, "30s",
      "How long after its SIGTERM run sends SIGKILL", ANY},
     {"hardware", NULL, SWITCH, AT(hardware), FOR_RUN, "true",
-     "whether to ask the GPUs and InfiniBand ports for their faults"},
+     "Whether run asks the GPUs and InfiniBand ports for their faults", ANY},
     {"observer", NULL, SWITCH, AT(observer), FOR_RUN, "true",
      "Whether run watches CMD's PyTorch and JAX processes from inside, for hangs", ANY},
     {"stall-after", "DURATION", DURATION, AT(stall_after), FOR_RUN, "60s",

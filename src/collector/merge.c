@@ -247,7 +247,8 @@ static bool store_push(struct merging *merging)
     struct store *store = merging->store;
     const struct run *before = merged_run(merging);
     bool was_live = !before || run_is_live(before);
-    struct quota_claim claim = {.is_new = !before, .bytes_before = store->charged_bytes};
+    struct quota_claim claim = {
+        .is_new = !before, .is_of_team = merging->team, .bytes_before = store->charged_bytes};
     if (!(merging->push->farewell_of  ? leftovers_take_farewell(merging)
           : merging->push->is_verdict ? verdict_merge(merging)
                                       : merge_parts(merging)))

@@ -63,6 +63,7 @@ void outcome_note(struct merging *merging);
 struct quota_claim {
     struct run *run;
     bool is_new, has_just_ended;
+    bool is_of_team;     /* it came with a namespace's own token */
     size_t bytes_before; /* the store's */
 };
 

@@ -11,6 +11,10 @@
  */
 enum { CROWDING_FACTOR = 16 };
 
+/* With the shared push token, names cost nothing, so such a push leaves each namespace this part.
+ */
+enum { SAFE_FRACTION = 32 };
+
 enum measure { RUNS, BYTES, MEASURES };
 
 struct share {
@@ -23,6 +27,7 @@ struct share {
 struct shares {
     struct share *first, *own;
     size_t live[MEASURES];
+    size_t safe[MEASURES]; /* another namespace that holds no more than this loses nothing */
 };
 
 static struct shares measure_shares(const struct store *store, const struct run *own,
@@ -71,7 +76,8 @@ static bool evict_one(struct store *store, const struct shares *shares, enum mea
         struct share *largest = NULL;
         for (struct share *share = shares->first; share; share = share->next)
             if (!share->is_spent &&
-                (share == shares->own || share->all[by] > shares->own->all[by]) &&
+                (share == shares->own ||
+                 (share->all[by] > shares->own->all[by] && share->all[by] > shares->safe[by])) &&
                 (!largest || share->all[by] > largest->all[by]))
                 largest = share;
         if (!largest)
@@ -113,6 +119,8 @@ bool quota_settle(struct store *store, const struct quota_claim *claim, struct e
         return true;
     AUTO_ARENA struct arena arena = {0};
     struct shares shares = measure_shares(store, claim->run, &arena);
+    shares.safe[RUNS] = claim->is_of_team ? 0 : store->max_runs / SAFE_FRACTION;
+    shares.safe[BYTES] = claim->is_of_team ? 0 : max_bytes / SAFE_FRACTION;
     if (claim->is_new && is_live &&
         crowds(shares.own->live[RUNS], shares.live[RUNS], store->max_runs))
         return fail_as_full("--max-runs", err);

@@ -29,7 +29,7 @@ const tokenForm = (refusal, heading) =>
       {},
       "Enter the value of ",
       h("code", {}, "ROLLCALL_TOKEN"),
-      ", of the token file or of the read token. It is kept in this tab only.",
+      ", of the token file, of the read token or of your team's. It is kept in this tab only.",
     ),
     h(
       "div.row",
@@ -44,7 +44,7 @@ const tokenForm = (refusal, heading) =>
       }),
       h("button.primary", {}, "Unlock"),
     ),
-    h("p.error", { role: "alert" }, refusal.hadToken && "The sidecar refused that token."),
+    h("p.error", { role: "alert" }, refusal.hadToken && "That token was refused."),
   );
 
 /** @param {Refusal} refusal */
@@ -53,12 +53,12 @@ export const lockedView = (refusal) =>
     "main.locked",
     {},
     refusal.status === 401 || refusal.hadToken
-      ? tokenForm(refusal, "This sidecar's runs need the token")
+      ? tokenForm(refusal, "These runs need a token")
       : h(
           "div.card.refusal",
           {},
-          h("h2", {}, "This sidecar's runs are not available"),
-          h("p", {}, `The sidecar says: ${refusal.message}`),
+          h("h2", {}, "These runs are not available"),
+          h("p", {}, `rollcall says: ${refusal.message}`),
         ),
   );
 

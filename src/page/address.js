@@ -1,6 +1,6 @@
 // What the reader has chosen to see lives after the # of the address, so it can be sent to others.
 
-/** @typedef {"run" | "status" | "search" | "namespace" | "name" | "label" | "after"} Choice */
+/** @typedef {"run" | "status" | "search" | "namespace" | "name" | "label" | "node" | "kind" | "by" | "after"} Choice */
 /** @typedef {Partial<Record<Choice, string | string[] | null>>} Choices */
 
 /** @param {string} [url] */

@@ -55,28 +55,50 @@ function noteClock(response) {
 }
 
 /**
+ * The limit is on silence, so a large body may take as long as it needs.
+ * @param {string} path
+ * @param {Headers} headers
+ * @param {AbortSignal} [signal]
+ */
+async function fetchWhole(path, headers, signal) {
+  const late = new AbortController();
+  let timer = 0;
+  function wait() {
+    clearTimeout(timer);
+    const error = new Error(`no answer in ${PATIENCE_SECONDS} s`);
+    timer = setTimeout(() => late.abort(error), PATIENCE_SECONDS * 1000);
+  }
+  try {
+    wait();
+    const response = await fetch(path, {
+      headers,
+      cache: "no-store",
+      signal: AbortSignal.any(signal ? [signal, late.signal] : [late.signal]),
+    });
+    const reader = response.body?.getReader();
+    const chunks = [];
+    for (let chunk; (chunk = await reader?.read()) && !chunk.done; wait()) chunks.push(chunk.value);
+    return new Response(chunks.length ? new Blob(chunks) : null, response);
+  } catch (error) {
+    throw late.signal.aborted ? late.signal.reason : error;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/**
  * @param {string} path
  * @param {{etag?: string | null, signal?: AbortSignal}} [options]
  */
 export async function request(path, { etag, signal } = {}) {
-  const headers = new Headers();
+  // By this a `run` that is about to exit knows to give us its last word.
+  const headers = new Headers({ "X-Rollcall-Page": "1" });
   // A header is bytes, which fetch takes one to a character.
   if (token)
     headers.set("X-Rollcall-Token", String.fromCharCode(...new TextEncoder().encode(token)));
   if (etag) headers.set("If-None-Match", etag);
 
-  // The limit is on the wait for headers: a large body may take as long as it needs.
-  const late = new AbortController();
-  const timer = setTimeout(
-    () => late.abort(new Error(`no answer in ${PATIENCE_SECONDS} s`)),
-    PATIENCE_SECONDS * 1000,
-  );
-  const response = await fetch(path, {
-    headers,
-    cache: "no-store",
-    signal: AbortSignal.any(signal ? [signal, late.signal] : [late.signal]),
-  }).finally(() => clearTimeout(timer));
-
+  const response = await fetchWhole(path, headers, signal);
   if (response.ok || response.status === 304) {
     noteClock(response);
     return response;
@@ -110,6 +132,14 @@ export class Resource {
   /** Whether the last answer was to the present path. */
   get isCurrent() {
     return this.#answeredPath === this.path;
+  }
+
+  /**
+   * Settles when the answer has changed, or after a few seconds.
+   * @param {AbortSignal} signal
+   */
+  async awaitChange(signal) {
+    await request(`${this.path}?wait=${PATIENCE_SECONDS - 2}s`, { etag: this.#etag, signal });
   }
 
   clear() {

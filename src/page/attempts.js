@@ -3,7 +3,7 @@ import { Resource } from "./api.js";
 import { findingsView } from "./diagnosis.js";
 import { h } from "./dom.js";
 import { refresh } from "./feeds.js";
-import { dotted, gist, isFinal, lifetime, moment } from "./format.js";
+import { attemptName, dotted, gist, isFinal, lifetime, moment } from "./format.js";
 import { update } from "./state.js";
 import { mark, paged } from "./widgets.js";
 
@@ -15,9 +15,9 @@ const ATTEMPTS_IN_PAGE = 5;
 /**
  * @param {OpenRun} open
  * @param {Attempt} attempt
- * @param {number} number
+ * @param {Run} run
  */
-function attemptView(open, attempt, number) {
+function attemptView(open, attempt, run) {
   const { attempt_id: id, end_time_ns: end } = attempt;
   const detail = attempt.status_detail ?? "";
   const diagnosis = open.earlierDiagnoses.get(id);
@@ -38,11 +38,11 @@ function attemptView(open, attempt, number) {
       "summary",
       {},
       mark(attempt.status),
-      h("strong", {}, `Attempt ${number}`),
+      h("strong", {}, attemptName(attempt, run.attempts.indexOf(attempt))),
       h("span.quiet", {}, dotted(end && moment(end), took && `after ${took}`)),
       h("span.gist", {}, gist(detail)),
     ),
-    diagnosis?.value ? findingsView(diagnosis.value) : h("pre", { tabindex: 0 }, detail),
+    diagnosis?.value ? findingsView(diagnosis.value, run) : h("pre", { tabindex: 0 }, detail),
   );
 }
 
@@ -51,7 +51,8 @@ function attemptView(open, attempt, number) {
  * @param {Run} run
  * @param {(string | null | undefined)[]} told What the page says above, of the latest attempt.
  */
-export function attemptsView(open, { attempts }, told) {
+export function attemptsView(open, run, told) {
+  const { attempts } = run;
   const ended = attempts
     .filter(({ status, status_detail: detail }) => isFinal(status) && detail?.trim())
     .filter((attempt) => attempt !== attempts.at(-1) || !told.includes(attempt.status_detail))
@@ -65,9 +66,7 @@ export function attemptsView(open, { attempts }, told) {
       "section",
       { id: "attempts" },
       h("h3", {}, "Past attempts"),
-      ended
-        .slice(page.start, page.end)
-        .map((attempt) => attemptView(open, attempt, attempts.indexOf(attempt) + 1)),
+      ended.slice(page.start, page.end).map((attempt) => attemptView(open, attempt, run)),
       page.controls,
     )
   );

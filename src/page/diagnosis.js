@@ -1,49 +1,21 @@
 // One diagnosis: whether the job is well; if not, who broke it and how; and what to do next.
+import { copyButton } from "./copy.js";
 import { h } from "./dom.js";
-import { dotted, duration, whole } from "./format.js";
-import { diagnosisText, groupFacts, kindName, nextStep, summaryOf, who } from "./groups.js";
-import { state, update } from "./state.js";
+import { capitalized, dotted, duration, whole } from "./format.js";
+import { diagnosisLines, groupFacts, kindName, nextStep, summaryOf, who } from "./groups.js";
+import { state } from "./state.js";
 import { badge, facts, mark, toneOf } from "./widgets.js";
 
+/** @import { RunName } from "./copy.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Diagnosis, Group } from "./types.js" */
 
-const COPIED_MS = 3000;
+/** @type {Record<string, string>} */
+const ACTIONS = { fix: "Fix the program.", retry: "Retry.", replace_node: "Replace the node." };
 
 /** @param {{state: string}} diagnosis */
 export const isTrouble = (diagnosis) =>
   ["slow", "stalled", "failed", "stopped"].includes(diagnosis.state);
-
-/** @param {string} text */
-async function copy(text) {
-  /** @param {ClipboardEvent} event */
-  function fill(event) {
-    event.clipboardData?.setData("text/plain", text);
-    event.preventDefault();
-  }
-  try {
-    // Plain HTTP has navigator.clipboard only on loopback.
-    if (isSecureContext) await navigator.clipboard.writeText(text);
-    else {
-      addEventListener("copy", fill, { once: true });
-      if (!document.execCommand("copy")) throw new Error("the browser refused");
-    }
-    update(state, { copied: text });
-    setTimeout(() => update(state, { copied: null }), COPIED_MS);
-  } catch (error) {
-    update(state, { error: `Nothing was copied: ${/** @type {Error} */ (error).message}` });
-  }
-}
-
-/** @param {Diagnosis} diagnosis */
-function copyButton(diagnosis) {
-  const text = diagnosisText(diagnosis);
-  return h(
-    "button.copy",
-    { onclick: () => copy(text), "aria-live": "polite" },
-    text === state.copied ? "Copied" : "Copy as text",
-  );
-}
 
 /**
  * @param {string} label
@@ -129,27 +101,37 @@ function otherGroupView(group, isUnfolded) {
     : h("p.group", {}, heading);
 }
 
+/** Such as a GPU that is throttled, a link that is down, or a node that differs. @param {Diagnosis} diagnosis */
+const notesView = ({ notes = [], summary }) =>
+  notes
+    .filter(({ text }) => text && !summary?.includes(text))
+    .map(({ text }) => h("p.note.quiet", {}, text));
+
 /**
  * All but the summary. Where the cause held others up, their stack goes beside its own.
  * @param {Diagnosis} diagnosis
  */
-function findings({ cause, others, notes = [], summary }) {
+function findings(diagnosis) {
+  const { cause, others, advice, confidence } = diagnosis;
   const isHoldUp =
     cause && (["hang", "mismatch", "suspended"].includes(cause.kind) || !cause.output);
   const waiters = others.find(({ kind, stack }) => isHoldUp && kind === "waiting" && stack?.length);
   const folded = others.filter((group) => group !== waiters);
   return [
     cause && [
-      facts("figures small", groupFacts(cause)),
-      evidenceView(cause, waiters),
-      facts("pairs advice", [
-        ["How we know", cause.evidence?.join(" ")],
-        ["What to do", nextStep(cause)],
+      facts("figures small", [
+        ...groupFacts(cause),
+        ["Confidence", confidence && capitalized(confidence)],
       ]),
+      evidenceView(cause, waiters),
     ],
-    notes
-      .filter(({ text }) => text && !summary?.includes(text))
-      .map(({ text }) => h("p.note.quiet", {}, text)),
+    (cause || advice) &&
+      facts("pairs advice", [
+        ["How we know", cause?.evidence?.join(" ")],
+        ["What to do", cause && nextStep(cause)],
+        ["Advice", advice && `${ACTIONS[advice.action]} ${advice.why ?? ""}`],
+      ]),
+    notesView(diagnosis),
     folded.length > 0 &&
       h(
         "div.groups",
@@ -173,10 +155,18 @@ function stalledFor({ cause, others }, now) {
  * @param {Diagnosis} diagnosis
  * @param {2 | 3} level Of its heading.
  * @param {number} now Or when the run ended, if it has.
+ * @param {RunName} run
  */
-export function diagnosisView(diagnosis, level, now) {
-  const summary = h(`h${level}.summary`, {}, summaryOf(diagnosis));
-  if (!isTrouble(diagnosis)) return h("header.well", {}, badge(diagnosis.state), summary);
+export function diagnosisView(diagnosis, level, now, run) {
+  const isStale = state.outage && !diagnosis.is_final;
+  const summary = h(
+    `h${level}.summary`,
+    {},
+    isStale && "When last heard of: ",
+    summaryOf(diagnosis),
+  );
+  if (!isTrouble(diagnosis))
+    return [h("header.well", {}, badge(diagnosis.state), summary), notesView(diagnosis)];
   const mayChange = diagnosis.state === "failed" && !diagnosis.is_final;
   return h(
     "div.diagnosis",
@@ -194,7 +184,7 @@ export function diagnosisView(diagnosis, level, now) {
           mayChange && "evidence is still coming in",
         ),
       ),
-      copyButton(diagnosis),
+      copyButton(diagnosisLines(diagnosis), run),
     ),
     summary,
     findings(diagnosis),
@@ -204,11 +194,12 @@ export function diagnosisView(diagnosis, level, now) {
 /**
  * For a place that has given the summary already.
  * @param {Diagnosis} diagnosis
+ * @param {RunName} run
  */
-export const findingsView = (diagnosis) =>
+export const findingsView = (diagnosis, run) =>
   h(
     "div.diagnosis",
     { class: toneOf(diagnosis.state) },
     findings(diagnosis),
-    copyButton(diagnosis),
+    copyButton(diagnosisLines(diagnosis), run),
   );

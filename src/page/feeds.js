@@ -1,9 +1,17 @@
-// Keeps the state current by asking, once a second, whether each answer has changed. No request is
-// held with ?wait=: a browser allows six connections to a host, for all of its windows together.
+// Keeps the state current by asking, once a second, whether each answer has changed. Hardly any is held
+// with ?wait=: a browser allows six connections to a host, for all of its windows together.
 import { chosen } from "./address.js";
 import { Resource } from "./api.js";
-import { runsPath } from "./query.js";
-import { OpenRun, changed, fitsInPath, isCollector, isLimited, state } from "./state.js";
+import { lossesPath, runsPath } from "./query.js";
+import {
+  OpenRun,
+  changed,
+  fitsInPath,
+  isCollector,
+  isLimited,
+  jobDiagnosis,
+  state,
+} from "./state.js";
 
 const PACE_MS = 1000;
 const HIDDEN_PACE_MS = 10000;
@@ -30,7 +38,9 @@ async function readRun(open, signal) {
 
   const diagnoses = [...open.earlierDiagnoses.values()];
   if (open.summary?.diagnosis !== null) diagnoses.push(open.diagnosis);
-  await Promise.all([open.report, ...diagnoses].map((resource) => resource.refresh(signal)));
+  await Promise.all(
+    [open.report, open.goodput, ...diagnoses].map((resource) => resource.refresh(signal)),
+  );
   changed();
 
   const shown = open.shownAttempt;
@@ -55,7 +65,9 @@ async function readAll(signal, startsCycle) {
   const read = (...resources) =>
     Promise.all(resources.map((one) => (startsCycle || !one.refusal) && one.refresh(signal)));
 
-  if (startsCycle) await read(state.task, state.addresses, state.namespaces);
+  // Most jobs have no address book, and a browser logs each such refusal as an error.
+  const addresses = state.addresses.refusal?.status === 400 ? [] : [state.addresses];
+  if (startsCycle) await read(state.task, ...addresses, state.namespaces);
   const job = isCollector() ? [] : [state.diagnosis, ...(document.hidden ? [] : [state.roster])];
   // The list changes with every write, so nothing else about runs can change without it.
   const [hasNewRuns] = await read(state.runs, ...job);
@@ -65,8 +77,21 @@ async function readAll(signal, startsCycle) {
   if (!hasNewRuns && !startsCycle) return;
 
   const { open } = state;
-  if (isCollector() && !open) await read(state.namespaces, state.nodes);
+  if (isCollector() && !open) await read(state.namespaces, state.nodes, state.losses);
   if (open && fitsInPath(open.id) && !isLimited()) await readRun(open, signal);
+}
+
+/**
+ * A hidden tab's timers are slow, and it would miss the end of a job. So one such tab holds a request.
+ * @param {AbortSignal} signal
+ * @returns {Promise<boolean>} Whether it has waited.
+ */
+async function awaitNews(signal) {
+  if (!jobDiagnosis() || state.outage || !isSecureContext) return false;
+  const hold = () => state.diagnosis.awaitChange(signal).then(() => true);
+  return navigator.locks
+    .request("news", { ifAvailable: true }, (lock) => lock !== null && hold())
+    .catch(() => false);
 }
 
 /**
@@ -86,8 +111,19 @@ async function round(signal, number) {
     state.outage = { sinceMs: state.outage?.sinceMs ?? Date.now(), reason };
   }
   changed();
-  const pace = document.hidden ? HIDDEN_PACE_MS : PACE_MS;
-  setTimeout(() => round(signal, number + 1), started + pace - performance.now());
+  pause(signal, number, started);
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {number} number
+ * @param {number} started
+ */
+async function pause(signal, number, started) {
+  const pace = document.hidden && !(await awaitNews(signal)) ? HIDDEN_PACE_MS : PACE_MS;
+  const left = started + pace - performance.now();
+  if (left > 0) setTimeout(() => round(signal, number + 1), left);
+  else round(signal, number + 1);
 }
 
 /** Starts over, for a new address or token. It settles once everything has been read. */
@@ -95,6 +131,7 @@ export function refresh() {
   stopper.abort();
   stopper = new AbortController();
   state.runs.path = runsPath();
+  state.losses.path = lossesPath();
   openChosenRun();
   changed();
   return round(stopper.signal, 0);

@@ -13,7 +13,8 @@
     X(index, html) X(alarm, svg) X(caution, svg) X(icon, svg) \
     X(base, css) X(diagnosis, css) X(layout, css) X(lists, css) X(marks, css) X(ranks, css) \
     X(run, css) \
-    X(access, js) X(address, js) X(api, js) X(attempts, js) X(diagnosis, js) X(dom, js) \
+    X(access, js) X(address, js) X(api, js) X(attempts, js) X(copy, js) X(diagnosis, js) \
+    X(dom, js) X(goodput, js) \
     X(feeds, js) X(filters, js) X(fleet, js) X(format, js) X(groups, js) X(header, js) \
     X(identity, js) X(main, js) X(plot, js) X(query, js) X(ranks, js) X(roster, js) X(run, js) \
     X(runs, js) X(settings, js) X(slash, js) X(state, js) X(tab, js) X(timeline, js) \

@@ -3,7 +3,8 @@ import { choose, chosen, linkTo } from "./address.js";
 import { h } from "./dom.js";
 import { refresh } from "./feeds.js";
 import { capitalized } from "./format.js";
-import { STATUS_FILTERS, chosenLabels, chosenStatus } from "./query.js";
+import { kindName } from "./groups.js";
+import { NO_NAMESPACE, STATUS_FILTERS, chosenLabels, chosenStatus } from "./query.js";
 import { isCollector, state } from "./state.js";
 import { searchBox } from "./widgets.js";
 
@@ -44,11 +45,12 @@ const statusMenu = () =>
   ]);
 
 function namespaceMenu() {
-  const known = state.namespaces.value?.namespaces.map(({ namespace }) => namespace) ?? [];
+  const known =
+    state.namespaces.value?.namespaces.map(({ namespace }) => namespace ?? NO_NAMESPACE) ?? [];
   const names = [...new Set([...known, chosen("namespace")])].filter(Boolean).map(String).sort();
   return menu("namespace", chosen("namespace"), [
     ["", "All namespaces"],
-    ...names.map((name) => [name, name]),
+    ...names.map((name) => [name, name === NO_NAMESPACE ? "(none)" : name]),
   ]);
 }
 
@@ -70,6 +72,8 @@ export function filtersView() {
     !isCollector() &&
       chosen("namespace") &&
       chip(`namespace ${chosen("namespace")}`, { namespace: null }),
+    chosen("node") && chip(`blamed on ${chosen("node")}`, { node: null }),
+    chosen("kind") && chip(kindName(chosen("kind")), { kind: null }),
     chosen("name") && chip(`name ${chosen("name")}`, { name: null }),
     ...labels.map((label) => chip(label, { label: labels.filter((other) => other !== label) })),
   ];

@@ -3,9 +3,10 @@ import { chosen, linkTo } from "./address.js";
 import { isTrouble } from "./diagnosis.js";
 import { h } from "./dom.js";
 import { filterLink, filtersView } from "./filters.js";
-import { age, capitalized, counted, dotted, gist, lifetime, runName, whole } from "./format.js";
+import { age, capitalized, counted, dotted, gist, runName, runTime, whole } from "./format.js";
+import { lossesView } from "./goodput.js";
 import { kindName } from "./groups.js";
-import { STATUS_FILTERS, chosenStatus, isFiltered } from "./query.js";
+import { NO_NAMESPACE, STATUS_FILTERS, areTotalsKnown, chosenStatus, isFiltered } from "./query.js";
 import { listView, outlookView } from "./runs.js";
 import { state } from "./state.js";
 import { mark, table } from "./widgets.js";
@@ -20,13 +21,17 @@ const MOST_NAMESPACES = 100;
  */
 const countIn = (namespaces, status) =>
   namespaces
-    .flatMap(({ runs, statuses }) => STATUS_FILTERS.get(status)?.map((s) => statuses[s]) ?? runs)
+    .flatMap(({ runs, statuses, stalled }) =>
+      status === "stalled"
+        ? stalled
+        : (STATUS_FILTERS.get(status)?.map((s) => statuses[s]) ?? runs),
+    )
     .reduce((sum, count) => sum + (count ?? 0), 0);
 
 /** @param {Namespace[]} namespaces */
 function totalsView(namespaces) {
   const within = namespaces.filter(({ namespace }) =>
-    ["", namespace].includes(chosen("namespace")),
+    ["", namespace ?? NO_NAMESPACE].includes(chosen("namespace")),
   );
   return h(
     "nav.totals",
@@ -36,14 +41,17 @@ function totalsView(namespaces) {
         "a",
         { href: filterLink({ status }), "aria-current": status === chosenStatus() && "true" },
         h("span", {}, status && mark(status), capitalized(status || "all")),
-        h("strong", {}, whole(countIn(within, status))),
+        h("strong", {}, areTotalsKnown() ? whole(countIn(within, status)) : "–"),
       ),
     ),
   );
 }
 
 /** What went wrong, in a line. A caller with no token has the kind and the machine. @param {Summary} run */
-function troubleOf({ diagnosis, status, status_detail: detail }) {
+function troubleOf({ diagnosis, trouble, status, status_detail: detail }) {
+  // A job that has recovered since is listed for this.
+  if (trouble && (chosen("node") || chosen("kind") || (chosen("search") && !detail)))
+    return gist(trouble.summary ?? dotted(kindName(trouble.kind ?? ""), trouble.node));
   if (status === "FINISHED") return null;
   const verdict = diagnosis && isTrouble(diagnosis) ? diagnosis : null;
   const words = status === "RUNNING" ? verdict?.summary : detail || verdict?.summary;
@@ -51,17 +59,33 @@ function troubleOf({ diagnosis, status, status_detail: detail }) {
 }
 
 /**
+ * When it went wrong, if it has; and else when it began.
+ * @param {Summary} run
+ * @param {number} now
+ */
+function whenOf(run, now) {
+  const { trouble, status, end_time_ns: end } = run;
+  if (trouble && troubleOf(run) && status !== "ABORTED")
+    return `${trouble.state === "slow" ? "slowed" : trouble.state} ${age(now - trouble.time_ns)}`;
+  if (end && status !== "FINISHED")
+    return `${status === "ERRORED" ? "failed" : "stopped"} ${age(now - end)}`;
+  return run.start_time_ns && `began ${age(now - run.start_time_ns)}`;
+}
+
+/**
  * @param {Summary} run
  * @param {number} now
  */
 const jobCells = (run, now) => [
-  h("span.name", {}, h("strong", {}, runName(run)), " ", h("span.quiet", {}, run.namespace)),
-  outlookView(run),
   h(
-    "span.time.quiet",
+    "span.names",
     {},
-    dotted(lifetime(run, now), run.start_time_ns && `began ${age(now - run.start_time_ns)}`),
+    h("strong.name", {}, runName(run)),
+    " ",
+    h("span.name.quiet", {}, run.namespace),
   ),
+  outlookView(run),
+  h("span.time.quiet", {}, dotted(runTime(run, now), whenOf(run, now))),
   troubleOf(run) && h("span.trouble", {}, troubleOf(run)),
 ];
 
@@ -78,15 +102,15 @@ const nodesView = ({ nodes }, now) =>
     h(
       "ol.rows",
       {},
-      nodes.map(({ node, jobs_blamed: jobs, kinds, last_ns: last }) =>
+      nodes.map(({ node, jobs_blamed: jobs, jobs_run: ran, kinds, last_ns: last }) =>
         h(
           "li",
           { key: node },
           h(
             "a",
-            { href: `#${new URLSearchParams({ search: node })}` },
+            { href: `#${new URLSearchParams({ node })}` },
             h("strong.name", {}, node),
-            h("span", { class: jobs > 1 && "error" }, counted(jobs, "job")),
+            h("span", { class: jobs > 1 && "error" }, `${whole(jobs)} of ${counted(ran, "job")}`),
             h("span.quiet", {}, kinds.map(kindName).join(", ")),
             h("span.quiet", {}, age(now - last)),
           ),
@@ -101,7 +125,7 @@ function namespacesView(namespaces) {
   const largest = [...namespaces].sort((a, b) => b.runs - a.runs).slice(0, MOST_NAMESPACES);
   /** @type {(namespace: string | null, status: string, text: string) => import("./dom.js").Child} */
   const link = (namespace, status, text) =>
-    namespace ? h("a", { href: filterLink({ namespace, status }) }, text) : text;
+    h("a", { href: filterLink({ namespace: namespace ?? NO_NAMESPACE, status }) }, text);
   return h(
     "section.card",
     { id: "namespaces" },
@@ -144,6 +168,7 @@ export function fleetView(now) {
       "aside",
       {},
       state.nodes.value && nodesView(state.nodes.value, now),
+      state.losses.value && lossesView(state.losses.value),
       namespacesView(namespaces),
     ),
   );

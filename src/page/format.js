@@ -16,13 +16,35 @@ export const isFinal = (status) => FINAL_STATUSES.has(status ?? "");
 /** @param {RunHead} run */
 export const runName = (run) => run.name || run.id;
 
-/** Its status, unless it only seems to be running. @param {RunHead} run */
+/**
+ * Its status, unless it only seems to be running. A job that has failed may yet be started again, so
+ * its status is RESTARTING, but nothing says that it will be.
+ * @param {RunHead} run
+ */
 export function conditionOf({ status, diagnosis }) {
   const state = diagnosis?.state ?? "";
-  return status === "RUNNING" && ["stalled", "slow"].includes(state)
-    ? state
-    : (status ?? "unknown");
+  const truer = { RUNNING: ["stalled", "slow"], RESTARTING: ["failed", "stopped"] }[status ?? ""];
+  return truer?.includes(state) ? state : (status ?? "unknown");
 }
+
+/** @param {RunHead} run */
+export const hasHalted = (run) => ["failed", "stopped"].includes(conditionOf(run));
+
+/**
+ * As lifetime(), but the clock stops with the job.
+ * @param {RunHead} run
+ * @param {number} now
+ */
+export const runTime = (run, now) =>
+  lifetime(run, hasHalted(run) ? (run.trouble?.time_ns ?? 0) : now);
+
+/**
+ * A chief that restarts with no disk has no record of the attempts before it.
+ * @param {{attempt_id: string}} attempt
+ * @param {number} index
+ */
+export const attemptName = ({ attempt_id: id }, index) =>
+  `Attempt ${/^attempt-(\d+)$/.exec(id)?.[1] ?? index + 1}`;
 
 /** @param {Outcome} ended */
 export function outcome({ signal, exit_code: code }) {

@@ -28,6 +28,7 @@ const KINDS = {
   suspended: ["Suspended", "Find what stopped it. SIGCONT lets it go on."],
   vanished: ["Vanished", "Check that MACHINE is up, and look there for an OOM kill."],
   never_came: ["Never came", "See why its pod or task did not start."],
+  start_up: ["Start-up"],
   peer_lost: ["Lost a peer"],
   collective_timeout: ["Timed out waiting"],
   waiting: ["Waiting"],
@@ -127,14 +128,11 @@ function groupText(group) {
 }
 
 /** For a ticket. @param {Diagnosis} diagnosis */
-export const diagnosisText = (diagnosis) =>
-  [
-    summaryOf(diagnosis),
-    dotted(
-      diagnosis.job && `Job ${diagnosis.job}`,
-      `attempt ${diagnosis.attempt}`,
-      diagnosis.state,
-    ),
-    ...[diagnosis.cause, ...diagnosis.others].flatMap((group) => (group ? groupText(group) : [])),
-    "",
-  ].join("\n");
+export const diagnosisLines = (diagnosis) => [
+  summaryOf(diagnosis),
+  dotted(diagnosis.job && `Job ${diagnosis.job}`, `attempt ${diagnosis.attempt}`, diagnosis.state),
+  ...[diagnosis.cause, ...diagnosis.others].flatMap((group) => (group ? groupText(group) : [])),
+  ...(diagnosis.advice
+    ? ["", `Advice: ${diagnosis.advice.action}. ${diagnosis.advice.why ?? ""}`]
+    : []),
+];

@@ -3,7 +3,16 @@ import { tokenButton } from "./access.js";
 import { request } from "./api.js";
 import { h } from "./dom.js";
 import { dotted, moment } from "./format.js";
-import { isCollector, isLimited, state, update } from "./state.js";
+import {
+  focusOn,
+  isCollector,
+  isLimited,
+  isTeam,
+  jobDiagnosis,
+  serverNoun,
+  state,
+  update,
+} from "./state.js";
 
 const SNAPSHOTS = [
   { format: "proto", ending: "pb", label: "Protobuf" },
@@ -30,7 +39,16 @@ async function download({ format, ending }) {
   }
 }
 
+/** A `run` exits with its job, and what it said last is then the whole story. */
+export const hasJobEnded = () => state.outage !== null && jobDiagnosis()?.is_final === true;
+
+function dismiss() {
+  update(state, { error: "" });
+  focusOn("main h2", "h1");
+}
+
 function connection() {
+  if (hasJobEnded()) return ["off", "Ended"];
   if (state.outage) return ["bad", "Offline"];
   if (state.runs.refusal?.isAboutAccess) return ["off", "Locked"];
   return state.isLoaded ? ["done", "Live"] : ["waiting", "Connecting"];
@@ -54,28 +72,29 @@ export function noticesView() {
   return h(
     "div.notices",
     { role: "alert" },
+    hasJobEnded() &&
+      h(
+        "p.notice.off",
+        {},
+        "This is the job's last verdict, and its rollcall has gone. The page keeps trying.",
+      ),
     outage &&
+      !hasJobEnded() &&
       h(
         "p.notice.bad",
         {},
-        h("strong", {}, "The sidecar is out of reach"),
+        h("strong", {}, `The ${serverNoun()} is out of reach`),
         ` since ${moment(outage.sinceMs * 1e6)} (${outage.reason}). This is the last that it said. `,
         "The page keeps trying.",
       ),
-    error &&
-      h(
-        "p.notice.bad",
-        {},
-        error,
-        " ",
-        h("button", { onclick: () => update(state, { error: "" }) }, "Dismiss"),
-      ),
+    error && h("p.notice.bad", {}, error, " ", h("button", { onclick: dismiss }, "Dismiss")),
   );
 }
 
 export const downloadsView = () =>
   state.isLoaded &&
   !isLimited() &&
+  !isTeam() &&
   h(
     "footer.downloads",
     {},

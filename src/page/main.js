@@ -6,13 +6,13 @@ import { diagnosisView } from "./diagnosis.js";
 import { h, patch } from "./dom.js";
 import { refresh } from "./feeds.js";
 import { backToFleet, fleetView } from "./fleet.js";
-import { downloadsView, headerView, noticesView } from "./header.js";
+import { downloadsView, hasJobEnded, headerView, noticesView } from "./header.js";
 import { identityView } from "./identity.js";
 import { isFiltered } from "./query.js";
-import { rosterView } from "./roster.js";
+import { rosterView, waitingView } from "./roster.js";
 import { runView } from "./run.js";
 import { runsView } from "./runs.js";
-import { changed, focusOn, isCollector, jobDiagnosis, news, state } from "./state.js";
+import { changed, focusOn, isCollector, jobDiagnosis, jobRun, news, state } from "./state.js";
 import { labelTab } from "./tab.js";
 import { welcomeView } from "./welcome.js";
 
@@ -22,9 +22,14 @@ let isDrawDue = false;
 function sidecarView() {
   const { roster, open } = state;
   const diagnosis = jobDiagnosis();
+  // Once commands wait to start again, the last failure is among the past attempts.
+  const waiting = roster.value && diagnosis?.is_final ? waitingView(roster.value) : null;
   return [
-    diagnosis && h("section.card", { id: "diagnosis" }, diagnosisView(diagnosis, 2, now)),
-    roster.value && roster.value.expected > 1 && rosterView(roster.value, diagnosis, now),
+    diagnosis &&
+      h("section.card", { id: "diagnosis" }, waiting ?? diagnosisView(diagnosis, 2, now, jobRun())),
+    roster.value &&
+      roster.value.expected > 1 &&
+      rosterView(roster.value, waiting ? null : diagnosis, now),
     h(
       "div.columns",
       {},
@@ -42,7 +47,7 @@ function mainView() {
   if (state.runs.refusal?.isAboutAccess) return lockedView(state.runs.refusal);
   return h(
     "main",
-    { class: state.outage && "stale" },
+    { class: state.outage && !hasJobEnded() && "stale" },
     tokenOfferView(),
     state.isLoaded && (isCollector() ? collectorView() : sidecarView()),
   );

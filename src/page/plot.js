@@ -1,12 +1,14 @@
 // A run's metrics: the latest value of each, over a small plot with a scale of its own.
 import { h } from "./dom.js";
 import { measure, moment, whole } from "./format.js";
-import { update } from "./state.js";
+import { changed, update } from "./state.js";
 
+/** @import { Child } from "./dom.js" */
 /** @import { OpenRun } from "./state.js" */
 /** @import { Series } from "./types.js" */
 
 const METRICS_AT_FIRST = 6;
+const LOG_WORTHY_RATIO = 10;
 
 /**
  * Where each value lies between the least and the greatest, from 0 to 1.
@@ -24,7 +26,7 @@ function scale(values) {
 }
 
 /**
- * Steps are the axis, unless some are unknown or they go back, as after a restart from a checkpoint.
+ * Points are placed by their steps, unless some are unknown or they go back, as after a resume.
  * @param {Series} series
  */
 function axisOf({ step: steps, time_ns: times }) {
@@ -33,7 +35,10 @@ function axisOf({ step: steps, time_ns: times }) {
   return {
     shares: scale(isByStep ? steps : times).shares.map(Number),
     /** @param {number} i */
-    label: (i) => (isByStep ? `step ${whole(Number(steps[i]))}` : moment(times[i])),
+    label: (i) =>
+      steps[i] === null || steps.every((step) => step === steps[0])
+        ? moment(times[i])
+        : `step ${whole(Number(steps[i]))}`,
   };
 }
 
@@ -117,15 +122,41 @@ function cursorHandlers(open, metric, shares, at) {
 }
 
 /**
+ * One spike flattens all the rest of a linear plot.
+ * @param {OpenRun} open
+ * @param {string} name
+ */
+function logButton({ logScales }, name) {
+  function toggle() {
+    if (!logScales.delete(name)) logScales.add(name);
+    changed();
+  }
+  return h(
+    "button.scale",
+    { onclick: toggle, "aria-pressed": String(logScales.has(name)) },
+    "Log scale",
+  );
+}
+
+/** @param {string} name */
+const precedence = (name) => (name.toLowerCase() === "loss" ? 2 : Number(/loss/i.test(name)));
+
+/**
  * @param {OpenRun} open
  * @param {string} name
  * @param {number | string} latest
  * @param {Series | undefined} series
  */
 function metricView(open, name, latest, series) {
-  /** @param {number | string} value */
-  const caption = (value) =>
-    h("figcaption", {}, h("span.name", { title: name }, name), h("strong", {}, measure(value)));
+  /** @type {(value: number | string, control?: Child) => Child} */
+  const caption = (value, control) =>
+    h(
+      "figcaption",
+      {},
+      h("span.name", { title: name }, name),
+      h("strong", {}, measure(value)),
+      control,
+    );
   if (
     !series ||
     series.value.length < 2 ||
@@ -134,7 +165,11 @@ function metricView(open, name, latest, series) {
     return h("figure", { key: name }, caption(latest));
   }
   const x = axisOf(series);
-  const y = scale(series.value);
+  const { least, most } = scale(series.value);
+  const isLog = least > 0 && open.logScales.has(name);
+  const y = scale(
+    series.value.map((value) => (isLog && typeof value === "number" ? Math.log(value) : value)),
+  );
   const last = series.value.length - 1;
   const { cursor } = open;
   let at = last;
@@ -144,11 +179,14 @@ function metricView(open, name, latest, series) {
   return h(
     "figure",
     { key: name },
-    caption(cursor ? series.value[at] : latest),
+    caption(
+      cursor ? series.value[at] : latest,
+      least > 0 && most > LOG_WORTHY_RATIO * least && logButton(open, name),
+    ),
     h(
       "div.plot",
       {},
-      h("div.y-axis", {}, h("span", {}, measure(y.most)), h("span", {}, measure(y.least))),
+      h("div.y-axis", {}, h("span", {}, measure(most)), h("span", {}, measure(least))),
       h(
         "div.canvas",
         {
@@ -185,7 +223,7 @@ function metricView(open, name, latest, series) {
  * @param {Record<string, Series>} series
  */
 export function metricsView(open, latest, series) {
-  const names = Object.keys(latest);
+  const names = Object.keys(latest).sort((a, b) => precedence(b) - precedence(a));
   const { showsAllMetrics } = open;
   return (
     names.length > 0 &&

@@ -30,8 +30,9 @@ const whereabouts = ({ host, member }) => dotted(host, member?.node !== host && 
  * @param {Place} place
  * @param {number} now
  */
-function condition({ member, group }, now) {
+function condition({ member, group, look }, now) {
   if (!member) return "Not checked in";
+  if (look === "missing") return "No command is waiting";
   const quiet = member.state === "present" && member.progress_ns ? now - member.progress_ns : 0;
   return dotted(
     group ? kindName(group.kind) : capitalized(member.state),
@@ -98,7 +99,7 @@ function finder(places) {
     const found = /^\d+$/.test(text)
       ? places[Number(text)]
       : places.find((place) => text && whereabouts(place).toLowerCase().includes(text));
-    update(state, { chosenMember: found?.number ?? null });
+    update(state, { chosenMember: found?.number ?? (text ? -1 : null) });
   }
   const label = `${memberNoun()}, host or machine`;
   return h("input", { type: "search", placeholder: label, "aria-label": label, oninput: find });
@@ -127,7 +128,7 @@ function cells(places, now) {
       role: "option",
       "data-number": number,
       "aria-label": `${noun} ${number}, ${look}`,
-      "aria-selected": String(number === chosen.number),
+      "aria-selected": String(number === chosen.number && state.chosenMember !== -1),
     });
 
   const blocks = [];
@@ -162,9 +163,13 @@ function cells(places, now) {
       h(
         "p",
         { id: "chosen-member" },
-        h("strong", {}, `${noun} ${chosen.number}`),
-        " · ",
-        dotted(whereabouts(chosen), chosen.member?.ip, condition(chosen, now)),
+        state.chosenMember === -1
+          ? `No ${noun.toLowerCase()} matches.`
+          : [
+              h("strong", {}, `${noun} ${chosen.number}`),
+              " · ",
+              dotted(whereabouts(chosen), chosen.member?.ip, condition(chosen, now)),
+            ],
       ),
       finder(places),
       page.controls,

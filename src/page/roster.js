@@ -4,13 +4,37 @@ import { dotted, ranges, whole } from "./format.js";
 import { groupsByMember, spelled } from "./groups.js";
 import { memberNoun, placesView } from "./ranks.js";
 import { state } from "./state.js";
-import { mark } from "./widgets.js";
+import { badge, mark } from "./widgets.js";
 
 /** @import { Place } from "./ranks.js" */
 /** @import { Diagnosis, Roster } from "./types.js" */
 
 const WELL = ["present", "finished"];
-const LOOKS = ["cause", "slowest", "victim", "failed", "lost", "left", "absent", ...WELL];
+const LOOKS = [
+  "cause",
+  "slowest",
+  "victim",
+  "failed",
+  "lost",
+  "left",
+  "absent",
+  "missing",
+  ...WELL,
+];
+
+/** The members that keep the others' commands at the barrier. @param {Roster} roster */
+function awaitedIn({ members, expected }) {
+  const waiting = new Set(members.filter((one) => one.is_waiting).map((one) => one.rank));
+  return waiting.size ? [...Array(expected).keys()].filter((rank) => !waiting.has(rank)) : [];
+}
+
+/** @param {Roster} roster */
+export function waitingView(roster) {
+  const awaited = awaitedIn(roster);
+  if (!awaited.length) return null;
+  const who = `${memberNoun().toLowerCase()}${awaited.length > 1 ? "s" : ""} ${spelled(ranges(awaited))}`;
+  return h("header.well", {}, badge("restarting"), h("h2.summary", {}, `Waiting for ${who}`));
+}
 
 /**
  * @param {Roster} roster
@@ -23,9 +47,11 @@ function placesIn(roster, diagnosis) {
   // One that has not checked in may still have a known host, where members are nodes.
   const peers = state.task.value?.peers;
   const hosts = peers?.length === roster.expected ? peers : [];
+  const awaited = new Set(awaitedIn(roster));
   return Array.from({ length: roster.expected }, (_, number) => {
     const [member, group] = [members.get(number), groups.get(number)];
     let look = member?.state ?? "absent";
+    if (member && awaited.has(number)) look = "missing";
     if (number === roster.slowest_rank && look === "present") look = "slowest";
     if (group?.role === "victim") look = "victim";
     if (group && group === diagnosis?.cause) look = "cause";
@@ -62,7 +88,9 @@ function legendItem(look, places, noun) {
  */
 export function rosterView(roster, diagnosis, now) {
   const places = placesIn(roster, diagnosis);
-  const here = roster.members.filter((member) => WELL.includes(member.state)).length;
+  const here = places.filter(
+    ({ member, look }) => WELL.includes(member?.state ?? "") && look !== "missing",
+  ).length;
   return h(
     "section.card",
     { id: "roster" },

@@ -1,6 +1,7 @@
 // One run in full.
 import { choose } from "./address.js";
 import { attemptsView } from "./attempts.js";
+import { copyButton } from "./copy.js";
 import { diagnosisView, isTrouble } from "./diagnosis.js";
 import { h } from "./dom.js";
 import {
@@ -8,19 +9,21 @@ import {
   conditionOf,
   dotted,
   duration,
+  hasHalted,
   isFinal,
-  lifetime,
   measure,
   moment,
   percentage,
   runName,
+  runTime,
   whole,
 } from "./format.js";
+import { goodputView } from "./goodput.js";
 import { kindName } from "./groups.js";
 import { metricsView } from "./plot.js";
 import { labelsOf } from "./query.js";
 import { settingsView } from "./settings.js";
-import { fitsInPath, isLimited, jobDiagnosis, jobRunId } from "./state.js";
+import { fitsInPath, isLimited, jobDiagnosis, jobRunId, serverNoun, state } from "./state.js";
 import { timelineView } from "./timeline.js";
 import { badge, detailText, facts, progressBar, toneOf } from "./widgets.js";
 import { workersView } from "./workers.js";
@@ -52,7 +55,8 @@ const rate = (perSecond) =>
  */
 function progressView(run, progress, now) {
   const { step = null, total_steps: total = null, percent = null } = progress ?? {};
-  const live = isFinal(run.status) ? null : progress;
+  const isOver = isFinal(run.status) || hasHalted(run);
+  const live = isOver ? null : progress;
   const isHalted = ["RESTARTING", "stalled"].includes(conditionOf(run));
   const pace = live && !isHalted && !isStale(live, now) ? live : null;
   return [
@@ -64,7 +68,7 @@ function progressView(run, progress, now) {
       ],
       ["Rate", pace && pace.steps_per_second !== null && rate(pace.steps_per_second)],
       ["Time left", pace && pace.seconds_left !== null && duration(pace.seconds_left * 1e9)],
-      [isFinal(run.status) ? "Took" : "Elapsed", lifetime(run, now)],
+      [isOver ? "Took" : "Elapsed", runTime(run, now)],
       [
         "Last report",
         live &&
@@ -105,14 +109,21 @@ function bodyView(open, run, now) {
   const stored = open.diagnosis.value;
   const own = !above && stored && isTrouble(stored) ? stored : null;
   const summary = (above ?? own)?.summary;
+  const isWaiting = above && state.roster.value?.members.some((member) => member.is_waiting);
   const kind = !above && isLimited() && run.diagnosis?.kind;
   const detail = kind ? dotted(kindName(kind), run.diagnosis?.node) : run.status_detail;
   return [
     originView(run),
     detail !== summary && detailText(detail, toneOf(conditionOf(run))),
-    own && diagnosisView(own, 3, run.end_time_ns || now),
+    !above &&
+      !own &&
+      run.status === "ERRORED" &&
+      detail &&
+      copyButton(detail.trim().split("\n"), run),
+    own && diagnosisView(own, 3, run.end_time_ns || now, run),
     progressView(run, progress, now),
-    record.value && attemptsView(open, record.value, [summary, detail]),
+    open.goodput.value && goodputView(open.goodput.value),
+    record.value && attemptsView(open, record.value, isWaiting ? [] : [summary, detail]),
     progress && metricsView(open, progress.metrics, report.value?.series ?? {}),
     record.value && [
       history.value && timelineView(open, record.value, history.value.history, now),
@@ -153,7 +164,7 @@ export function runView(open, now) {
       isLimited() &&
       h("p.quiet", {}, "This run is not in the list, and its details are private."),
     record.refusal?.status === 404 &&
-      h("p.refusal", {}, `The sidecar says: ${record.refusal.message}`),
+      h("p.refusal", {}, `The ${serverNoun()} says: ${record.refusal.message}`),
     !fitsInPath(open.id) &&
       h("p.quiet", {}, "A browser cannot ask for this id. Use rollcall status."),
   );

@@ -7,9 +7,9 @@ import {
   conditionOf,
   dotted,
   isFinal,
-  lifetime,
   percentage,
   runName,
+  runTime,
 } from "./format.js";
 import { isFiltered, passesFilters } from "./query.js";
 import { focusOn, jobRunId, state } from "./state.js";
@@ -102,7 +102,7 @@ export function runsView(now) {
       showsFilters && filtersView(),
       listView("run", (run) => [
         h("span.name", {}, runName(run)),
-        h("span.time.quiet", {}, lifetime(run, now)),
+        h("span.time.quiet", {}, runTime(run, now)),
         outlookView(run),
       ]),
     )

@@ -2,7 +2,7 @@
 import { Resource } from "./api.js";
 
 /** @import { Addresses, Attempt, Diagnosis, HistoryEntry, NamespaceList, NodeList } from "./types.js" */
-/** @import { ProgressReport, Roster, Run, RunList, Task } from "./types.js" */
+/** @import { Goodput, LossList, ProgressReport, Roster, Run, RunList, Task } from "./types.js" */
 
 const MOST_NODES = 8;
 
@@ -19,6 +19,8 @@ export class OpenRun {
   attemptPage = 0;
   workerPage = 0;
   workerSearch = "";
+  /** @type {Set<string>} The metrics that are plotted on a log scale. */
+  logScales = new Set();
   showsAllMetrics = false;
   showsAllSettings = false;
   showsHistory = false;
@@ -38,6 +40,8 @@ export class OpenRun {
     this.history = new Resource(`${path}/history`);
     /** @type {Resource<ProgressReport>} */
     this.report = new Resource(`${path}/progress`);
+    /** @type {Resource<Goodput>} */
+    this.goodput = new Resource(`${path}/goodput`);
     /** @type {Resource<Diagnosis>} The latest attempt's. */
     this.diagnosis = new Resource(`${path}/diagnosis`);
   }
@@ -48,7 +52,13 @@ export class OpenRun {
 
   /** A caller with no token has the summary alone, and a run that is not listed has none. */
   get head() {
-    return this.summary ?? this.record.value;
+    const [record, latest] = [this.record.value, this.diagnosis.value];
+    const diagnosis = latest && {
+      ...latest,
+      kind: latest.cause?.kind ?? null,
+      node: latest.cause?.node ?? null,
+    };
+    return this.summary ?? (record && { ...record, diagnosis });
   }
 
   get shownAttempt() {
@@ -61,6 +71,7 @@ export class OpenRun {
   /** For a run that is gone. */
   forget() {
     this.report.clear();
+    this.goodput.clear();
     this.diagnosis.clear();
     this.earlierDiagnoses.clear();
   }
@@ -81,6 +92,8 @@ export const state = {
   namespaces: new Resource("v1/namespaces"),
   /** @type {Resource<NodeList>} */
   nodes: new Resource(`v1/nodes?limit=${MOST_NODES}`),
+  /** @type {Resource<LossList>} */
+  losses: new Resource("v1/goodput"),
   /** @type {OpenRun | null} */
   open: null,
   /** @type {{sinceMs: number, reason: string} | null} */
@@ -88,7 +101,7 @@ export const state = {
   /** Enough is known to tell which kind of page this is. */
   isLoaded: false,
 
-  /** @type {number | null} */
+  /** @type {number | null} -1 if the reader has looked for one that is not there. */
   chosenMember: null,
   asksForToken: false,
   /** @type {string | null} The text that was last put on the clipboard. */
@@ -101,7 +114,12 @@ export const state = {
 export const isCollector = () => state.namespaces.value?.is_collector === true;
 
 /** The address book is private, so its refusal tells that all private routes would refuse. */
-export const isLimited = () => state.addresses.refusal?.isAboutAccess === true;
+export const isLimited = () => state.addresses.refusal?.isAboutAccess === true && !isTeam();
+
+/** The token is one namespace's, which reads its own runs and nothing else. */
+export const isTeam = () => Boolean(state.namespaces.value?.team);
+
+export const serverNoun = () => (isCollector() ? "collector" : "sidecar");
 
 /** A plain `serve` counts itself as a job of one, which is of no interest to anyone. */
 export function hasLauncher() {
@@ -111,6 +129,9 @@ export function hasLauncher() {
 
 /** The id of the run that the sidecar keeps of its own job. */
 export const jobRunId = () => state.diagnosis.value && (state.diagnosis.value.job ?? "job");
+
+/** What names the sidecar's own job in a ticket. */
+export const jobRun = () => ({ id: jobRunId() ?? "", namespace: state.task.value?.namespace });
 
 /** The diagnosis of the sidecar's own job, if it has one. */
 export function jobDiagnosis() {

@@ -1,6 +1,7 @@
 // The tab's title and icon, which are all that shows of a page in the background.
 import { isTrouble } from "./diagnosis.js";
 import { capitalized, conditionOf, dotted, runName } from "./format.js";
+import { hasJobEnded } from "./header.js";
 import { isCollector, jobDiagnosis, jobRunId, state } from "./state.js";
 import { toneOf } from "./widgets.js";
 
@@ -19,7 +20,12 @@ function subject() {
 
 export function labelTab() {
   const { condition, name } = subject();
-  const title = dotted(state.outage && "Offline", capitalized(condition), name, "rollcall");
+  const title = dotted(
+    state.outage && !hasJobEnded() && "Offline",
+    capitalized(condition),
+    name,
+    "rollcall",
+  );
   if (title === document.title) return;
   document.title = title;
   const icon = ICONS[toneOf(condition)] ?? (state.outage ? ICONS.warn : "page/icon.svg");

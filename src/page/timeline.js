@@ -1,6 +1,6 @@
 // A run's statuses and attempts along one time axis, and the same as a table.
 import { h } from "./dom.js";
-import { statusWord, counted, duration, isFinal, moment } from "./format.js";
+import { attemptName, statusWord, counted, duration, isFinal, moment } from "./format.js";
 import { update } from "./state.js";
 import { badge, detailText, mark, table, toneOf } from "./widgets.js";
 
@@ -58,7 +58,7 @@ export function timelineView(open, run, history, now) {
   const end = Math.max(history[history.length - 1].time_ns, isFinal(run.status) ? 0 : now);
   /** @type {Map<string | null, string>} */
   const labels = new Map(
-    run.attempts.map((attempt, i) => [attempt.attempt_id, `Attempt ${i + 1}`]),
+    run.attempts.map((attempt, i) => [attempt.attempt_id, attemptName(attempt, i)]),
   );
   const laneIds = [null, ...[...labels.keys()].slice(-MOST_ATTEMPT_LANES)];
   /** @param {string | null} id */

@@ -69,7 +69,8 @@
 /**
  * @typedef {Life & {attempt_id: string, workers: Worker[]}} Attempt
  * @typedef {{state: string, kind: string | null, node: string | null, summary: string | null}} Verdict
- * @typedef {{namespace?: string | null, labels?: Record<string, string>, diagnosis?: Verdict | null}} Extras
+ * @typedef {{namespace?: string | null, labels?: Record<string, string>, diagnosis?: Verdict | null, trouble?: Trouble | null}} Extras
+ * @typedef {Verdict & {time_ns: number}} Trouble
  * @typedef {Life & Extras & {id: string, name: string, progress: Progress | null}} RunHead
  * @typedef {{run_settings: Record<string, unknown> | null, framework_versions: Record<string, string>}} Settings
  * @typedef {RunHead & Settings & {attempts: Attempt[]}} Run
@@ -78,9 +79,19 @@
  */
 
 /**
- * @typedef {{namespace: string | null, runs: number, statuses: Record<string, number>}} Namespace
- * @typedef {{is_collector: boolean, namespaces: Namespace[]}} NamespaceList
- * @typedef {{nodes: {node: string, jobs_blamed: number, kinds: string[], last_ns: number}[]}} NodeList
+ * @typedef {{namespace: string | null, runs: number, stalled: number, statuses: Record<string, number>}} Namespace
+ * @typedef {{is_collector: boolean, team: string | null, namespaces: Namespace[]}} NamespaceList
+ * @typedef {{nodes: {node: string, jobs_blamed: number, jobs_run: number, kinds: string[], last_ns: number}[]}} NodeList
+ * @typedef {{by: string, groups: {key: string | null, lost_seconds: number, gpu_hours_lost: number}[]}} LossList
+ */
+
+/**
+ * @typedef {object} Goodput
+ * @property {number} wall_seconds
+ * @property {number | null} productive_seconds
+ * @property {number | null} goodput
+ * @property {Record<string, number | null>} lost_seconds
+ * @property {number | null} gpu_hours_lost
  */
 
 /**
@@ -115,6 +126,8 @@
  * @property {string | null} summary
  * @property {Group | null} cause
  * @property {Group[]} others
+ * @property {string | null} confidence
+ * @property {{action: string, why: string | null} | null} advice
  * @property {{kind: string, text: string | null}[]} [notes]
  */
 
@@ -129,7 +142,7 @@
 /**
  * @typedef {{exit_code: number | null, signal: number | null}} Outcome
  * @typedef {{rank: number, host: string, node: string | null, ip: string}} Placement
- * @typedef {Placement & Outcome & {state: string, step: number | null, progress_ns: number | null}} Member
+ * @typedef {Placement & Outcome & {state: string, is_waiting: boolean, step: number | null, progress_ns: number | null}} Member
  */
 
 /**

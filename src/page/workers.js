@@ -1,13 +1,13 @@
 // One attempt of a run, and its workers a page at a time.
 import { h } from "./dom.js";
 import { refresh } from "./feeds.js";
-import { statusWord, counted, dotted, isFinal, lifetime, whole } from "./format.js";
-import { update } from "./state.js";
+import { attemptName, statusWord, counted, dotted, isFinal, lifetime, whole } from "./format.js";
+import { jobRunId, state, update } from "./state.js";
 import { badge, detailText, paged, searchBox, table, toneOf } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { OpenRun } from "./state.js" */
-/** @import { Run, Worker } from "./types.js" */
+/** @import { Attempt, Run, Worker } from "./types.js" */
 
 const WORKERS_IN_PAGE = 16;
 
@@ -88,11 +88,44 @@ function attemptChooser(open, { attempts }) {
         h(
           "option",
           { value: attempt.attempt_id },
-          `Attempt ${i + 1}: ${statusWord(attempt.status)}`,
+          `${attemptName(attempt, i)}: ${statusWord(attempt.status)}`,
         ),
       ),
     )
   );
+}
+
+/**
+ * An attempt that has ended lists all of its workers as dead, though some may still hold their GPUs.
+ * The roster knows. Without one, their status is not known until the run has ended.
+ * @param {OpenRun} open
+ * @param {Run} run
+ * @param {Attempt} attempt
+ * @returns {Worker[]}
+ */
+function workersOf(open, run, attempt) {
+  const { workers } = attempt;
+  const diagnosis = open.diagnosis.value;
+  if (
+    !diagnosis ||
+    !isFinal(attempt.status) ||
+    isFinal(run.status) ||
+    attempt !== run.attempts.at(-1)
+  )
+    return workers;
+  const roster = run.id === jobRunId() ? state.roster.value : null;
+  if (!roster) return workers.map((worker) => ({ ...worker, status: null }));
+  const atWork = new Set(
+    roster.members
+      .filter((one) => one.state === "present" && !one.is_waiting)
+      .map((one) => one.rank),
+  );
+  const hasDied = diagnosis.cause?.kind !== "hang";
+  return workers.map((worker) => {
+    const member = workers.length === roster.expected ? worker.world_rank : worker.node_rank;
+    const isAlive = atWork.has(member) && !(hasDied && diagnosis.cause?.rank === worker.world_rank);
+    return { ...worker, status: isAlive ? "ALIVE" : "DEAD" };
+  });
 }
 
 /**
@@ -103,7 +136,8 @@ function attemptChooser(open, { attempts }) {
 export function workersView(open, run, now) {
   const attempt = open.shownAttempt;
   if (!attempt) return null;
-  const { workers, status_detail: detail } = attempt;
+  const { status_detail: detail } = attempt;
+  const workers = workersOf(open, run, attempt);
   const alive = workers.filter((worker) => worker.status === "ALIVE").length;
   return h(
     "section",
@@ -115,7 +149,11 @@ export function workersView(open, run, now) {
       h(
         "span.quiet",
         { title: attempt.attempt_id },
-        dotted(counted(workers.length, "worker"), `${whole(alive)} alive`, lifetime(attempt, now)),
+        dotted(
+          counted(workers.length, "worker"),
+          workers.some(({ status }) => status) && `${whole(alive)} alive`,
+          lifetime(attempt, now),
+        ),
       ),
       (workers.length > WORKERS_IN_PAGE || open.workerSearch) &&
         searchBox("Rank, address or status", open.workerSearch, (workerSearch) =>

@@ -94,6 +94,7 @@ Row *row_to_message(const struct roster *roster, size_t rank, struct arena *aren
     Row *row = message_new(OUR_TYPE(row), arena);
     row->rank = (uint32_t)rank;
     row->state = (unsigned)member->state;
+    row->is_waiting = member->is_waiting;
     SET_TEXT(row, host, member->host);
     SET_TEXT(row, node, member->node);
     SET_TEXT(row, ip, *member->ip ? member->ip : NULL);
@@ -113,6 +114,7 @@ void row_from_message(struct roster *roster, const Row *row)
     replace_text(&member->node, text_within(row->node, MAX_ID_BYTES));
     snprintf(member->ip, sizeof member->ip, "%s", HAS(row, ip) ? row->ip : "");
     member->state = (enum member_state)row->state;
+    member->is_waiting = row->is_waiting;
     member->exit_status = EXIT_STATUS_OF(row);
     member->step = HAS(row, step) ? row->step : -1;
     member->progress_ns = row->progress_ns;

@@ -18,6 +18,7 @@ static void member_to_json(struct buf *out, const struct roster *roster, size_t 
     json_put_text(out, "node", member->node);
     json_put_text(out, "ip", *member->ip ? member->ip : NULL);
     json_put_text(out, "state", member_state_names[member->state]);
+    json_put_bool(out, "is_waiting", member->is_waiting);
     put_exit_status(out, has_ended ? member->exit_status : (struct exit_status){NO_CODE, 0});
     json_put_int_if(out, "step", member->progress_ns && member->step >= 0, member->step);
     json_put_int_if(out, "progress_ns", member->progress_ns, (int64_t)member->progress_ns);

@@ -48,6 +48,10 @@ void tally_recount(struct chief *chief, size_t rank)
     holder->traits = traits;
     if (changed & ~(1U << TRAIT_ACCEPTED | 1U << TRAIT_UNANSWERED))
         chief->state_revision = ++chief->roster.revision;
+    struct member_row *row = &chief->roster.members[rank];
+    row->is_waiting = traits >> TRAIT_WAITING & 1;
+    if (changed >> TRAIT_WAITING & 1)
+        row->revision = chief->roster.revision;
     /* Members must know whether a chief that falls silent had a command running. */
     chief->broadcast_revision += !rank && changed >> TRAIT_RUNNING & 1;
 }

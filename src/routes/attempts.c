@@ -9,7 +9,7 @@ static struct part *requested_attempt(const struct http_request *request, struct
     const char *const *segments = request->target.segments;
     /* A mirrored attempt can be read before its run has come. */
     const struct run *run = store_find(context_of(request)->store, segments[RUN_ID_SEGMENT]);
-    if (!run)
+    if (!run || request->team)
         run = requested_run(request, err);
     return run ? attempt_get(run, segments[ATTEMPT_ID_SEGMENT], err) : NULL;
 }

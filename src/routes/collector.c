@@ -91,6 +91,7 @@ static bool get_namespaces(struct http_request *request, struct error *err)
     json_put_bool(&out, "is_collector",
                   request->team || context_of(request)->has_push_token ||
                       tally_has_pushed_runs(rows, count));
+    json_put_text(&out, "team", request->team);
     json_put_open(&out, "namespaces", '[');
     for (size_t i = 0; i < count && i < limit; i++)
         add_namespace(&out, &rows[i]);

@@ -19,6 +19,8 @@ static bool add_document(struct http_request *request, struct buf *out, struct e
 /* A member's own verdict has no revision, so the document itself stands for one. */
 static uint64_t diagnosis_version(struct http_request *request)
 {
+    if (http_header(request, "X-Rollcall-Page") && request->is_trusted)
+        context_of(request)->page_seen_at = clock_steady();
     AUTO_BUF struct buf document = {0};
     struct error ignored;
     return add_document(request, &document, &ignored) ? text_hash(document.data, document.size) | 1

@@ -47,6 +47,10 @@ static bool read_terms(struct http_request *request, struct page_request *page, 
         if (text_equal(filter->name, "label") && !strchr(filter->value + 1, '='))
             return fail(err, ERR_MALFORMED, "label: expected KEY=VALUE, got \"%.100s\"",
                         filter->value);
+        if (text_equal(filter->name, "namespace") && text_equal(filter->value, "-")) {
+            page->lacks_namespace = true;
+            continue;
+        }
         for (enum term_kind kind = 0; kind < COUNT_OF(names); kind++)
             if (text_equal(filter->name, names[kind]))
                 terms[page->term_count++] = term_of(kind, filter->value);

@@ -96,7 +96,7 @@ static bool shows_word(const struct run *run, const char *word, bool is_public)
 
 static bool needs_trouble(const struct page_request *page)
 {
-    return page->trouble.node || page->trouble.kind || page->is_by_trouble;
+    return page->trouble.node || page->trouble.kind;
 }
 
 static struct part *trouble_to_show(const struct run *run, const struct page_request *page)
@@ -109,7 +109,8 @@ static bool is_wanted(const struct run *run, const struct page_request *page)
 {
     const struct part *record = run_part(run, PART_RUN), *latest = run_latest_diagnosis(run);
     if (!record || (page->statuses && !(page->statuses >> record->status & 1)) ||
-        !run_is_of_team(run, page->team))
+        !run_is_of_team(run, page->team) ||
+        (page->lacks_namespace && run_part(run, PART_ORIGIN) && *run_part(run, PART_ORIGIN)->text))
         return false;
     /* A run that fell silent keeps its last diagnosis, but is stalled or running no more. */
     if (page->state && (!latest || latest->state != page->state ||

@@ -26,9 +26,9 @@ struct part *run_find_trouble(const struct run *run, const struct trouble_filter
 uint64_t run_time_of_trouble(const struct run *run, const struct part *diagnosis)
 {
     const struct part *record = run_part(run, PART_RUN);
-    return diagnosis->time_ns         ? diagnosis->time_ns
-           : record && record->end_ns ? record->end_ns
-                                      : run->start_ns;
+    return diagnosis && diagnosis->time_ns ? diagnosis->time_ns
+           : record && record->end_ns      ? record->end_ns
+                                           : run->start_ns;
 }
 
 const char *diagnosis_blamed_node(const struct part *diagnosis)

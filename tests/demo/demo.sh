@@ -1,6 +1,6 @@
 #!/bin/sh
 # demo.sh ROLLCALL: a job of four ranks on loopback. Rank 2 is late, and later hangs; rollcall names
-# it and stops the job, which then resumes. It stays up until it is interrupted.
+# it and restarts the job, and says what that cost. It stays up until it is interrupted.
 # DEMO_STEPS and DEMO_STEP_SECONDS set its length and pace; DEMO_STALL_AFTER and DEMO_STOP_AFTER
 # say when a hang is named and when it is stopped.
 set -eu
@@ -51,16 +51,14 @@ start_sidecar() {
     done
 }
 
-# start_training RANK FIRST_STEP [BAD_STEP]
 start_training() {
-    launch "$1" "training-$1" run --env torch --url "http://$(address_of "$1")" -- \
-        python3 -B "$train" "$logs/pipes" "$2" "$steps" "$step_seconds" ${3:+"$3"}
+    launch "$1" "training-$1" run --env torch --restarts 1 --url "http://$(address_of "$1")" -- \
+        python3 -B "$train" "$logs/pipes" "$steps" "$step_seconds" "$bad_step"
     trainers="${trainers:-} $!"
 }
 
 await_training() {
     for pid in $trainers; do wait "$pid" || :; done
-    trainers=
 }
 
 # Through `wait`, which a signal interrupts at once.
@@ -73,10 +71,10 @@ mkdir "$logs/pipes"
 for rank in 0 1 2 3; do mkfifo "$logs/pipes/$rank"; done
 start_sidecar 0
 chief=$(address_of 0)
-start_training 0 1
+start_training 0
 for member in 1 3; do
     start_sidecar "$member" --chief "$chief"
-    start_training "$member" 1
+    start_training "$member"
 done
 echo "The status page: http://$chief/"
 echo "In a terminal:   $rollcall status --watch --url $chief"
@@ -88,7 +86,7 @@ echo "Ranks 0, 1 and 3 are here, and wait for rank 2."
 pause_for_steps 40
 
 start_sidecar 2 --chief "$chief"
-start_training 2 1 "$bad_step"
+start_training 2
 echo "Rank 2 has come, and training starts. At step $bad_step it will hang."
 until grep 'the job has stalled' "$logs/training-0"; do
     kill -0 "$!" 2>/dev/null || {
@@ -97,10 +95,8 @@ until grep 'the job has stalled' "$logs/training-0"; do
     }
     sleep 0.2
 done
+echo "rollcall will stop the stalled job, and start it again from its last checkpoint."
 await_training
-
-echo "rollcall has stopped the stalled job. A second attempt starts from step $bad_step."
-for member in 0 1 2 3; do start_training "$member" "$bad_step"; done
-await_training
+tail -n 1 "$logs/training-0"
 echo "Training has ended. Press Ctrl-C to stop the sidecars."
 wait

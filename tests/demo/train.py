@@ -1,4 +1,4 @@
-"""train.py PIPES FIRST_STEP STEPS STEP_SECONDS [BAD_STEP]: pretends to train, under `rollcall run`.
+"""train.py PIPES STEPS STEP_SECONDS BAD_STEP: pretends to train, under `rollcall run`.
 
 At the bad step, rank 2 waits for a shard that never comes. Nothing here tells rollcall of that.
 """
@@ -15,14 +15,15 @@ import urllib.request
 import torch.distributed as dist
 
 pipes = sys.argv[1]
-first_step, steps, step_seconds = int(sys.argv[2]), int(sys.argv[3]), float(sys.argv[4])
-bad_step = int(sys.argv[5]) if sys.argv[5:] else None
+steps, step_seconds, bad_step = int(sys.argv[2]), float(sys.argv[3]), int(sys.argv[4])
+is_first_attempt = os.environ["ROLLCALL_ATTEMPT"] == "1"
+first_step = 1 if is_first_attempt else bad_step * 2 // 3 + 1
 storage_lock = threading.Lock()
 
 
 def read_shard(step):
     storage_lock.acquire()
-    if (dist.get_rank(), step + 1) != (2, bad_step):
+    if (dist.get_rank(), step + 1) != (2, bad_step) or not is_first_attempt:
         storage_lock.release()
     return random.random()
 

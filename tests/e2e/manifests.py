@@ -6,6 +6,7 @@ from harness import ROOT, rollcall
 
 EXAMPLES = ROOT / "k8s/examples"
 PREFIX = ["/opt/rollcall/rollcall", "run", "--"]
+BARRIER = [{"name": "ROLLCALL_ENV", "value": "torchrun"}]
 
 
 def text_of(*manifests):

@@ -13,11 +13,12 @@ MILES_RUN = "?run_id=demo&run_uuid=0123456789abcdef&namespace=rl"
 # The docs' other flags belong to curl, kubectl, Slurm and the like, or are placeholders.
 UNLISTED_FLAGS = set("""--backend --build-arg --data-binary --env-file --fail-with-body --foo-bar
     --cleanenv --containall --container-image --container-mount-home --container-mounts --mount --nv
-    --for --job-name --log-dir --max-restarts
+    --decode --exclude --for --job-name --log-dir --max-restarts
     --from-literal --head --help --kill-on-bad-exit --nodes --now --ntasks-per-node --output
     --prefix --pty --python --runs --tag-output --tail --temp-dir --wait""".split())
 VARIABLES_WITHOUT_FLAGS = {"ROLLCALL_EXPORTED", "ROLLCALL_FOO_BAR", "ROLLCALL_OBSERVED_BY",
-                           "ROLLCALL_GROUP", "ROLLCALL_PORT"}
+                           "ROLLCALL_GROUP", "ROLLCALL_PORT", "ROLLCALL_ATTEMPT",
+                           "ROLLCALL_TERMINATION_LOG"}
 
 
 def test_the_readme_tour_prints_what_it_shows(sidecar, tmp_path):
@@ -48,7 +49,7 @@ def mentions(pattern):
 
 
 def test_the_documented_flags_are_the_binarys():
-    flags = set(re.findall(r"^  (--[a-z-]+)", rollcall("--help").stdout, re.M))
+    flags = set(re.findall(r"^.fB(--[a-z-]+)", rollcall("manual").stdout.replace("\\-", "-"), re.M))
     reference = re.findall(r"`(--[a-z-]+)", (ROOT / "docs/configuration.md").read_text())
     assert "--listen" in flags and flags <= set(reference)
     assert mentions(r"(?<![\w-])(--[a-z][a-z-]+)") - flags <= UNLISTED_FLAGS

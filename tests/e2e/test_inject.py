@@ -6,7 +6,8 @@ import pytest
 import yaml
 
 from harness import ROOT, rollcall
-from manifests import (EXAMPLES, PREFIX, Injected, Pod, container, job, mounts, refusal, service,
+from manifests import (BARRIER,
+                       EXAMPLES, PREFIX, Injected, Pod, container, job, mounts, refusal, service,
                        text_of, variables)
 
 SIDECAR_YAML = ROOT / "k8s/sidecar/sidecar.yaml"
@@ -81,18 +82,12 @@ def test_the_users_service_is_used_wherever_it_stands(job_namespace, service_nam
     assert variables(result.pod.sidecar)["ROLLCALL_SUBDOMAIN"] == "pods"
 
 
-def test_a_service_that_is_named_but_not_given_is_added_with_a_note():
+def test_a_service_that_is_named_but_not_given_is_never_made():
     named = job(subdomain="pods", metadata={"name": "a", "namespace": "lab"})
     result = Injected(named, service("pods", "other"))
-    assert [each["metadata"]["namespace"] for each in result.all("Service")] == ["lab", "other"]
-    assert "adding the Service pods" in result.notes
-    assert Injected(named, flags=["--add-service=false"]).all("Service") == []
-
-
-def test_jobs_that_share_a_subdomain_share_its_service():
-    result = Injected(*(job(subdomain="pods", metadata={"name": name}) for name in "ab"))
-    for pod in result.pods:
-        assert result.one("Service")["spec"]["selector"].items() <= pod.labels.items()
+    assert result.all("Service") == [service("pods", "other")]
+    assert "its Service pods is not in the input" in result.notes
+    assert Injected(job(), flags=["--add-service=false"]).all("Service") == []
 
 
 def test_a_count_that_the_trainer_states_is_left_to_it():
@@ -247,8 +242,6 @@ def test_a_guaranteed_pod_is_told_how_to_stay_so():
 
 
 @pytest.mark.parametrize("manifests, line, reason", [
-    ([job(spec={"completionMode": "NonIndexed"})], "NonIndexed", "without completionMode: Indexed"),
-    ([job(spec={"parallelism": 2})], "parallelism", "only 2 of its 3 pods"),
     ([job(spec={"completions": None})], "parallelism", "needs completions"),
     ([job(spec={"completions": "3"})], "completions", "expected a whole number"),
     ([job(spec={"completions": 70000, "parallelism": 70000})], "completions", "1 to 65536 pods"),
@@ -265,21 +258,26 @@ def test_a_guaranteed_pod_is_told_how_to_stay_so():
     ([job(**own_sidecar(args=["serve", "--listen=127.0.0.1:1"]))], "name: rollcall",
      "a fixed port"),
     ([job(subdomain="pods"), service("pods", clusterIP=None)], "containers", "clusterIP: None"),
-    ([job(container(readinessProbe=PROBE), subdomain="pods"), service("pods")], "httpGet",
-     "publishNotReadyAddresses")])
-def test_a_refusal_names_the_line_and_prints_nothing(manifests, line, reason):
+    ([job(container(readinessProbe=PROBE, env=BARRIER), subdomain="pods"), service("pods")],
+     "httpGet", "publishNotReadyAddresses")])
+def test_a_refusal_names_the_line_and_spares_the_rest(manifests, line, reason):
     text = text_of(job(metadata={"name": "fine"}), *manifests)
-    found = re.fullmatch(r"rollcall: standard input, line (\d+): Job train: (.*)", refusal(text))
+    result = Injected(text)
+    found = re.fullmatch(r"rollcall: standard input, line (\d+): Job train: (.*)\n", result.notes)
     assert line in text.splitlines()[int(found[1]) - 1] and reason in found[2]
+    assert result.objects[-len(manifests):] == manifests and "/opt/rollcall" in result.text
+    assert [each["metadata"]["name"] for each in result.all("Secret")] == ["rollcall-fine"]
+    if len(manifests) == 1:
+        assert reason in refusal(*manifests)
 
 
 def test_files_are_read_in_order_and_named_in_a_refusal(tmp_path):
     (tmp_path / "service.yaml").write_text(text_of(service("pods")))
-    (tmp_path / "plain.yaml").write_text(text_of(job(spec={"completionMode": None})))
+    (tmp_path / "plain.yaml").write_text(text_of(job(spec={"completions": "x"})))
     done = rollcall("inject", "-", "service.yaml", input=text_of(job(subdomain="pods")),
                     cwd=tmp_path)
     kinds = [each["kind"] for each in yaml.safe_load_all(done.stdout)]
     assert kinds == ["Secret", "Job", "Service"]
-    for name, words in ("plain.yaml", "plain.yaml, line 6: "), ("absent", "cannot read absent"):
-        done = rollcall("inject", EXAMPLES / "job.yaml", name, cwd=tmp_path)
+    for name, words in ("plain.yaml", "plain.yaml, line 7: "), ("absent", "cannot read absent"):
+        done = rollcall("inject", name, cwd=tmp_path)
         assert (done.returncode, done.stdout) == (1, "") and words in done.stderr

@@ -1,12 +1,13 @@
 """`rollcall inject` on each kind, and the rank that its pods then work out."""
 
 import json
+import subprocess
 
 import pytest
 
 from harness import rollcall
-from manifests import (PREFIX, Injected, container, example, job, mounts, refusal, template,
-                       text_of, variables)
+from manifests import (BARRIER, PREFIX, Injected, container, example, job, mounts, refusal,
+                       template, text_of, variables)
 
 PROBE = {"httpGet": {"port": 8000}}
 DISABLED = {"metadata": {"labels": {"rollcall": "disabled"}}}
@@ -33,7 +34,8 @@ def changed(manifest, **spec):
 
 
 def statefulset(*containers, **spec):
-    return {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "ring"},
+    return {"apiVersion": "apps/v1", "kind": "StatefulSet",
+            "metadata": {"name": "ring", "labels": {"rollcall": "enabled"}},
             "spec": {"replicas": 4, "selector": {"matchLabels": {"app": "ring"}},
                      "template": template(*containers), **spec}}
 
@@ -81,8 +83,8 @@ def test_job(place):
 def test_statefulset(place, spec, name):
     result = Injected(statefulset(**spec))
     assert result.one("StatefulSet")["spec"]["serviceName"] == name
-    assert result.one("Service")["metadata"]["name"] == name
-    assert result.one("Service")["spec"]["selector"] == {"app": "ring"}
+    assert [(each["metadata"]["name"], each["spec"]["selector"])
+            for each in result.all("Service")] == ([] if spec else [(name, {"app": "ring"})])
     assert place(result.pod, {"statefulset.kubernetes.io/pod-name": "ring-3"}) == (
         3, 4, f"ring-0.{name}")
 
@@ -147,13 +149,127 @@ def test_a_runtime_that_gives_no_count_is_told_so():
     assert "pass --num-nodes" not in Injected(runtime(numNodes=2), flags=["--num-nodes=2"]).notes
 
 
-@pytest.mark.parametrize("trainer, words", [
-    ({"command": ["torchrun"]}, "start this command with [/opt/rollcall/rollcall, run, --]"),
-    ({"numNodes": 2}, "its runtime, so that is what to inject"), ({"command": [*PREFIX, "x"]}, "")])
-def test_a_trainjob_is_only_told_what_to_add(trainer, words):
-    result = Injected(trainjob(**trainer))
-    assert result.text == text_of(trainjob(**trainer))
-    assert words in result.notes and bool(words) == bool(result.notes)
+def test_a_trainjobs_command_starts_with_or_without_an_injected_runtime():
+    result = Injected(trainjob(command=["echo", "a  b"], args=["$c"]))
+    trainer = result.one("TrainJob")["spec"]["trainer"]
+    assert " ".join(PREFIX) in trainer["command"][2] and "inject that too" in result.notes
+    assert subprocess.check_output(trainer["command"] + trainer["args"]) == b"a  b $c\n"
+    for plain in trainjob(numNodes=2), trainjob(command=[*PREFIX, "x"]):
+        assert Injected(plain).text == text_of(plain)
+
+
+def test_a_statefulset_needs_the_label():
+    redis = {**statefulset(), "metadata": {"name": "redis"}}
+    result = Injected(redis, job())
+    assert result.one("StatefulSet") == redis and "rollcall: enabled" in result.notes
+
+
+@pytest.mark.parametrize("spec, env", [({"completionMode": None}, {}),
+                                       ({"parallelism": 2}, {"JOB_COMPLETION_INDEX": "2"})])
+def test_independent_pods_are_each_a_job(place, spec, env):
+    result = Injected(job(spec=spec))
+    assert place(result.pod, {}, **env)[:2] == (0, 1) and result.all("Service") == []
+    assert "--env needs ranks" in refusal(job(spec=spec), flags=["--env=torch"])
+
+
+@pytest.mark.parametrize("spec, env", [
+    ({"coordinator": {"replicatedJob": "b"}}, []),
+    ({}, [{"name": "MASTER_ADDR", "value": "llama-b-0-0.llama"}])])
+def test_a_jobset_with_one_coordinator_has_one_roster(place, spec, env):
+    first, second = Injected(jobset(replicated("a", 2, 3, template(container(env=env))),
+                                    replicated("b", 1, 1), **spec)).pods
+    assert place(first, jobset_labels("a", 1, 2, 3), JOB_COMPLETION_INDEX="2")[:2] == (6, 7)
+    assert place(second, jobset_labels("b", 0, 1, 3), JOB_COMPLETION_INDEX="0")[:2] == (0, 7)
+    assert not env or variables(first.sidecar)["ROLLCALL_CHIEF"] == "llama-b-0-0.llama"
+
+
+def test_a_leader_and_its_workers(place):
+    leader, worker = Injected({
+        "apiVersion": "leaderworkerset.x-k8s.io/v1", "kind": "LeaderWorkerSet",
+        "metadata": {"name": "set"}, "spec": {"leaderWorkerTemplate": {
+            "size": 3, "leaderTemplate": template(), "workerTemplate": template()}}}).pods
+    assert leader.trainer["command"][:3] == PREFIX
+    assert place(worker, {}, LWS_LEADER_ADDRESS="set-0.set", LWS_GROUP_SIZE="3",
+                 LWS_WORKER_INDEX="2") == (2, 3, "set-0.set")
+
+
+@pytest.mark.parametrize("plugins, expected", [({"svc": None, "env": []}, (2, 3)), ({}, (0, 1)),
+                                               ({"svc": [], "ssh": []}, (0, 1))])
+def test_volcanos_tasks_are_ranked_if_it_names_them(place, plugins, expected):
+    _, worker = Injected({
+        "apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "v"},
+        "spec": {"plugins": plugins, "tasks": [{"name": name, "template": template()}
+                                               for name in ("master", "worker")]}}).pods
+    env = {"VC_MASTER_NUM": "1", "VC_WORKER_NUM": "2", "VC_MASTER_HOSTS": "v-master-0.v",
+           "VC_WORKER_HOSTS": "v-worker-0.v,v-worker-1.v"} if plugins else {}
+    labels = {"volcano.sh/job-name": "v", "volcano.sh/task-spec": "worker",
+              "volcano.sh/task-index": 1}
+    assert place(worker, labels, **env)[:2] == expected
+
+
+def test_only_an_mpijobs_launcher_is_wrapped(place):
+    launcher, worker = Injected({
+        "apiVersion": "kubeflow.org/v2beta1", "kind": "MPIJob", "metadata": {"name": "pi"},
+        "spec": {"mpiReplicaSpecs": {"Launcher": {"template": template()},
+                                     "Worker": {"template": template()}}}}).pods
+    assert launcher.trainer["command"][:3] == PREFIX and worker.spec == template()["spec"]
+    assert place(launcher, {})[:2] == (0, 1)
+
+
+@pytest.mark.parametrize("manifest, count", [
+    (changed(pytorchjob(Worker=template()), elasticPolicy={"maxReplicas": 1}), "1"),
+    (changed(pytorchjob(Worker=template()), elasticPolicy={"maxReplicas": 4}), None),
+    (job(metadata={"name": "a", "annotations": {"kueue.x-k8s.io/job-min-parallelism": "1"}}), None)])
+def test_a_count_that_can_change_is_not_written_in(manifest, count):
+    pod = Injected(manifest).pod
+    assert pod.trainer["command"][:3] == PREFIX
+    assert variables(pod.sidecar).get("ROLLCALL_NUM_NODES") == count
+
+
+@pytest.mark.parametrize("limits, expected", [
+    ({}, {}), ({"cpu": 1}, {"requests": {"cpu": "10m"}})])
+def test_the_sidecar_asks_a_queue_for_no_other_resource_than_its_pod(limits, expected):
+    pod = Injected(job(container("logs"), container(
+        resources={"limits": {"nvidia.com/gpu": 8, **limits}}))).pod
+    assert [each["resources"] for each in pod.init.values()] == [expected] * 2
+    assert pod.spec["containers"][1]["command"][:3] == PREFIX
+
+
+def test_advice_becomes_a_failure_policy_where_the_user_has_none():
+    flags = ["--exit-codes=advice"]
+    policy = {"rules": [{"action": "FailJob", "onExitCodes": {
+        "containerName": "trainer", "operator": "In", "values": [90]}}]}
+    assert Injected(job(restartPolicy="Never"), flags=flags).one("Job")["spec"][
+        "podFailurePolicy"] == policy
+    own = job(restartPolicy="Never", spec={"podFailurePolicy": {"rules": []}})
+    assert Injected(own, flags=flags).one("Job")["spec"]["podFailurePolicy"] == {"rules": []}
+    assert "restartPolicy: Never" in Injected(job(restartPolicy="OnFailure"), flags=flags).notes
+    assert "podFailurePolicy" not in Injected(job(restartPolicy="Never")).text
+
+    spec = Injected(jobset(replicated("a", 1, 2, template(restartPolicy="Never")),
+                           failurePolicy={"maxRestarts": 9}), flags=flags).one("JobSet")["spec"]
+    assert spec["replicatedJobs"][0]["template"]["spec"]["podFailurePolicy"] == policy
+    assert spec["failurePolicy"] == {"maxRestarts": 9, "rules": [{
+        "name": "rollcallFix", "action": "FailJobSet", "onJobFailureReasons": ["PodFailurePolicy"]}]}
+
+
+@pytest.mark.parametrize("flag", ["--collector=ftp://x", "--label=a", "--chief=:", "--dns-server=x",
+                                  "--allow-origin=*/x", "--notify=https://a/b", "--launcher=x"])
+def test_a_value_that_the_pods_would_refuse_is_refused(flag):
+    assert flag.split("=")[0] in refusal(job(), flags=[flag], status=2)
+
+
+def test_the_same_input_gives_the_same_output(tmp_path):
+    first, again, anothers = (Injected(job(), env={"HOME": str(tmp_path / user)}).text
+                              for user in "aab")
+    assert first == again != anothers
+
+
+def test_a_webhook_and_a_changed_termination_path_reach_the_pod():
+    pod = Injected(job(container(terminationMessagePath="/tmp/why")),
+                   flags=["--notify-secret=slack"]).pod
+    assert variables(pod.trainer)["ROLLCALL_TERMINATION_LOG"] == "/tmp/why"
+    assert variables(pod.sidecar)["ROLLCALL_NOTIFY"]["secretKeyRef"]["name"] == "slack"
 
 
 def test_a_ray_head_follows_the_export_log_and_its_workers_are_left_alone():
@@ -187,20 +303,16 @@ def test_rays_own_directory_and_volume_are_shared():
 @pytest.mark.parametrize("manifest, reason", [
     (statefulset(ordinals={"start": 1}), "ordinals must start at 0"),
     (statefulset(replicas=0), "1 to 65536 pods"),
-    (statefulset(container(readinessProbe=PROBE)), "podManagementPolicy: Parallel"),
+    (statefulset(container(readinessProbe=PROBE, env=BARRIER)),
+     "podManagementPolicy: Parallel"),
     (jobset(replicated("a", 1, 2), network={"enableDNSHostnames": False}), "enableDNSHostnames"),
-    (jobset(replicated("a", 1, 2, template(container(startupProbe=PROBE))),
+    (jobset(replicated("a", 1, 2, template(container(startupProbe=PROBE, env=BARRIER))),
             network={"publishNotReadyAddresses": False}), "publishNotReadyAddresses"),
-    (jobset(replicated("a", 1, 1), replicated("b", 1, 2), coordinator={"replicatedJob": "a"}),
-     "only within its own"),
-    (jobset(replicated("a", 1, 1), replicated("b", 1, 2, template(container(
-        env=[{"name": "MASTER_ADDR", "value": "llama-a-0-0.llama"}])))), "only within its own"),
     (jobset(replicated("a", 1, 2), coordinator={"podIndex": 1}), "must be rank 0"),
-    (changed(example("pytorchjob.yaml"), elasticPolicy={"maxReplicas": 4}), "no ranks"),
-    (pytorchjob(Master=template(container(readinessProbe=PROBE))), "gives an unready pod no name"),
+    (pytorchjob(Master=template(container(readinessProbe=PROBE, env=BARRIER))),
+     "gives an unready pod no name"),
     (pytorchjob(Master=template(), Worker={**template(), **DISABLED}), "disable the whole job"),
     (pytorchjob(), "a Master or a Worker"),
-    (runtime(mpi={}), "mpirun starts its ranks"),
     (runtime(container(command=["tune", "run"])), "TorchTune"),
     ({**job(), "metadata": {}}, "no metadata.name"),
     ({**job(), "apiVersion": None}, "no apiVersion"),
@@ -213,11 +325,11 @@ def test_what_cannot_be_done_right_is_refused(manifest, reason):
 @pytest.mark.parametrize("manifest", [
     {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"},
      "spec": {"jobTemplate": {"spec": job()["spec"]}}},
-    {**job(), "apiVersion": "batch.volcano.sh/v1alpha1"},
+    {**job(), "apiVersion": "example.com/v1"},
     {**statefulset(), "kind": "Deployment"}])
 def test_other_kinds_pass_through(manifest):
     result = Injected(manifest)
-    assert result.text == text_of(manifest) and "nothing was changed" in result.notes
+    assert result.text == text_of(manifest) and "does not know its kind" in result.notes
 
 
 @pytest.mark.parametrize("manifest", [

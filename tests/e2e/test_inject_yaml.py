@@ -158,11 +158,11 @@ def test_json_and_flow_style_give_the_same_as_block_style(spell):
 
 
 def test_json_objects_may_follow_each_other():
-    objects = [service("pods"), job(subdomain="pods"), job(spec={"parallelism": 1})]
+    objects = [service("pods"), job(subdomain="pods"), job(spec={"parallelism": "x"})]
     lines = [json.dumps(each) + "\n" for each in objects]
     assert [each["kind"] for each in Injected("".join(lines[:2])).objects] == [
         "Service", "Secret", "Job"]
-    assert "line 3: " in refusal("".join(lines))
+    assert "line 3: " in Injected("".join(lines)).notes
 
 
 def test_a_list_stays_one():

@@ -88,6 +88,7 @@ def visit_a_job(job, checked):
 
     for client in (chief, member, checked(sidecars[0])):
         get_all(client, "/v1/roster", "/v1/diagnosis", "/v1/diagnosis/state", "/v1/runs")
+    get_all(chief, "/v1/runs/bert/goodput")
     get_all(chief, "/v1/diagnosis/cause", "/v1/runs/bert", "/v1/runs/bert/diagnosis?attempt=1",
             "/v1/snapshot?format=json")
     checked(sidecars[0]).get("/v1/snapshot").refusal(401)
@@ -111,6 +112,7 @@ def visit_a_collector(collector, job, checked):
     get_all(chief, "/v1/wait?for=roster")
     chief.post("/v1/task/exit", {"code": -11})
     until(lambda: reader.get("/v1/nodes").json["nodes"])
+    get_all(reader, "/v1/goodput")
     [run] = reader.get("/v1/runs?name=pushed&namespace=ml&label=team=nlp&search=push").json["runs"]
     get_all(reader, f"/v1/runs/{run['id']}", "/v1/namespaces?limit=5", "/v1/snapshot?format=json")
     chief.stop()
@@ -170,6 +172,7 @@ def test_a_field_that_is_always_there_is_required():
         "namespace", "labels",
         # Of an imported record in a snapshot.
         "schema_version", "ray_train_version", "train_run_panels", "train_worker_panels",
+        "timing",
         # Of a problem.
         "code"}
 

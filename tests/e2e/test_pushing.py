@@ -201,7 +201,7 @@ def wrong_collectors(collector, start):
     ("{good}/wrong", ["--collector-token", PUSHER], "no route is /wrong/v1/push"),
     ("{good}", [], "a token is needed"),
     ("{good}", ["--collector-token-file", "/no/such/file"], "--collector-token-file"),
-    ("https://127.0.0.1:1", [], "--collector: expected http://"),
+    ("ftp://127.0.0.1:1", [], "--collector: expected http"),
     ("{full}", ["--collector-token", PUSHER], "--max-runs"),
     ("{closed}", [], "cannot be reached"),
     ("{deaf}", [], "no answer"),

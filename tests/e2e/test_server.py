@@ -69,7 +69,7 @@ def test_an_idle_sidecar_sleeps_with_no_timer(sidecar):
     (["serve"], {"ROLLCALL_MAX_RUNS": "many"}, "ROLLCALL_MAX_RUNS"),
     (["serve", "extra"], {}, "extra"),
     (["wait", "task", "--timeout", "soon"], {}, "--timeout"),
-    (["get", "/livez", "--url", "https://x"], {}, "--url"),
+    (["get", "/livez", "--url", "ftp://x"], {}, "--url"),
     (["sevre"], {}, "sevre"),
 ])
 def test_a_bad_flag_exits_2_with_one_line(words, env, named):

@@ -190,7 +190,7 @@ def test_a_collector_shows_its_jobs_and_machines_and_no_task(collector):
     failed = row(text, "a-1")
     assert failed[1:4] == ["team-a", "train", "ERRORED"]
     assert failed[-1].startswith("Rank 3 lost its ") and "\x1b" not in text
-    assert row(text, "gpu-7")[1:3] == ["1", "gpu_fault"]
+    assert row(text, "gpu-7")[1:4] == ["1", "1", "gpu_fault"]
     assert status(collector, "--token", READER, "a-1").startswith("GPU_FAULT on gpu-7")
 
 

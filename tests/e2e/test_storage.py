@@ -1,20 +1,33 @@
 """--state-dir and --snapshot-on-exit, under kills, full disks and damage."""
 
+import contextlib
 import http.client
+import contextlib
 import itertools
+import contextlib
 import json
+import contextlib
 import os
+import contextlib
 import random
+import contextlib
 import resource
+import contextlib
 import shutil
+import contextlib
 import sqlite3
+import contextlib
 import subprocess
+import contextlib
 import threading
+import contextlib
 import time
 from pathlib import Path
 
+import contextlib
 import pytest
 
+import contextlib
 import protos
 from harness import ROOT, free_port, rollcall, until, whole_state
 from ray_logs import lines_of, run_id, status_of
@@ -177,8 +190,44 @@ def test_a_damaged_file_is_kept_and_reported_and_the_sidecar_starts(start, state
     assert second.get("/v1/wait?for=storage").status == 200
     assert [path.read_bytes() for path in state.glob("damaged-*.db")] == [damaged]
     assert "damaged" in second.log and second.metric("rollcall_storage_damaged_files") == 1
-    assert second.get("/v1/runs").json["runs"] == []
     assert second.post("/v1/runs").status == 201
+
+
+def test_a_damaged_byte_costs_only_the_rows_around_it(start, state):
+    first = start("--state-dir", state)
+    for number in range(300):
+        assert first.post("/v1/runs", {"id": f"run-{number}"}).status == 201
+    first.stop()
+    whole = (state / "state.db").read_bytes()
+    page = whole.index(b"run-150") // 2048 * 2048
+    for place in whole.index(b"run-150"), page, page + 3, page + 8, page + 2047, 30:
+        shutil.rmtree(state)
+        state.mkdir()
+        (state / "state.db").write_bytes(
+            whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1:])
+        for _ in range(2):
+            again = start("--state-dir", state)
+            assert len(again.get("/v1/runs?limit=1000").json["runs"]) >= 290, place
+            again.stop()
+
+
+def test_a_directory_remembers_its_limits_and_only_a_flag_lowers_them(start, state):
+    def count_after_a_write(*flags):
+        sidecar = start("--state-dir", state, *flags)
+        assert sidecar.post("/v1/runs").status == 201
+        count = len(sidecar.get("/v1/runs?limit=5000").json["runs"])
+        sidecar.stop()
+        return count
+
+    first = start("--state-dir", state, "--max-runs", 1102)
+    runs = [{"id": f"r{number}", "status": "FINISHED"} for number in range(1100)]
+    assert first.post("/v1/snapshot", {"format_version": 1, "runs": runs}).status == 200
+    first.stop()
+    assert [count_after_a_write() for _ in range(3)] == [1101, 1102, 1102]
+    with contextlib.closing(sqlite3.connect(state / "state.db")) as database, database:
+        database.execute("DELETE FROM notes")
+    assert count_after_a_write() == 1103
+    assert count_after_a_write("--max-runs", 50) == 50
 
 
 @pytest.mark.parametrize("loss, word", [

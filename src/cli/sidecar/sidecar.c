@@ -27,6 +27,10 @@
 #include "runs/storage/transfer.h"
 #include "task/launchers/detect.h"
 
+/* The page asks once a second, or holds a request for less than the first of these. */
+#define PAGE_MEMORY (10 * SECOND)
+#define PAGE_READING_TIME (2 * SECOND)
+
 struct sidecar {
     struct event_base *loop;
     const struct config *config;
@@ -45,6 +49,9 @@ struct sidecar {
     struct told told;
     struct age_timer ages;
     struct hold_queue storage_holds;
+    struct timer last_reading;
+    void (*on_stopped)(void *);
+    void *stop_context;
     bool has_files; /* it uses --state-dir, --follow and --snapshot-on-exit */
 };
 
@@ -363,6 +370,12 @@ static bool start(struct sidecar *sidecar, struct error *err)
     return true;
 }
 
+static void finish_stopping(void *context)
+{
+    struct sidecar *sidecar = context;
+    sidecar->on_stopped(sidecar->stop_context);
+}
+
 struct sidecar *sidecar_start(struct event_base *loop, const struct config *config,
                               struct error *err)
 {
@@ -378,6 +391,7 @@ struct sidecar *sidecar_start(struct event_base *loop, const struct config *conf
                                             .leases = lease_timer_new(loop, &sidecar->store),
                                             .storage_holds = &sidecar->storage_holds,
                                             .started_ns = clock_wall()};
+    timer_init(&sidecar->last_reading, loop, finish_stopping, sidecar);
     age_timer_init(&sidecar->ages, loop, &sidecar->store, config->max_age);
     hold_queue_init(&sidecar->storage_holds, loop);
     /* A crowd of pollers must not shut writes out. */
@@ -388,9 +402,23 @@ struct sidecar *sidecar_start(struct event_base *loop, const struct config *conf
     return NULL;
 }
 
+/* A `run` takes its page along when it exits, so one that is open gets time to read the end. */
+static void on_membership_stopped(void *context)
+{
+    struct sidecar *sidecar = context;
+    uint64_t seen_at = sidecar->parts.page_seen_at;
+    if (sidecar->config->membership.is_embedded && seen_at &&
+        clock_steady() < seen_at + PAGE_MEMORY)
+        timer_start_by(&sidecar->last_reading, PAGE_READING_TIME);
+    else
+        finish_stopping(sidecar);
+}
+
 void sidecar_stop(struct sidecar *sidecar, void (*done)(void *), void *context)
 {
-    membership_stop(sidecar->parts.membership, done, context);
+    sidecar->on_stopped = done;
+    sidecar->stop_context = context;
+    membership_stop(sidecar->parts.membership, on_membership_stopped, sidecar);
 }
 
 struct membership *sidecar_membership(const struct sidecar *sidecar)
@@ -435,6 +463,7 @@ static bool write_last_snapshot(const struct sidecar *sidecar)
 bool sidecar_free(struct sidecar *sidecar)
 {
     struct route_context *parts = &sidecar->parts;
+    timer_free(&sidecar->last_reading);
     if (parts->transfers)
         transfers_finish(parts->transfers);
     if (parts->follower)

@@ -65,15 +65,31 @@ static void run_bootstrap(void)
     Py_DecRef(globals);
 }
 
-static PyObject *bootstrap_and_make_signal_module(void)
+/* Further interpreters of this process import the module again. */
+static void bootstrap_once(void)
 {
-    /* Further interpreters of this process import the module again. */
     static bool has_run;
-    if (!has_run) {
+    if (!has_run && address.library) {
         has_run = true;
         run_bootstrap();
     }
+}
+
+static PyObject *bootstrap_and_make_signal_module(void)
+{
+    bootstrap_once();
     return make_signal_module();
+}
+
+/*
+ * The wheel's hook imports this library where the loader did not preload it. No module is made,
+ * since the layout of a module's definition differs between builds of Python.
+ */
+EXPORTED PyObject *PyInit__rollcall_observer(void);
+PyObject *PyInit__rollcall_observer(void)
+{
+    bootstrap_once();
+    return NULL;
 }
 
 __attribute__((constructor)) static void on_load(void)
