@@ -1,4 +1,4 @@
-/* Every fixed bound on what we accept or keep. docs/limits.md gives the reasons. */
+/* Every fixed bound on what we accept or keep. docs/storage.md gives the reasons. */
 #pragma once
 
 #define KIB 1024

@@ -14,6 +14,7 @@ import latency
 import members
 import observing
 import pressure
+import recovering
 import rig
 import scale
 import throughput
@@ -22,7 +23,8 @@ SECTIONS = [throughput.small, throughput.large, throughput.writes, throughput.sy
             throughput.many_runs, latency.probes, pressure.transfers, latency.fan_out,
             latency.starting, latency.growth, footprint.idle, footprint.memory, footprint.sizing,
             pressure.crowd, pressure.disk, members.chief, members.release, scale.worst_moments,
-            comparing.setups, fleet.collector, copying.output, explaining.logs, observing.observer]
+            comparing.setups, fleet.collector, copying.output, explaining.logs, observing.observer,
+            recovering.recovery]
 
 unknown = set(sys.argv[1:]) - {section.__name__ for section in SECTIONS}
 if unknown:

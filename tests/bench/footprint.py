@@ -102,7 +102,7 @@ def memory():
 
 
 def sizing():
-    """The figures behind the memory limits in docs/limits.md."""
+    """The figures behind the memory limits in docs/storage.md."""
     def report_peak(work, ours):
         for path in EVERY_FORM:
             assert ours.get(path).status == 200

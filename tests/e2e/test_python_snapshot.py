@@ -92,6 +92,6 @@ def test_another_kind_of_file_is_refused_by_name(tmp_path, content, cause):
 def test_the_manuals_example_prints_what_it_shows(data, tmp_path):
     (tmp_path / "snapshot.pb").write_bytes(data)
     printed = subprocess.check_output(
-        [sys.executable, "-B", "-c", examples("python.md", "python")[0]], cwd=tmp_path, text=True,
+        [sys.executable, "-B", "-c", examples("api.md", "python")[0]], cwd=tmp_path, text=True,
         env={**os.environ, "PYTHONPATH": ROOT / "api" / "python"})
-    assert printed == examples("python.md", "text")[0]
+    assert printed == examples("api.md", "text")[0]

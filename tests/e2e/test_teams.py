@@ -181,7 +181,8 @@ def test_runs_side_by_side_in_one_batch_script_are_both_kept(collector, new_job)
                        command="run", cwd=job.directory, start_new_session=True,
                        env={"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": "a", "ROLLCALL_ENV": "",
                             "SLURM_JOB_NUM_NODES": "1", "ROLLCALL_LISTEN": "",
-                            "SLURM_NODEID": "0", "SLURM_PROCID": "0", "SLURMD_NODENAME": "a"})
+                            "SLURM_NODEID": "0", "SLURM_PROCID": "0", "SLURMD_NODENAME": "a",
+                            "ROLLCALL_CHIEF": ""})
             for name in ("false", "true")]
     until(lambda: statuses(collector) == ["RUNNING"] * 2)
     for name, run in zip(("false", "true"), runs):

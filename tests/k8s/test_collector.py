@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from cluster import K8S, Namespace, eventually, example, injected, with_script
+from cluster import K8S, Namespace, binary, eventually, example, injected, with_script
 
 RANK_1_LOSES_ITS_GPU = """
     if [ $PET_NODE_RANK = 1 ]; then
@@ -35,9 +35,9 @@ def volume_for(namespace):
 
 
 def test_one_curl_names_the_cause_after_the_jobs_and_the_collectors_pod_are_gone(namespace):
-    push, read = secrets.token_hex(16), secrets.token_hex(16)
+    main, read = secrets.token_hex(16), secrets.token_hex(16)
     namespace.create(volume_for(namespace),
-                     secret("rollcall-collector-tokens", push=push, read=read))
+                     secret("rollcall-collector-tokens", token=main, read=read))
     namespace.kubectl("apply", "--warnings-as-errors", "-k", K8S / "collector")
     # The cluster has no kube-proxy, so only a headless Service works.
     service = yaml.safe_load((K8S / "collector/service.yaml").read_text())
@@ -55,7 +55,9 @@ def test_one_curl_names_the_cause_after_the_jobs_and_the_collectors_pod_are_gone
         job = example("job.yaml")
         job["spec"].update(completions=2, parallelism=2)
         with_script(job["spec"]["template"], script)
-        team.create(secret("rollcall-collector", token=push),
+        token = subprocess.check_output([binary(), "token", "--namespace", team.name], text=True,
+                                        env={"ROLLCALL_TOKEN": main})
+        team.create(secret("rollcall-collector", token=token),
                     *injected(job, f"--collector=http://{name}:7655"))
     failing.await_job("train", "Failed")
     healthy.await_job("train", "Complete")

@@ -24,8 +24,9 @@ def config(tmp_path):
 
 def test_the_image_is_one_small_binary_and_its_notices(archive, config, tmp_path):
     root = tmp_path / "root"
-    assert archive.stat().st_size < 5_000_000
-    assert sorted(os.listdir(root)) == ["licenses", "rollcall"]
+    assert archive.stat().st_size < 6_000_000
+    assert sorted(os.listdir(root)) == ["etc", "licenses", "rollcall"]
+    assert "BEGIN CERTIFICATE" in (root / "etc/ssl/certs/ca-certificates.crt").read_text()
     assert config["User"] == "65532:65532"
     assert "ROLLCALL_LISTEN=:7655" in config["Env"]
     version = subprocess.check_output(["chroot", root, "/rollcall", "--version"], text=True)

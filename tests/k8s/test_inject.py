@@ -39,6 +39,33 @@ def test_one_line_and_describe_names_the_cause(namespace, tmp_path):
                          described), described
 
 
+@pytest.mark.parametrize("error, reason, pods", [("ImportError: no x", "PodFailurePolicy", 1),
+                                                 ("ValueError: x", "BackoffLimitExceeded", 2)])
+def test_a_bug_fails_its_job_at_once_and_the_rest_is_retried(namespace, error, reason, pods):
+    job = example("job.yaml")
+    job["spec"] = {"backoffLimit": 1, "template": with_script(
+        job["spec"]["template"], f"printf mine > /dev/why; echo '{error}' >&2; exit 1")}
+    job["spec"]["template"]["spec"]["containers"][0]["terminationMessagePath"] = "/dev/why"
+    namespace.create(*injected(job, "--exit-codes=advice"))
+    namespace.await_job("train", "Failed")
+    assert reason in namespace.kubectl("get", "job", "train", "-o", "jsonpath={.status.conditions}")
+    assert len(namespace.pods()) == pods
+    message = namespace.pods()[0].status("trainer")["state"]["terminated"]["message"]
+    assert message.startswith("mine\n") and error in message
+
+
+def test_commands_restart_within_their_pods(namespace):
+    job = example("job.yaml")
+    job["spec"].update(completions=2, parallelism=2)
+    with_script(job["spec"]["template"], """
+        [ $ROLLCALL_ATTEMPT = 1 ] || exit 0
+        [ $PET_NODE_RANK = 0 ] || kill -9 $$$$
+        sleep 600""")
+    namespace.create(*injected(job, "--restarts=1"))
+    namespace.await_job("train", "Complete")
+    assert ["restarting the job" in pod.log("trainer") for pod in namespace.pods()] == [True] * 2
+
+
 def test_two_submissions_of_a_generated_name_do_not_meet(namespace):
     job = example("job.yaml")
     job["metadata"] = {"generateName": "sweep-"}
@@ -59,7 +86,8 @@ def test_an_ordered_statefulset_gathers_though_its_coordinator_is_no_pod(namespa
     template["spec"]["containers"][0]["env"].append({"name": "MASTER_ADDR", "value": "balancer"})
     del template["spec"]["restartPolicy"]
     namespace.create(*injected({
-        "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "ring"},
+        "apiVersion": "apps/v1", "kind": "StatefulSet",
+        "metadata": {"name": "ring", "labels": {"rollcall": "enabled"}},
         "spec": {"replicas": 2, "selector": {"matchLabels": {"app": "ring"}},
                  "template": template}}))
     for rank, pod in enumerate(namespace.await_pods(2, "trainer", "running")):

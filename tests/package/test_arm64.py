@@ -19,7 +19,7 @@ def test_a_small_job_is_diagnosed(tmp_path, page_size):
              "--wait-timeout=1m", "--on-failure=stop", "--report=report.json", "--state-dir=state"]
     runs = [subprocess.Popen(["qemu-aarch64", "-p", str(page_size), "./rollcall", "run", *flags,
                               f"--node-rank={rank}", "--", "/usr/bin/python3", "-c", program],
-                             cwd=tmp_path, env=BASE_ENV)
+                             cwd=tmp_path, env=BASE_ENV, stderr=subprocess.PIPE)
             for rank, program in enumerate(["import time; time.sleep(60)", "1 / 0"])]
     assert all(run.wait(PATIENCE) for run in runs)
     cause = json.loads((tmp_path / "report.json").read_text())["cause"]

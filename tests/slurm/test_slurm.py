@@ -177,3 +177,21 @@ def test_the_manuals_first_job_to_the_letter(tmp_path):
     sentence = re.escape(shown).replace("gpu02", r"\w+")
     assert re.search(sentence, printed), printed
     assert "train.py:6 in <module>" in printed
+
+
+def test_the_manuals_script_resubmits_without_the_bad_node(tmp_path):
+    script, = (each for each in examples("recovery.md", "sh") if "#SBATCH" in each)
+    (tmp_path / "job.sh").write_text(script)
+    (tmp_path / "train.py").write_text("""import os
+node = os.environ["SLURMD_NODENAME"]
+open(f"ran-{os.environ['SLURM_JOB_ID']}-{node}", "w").close()
+if node == "gpu02":
+    raise RuntimeError("CUDA error: uncorrectable ECC error encountered")
+""")
+    env = {**BASE_ENV, "SLURM_CONF": ENV["SLURM_CONF"], "HOME": str(tmp_path),
+           "PATH": f"{Path(BINARY).parent}:/usr/bin:/bin"}
+    subprocess.run(["sbatch", "--wait", "--nodelist=gpu[01-03]", "job.sh"], cwd=tmp_path, env=env,
+                   timeout=PATIENCE)
+    assert "--exclude=gpu02" in min(tmp_path.glob("slurm-*.out")).read_text()
+    until(lambda: len(list(tmp_path.glob("ran-*"))) == 6)
+    assert len(list(tmp_path.glob("ran-*-gpu02"))) == 1
