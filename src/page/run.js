@@ -117,6 +117,7 @@ function bodyView(open, run, now) {
     detail !== summary && detailText(detail, toneOf(conditionOf(run))),
     !above &&
       !own &&
+      !isLimited() &&
       run.status === "ERRORED" &&
       detail &&
       copyButton(detail.trim().split("\n"), run),

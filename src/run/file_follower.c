@@ -44,7 +44,12 @@ static void on_read(void *context)
     bool has_output = false;
     for (int i = 0; i < STREAMS; i++) {
         struct buf *fresh = &follower->fresh[i];
-        follower->is_shared |= follower->shared->files[i].is_shared;
+        bool is_shared = follower->shared->files[i].is_shared;
+        /* A stdout that others write to is left unread, so that it casts no doubt on stderr. */
+        if (is_shared && i == STREAM_STDOUT && !follower->shared->rings[i].written)
+            fresh->size = 0;
+        else
+            follower->is_shared |= is_shared;
         has_output |= fresh->size > 0;
         if (fresh->size)
             output_ring_write(&follower->shared->rings[i], fresh->data, fresh->size);

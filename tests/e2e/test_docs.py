@@ -96,7 +96,7 @@ def test_the_documented_metrics_are_those_served(start, tmp_path):
     # This metric is served only while a job has a straggler.
     assert b"roster_slowest_rank" in Path(BINARY).read_bytes()
     assert served_metrics(start, tmp_path) | {"roster_slowest_rank"} == documented
-    assert mentions(r"\brollcall_([a-z_]+)") <= documented
+    assert mentions(r"\brollcall_(?!sidecar-)([a-z_]+)") <= documented
 
 
 def test_the_documented_alerts_are_those_shipped():

@@ -35,7 +35,7 @@ def test_filters_live_in_the_address(start, each_page):
     page = each_page
     page.get(scenes.start_collector(start, 60).url)
     page.await_count("#runs li", 50)
-    assert totals(page) == [60, 12, 12, 6, 30]
+    assert totals(page) == [60, 12, 6, 12, 6, 30]
     assert "Stalled" in page.await_text("[title=uid-4]", "data.py:52 in read_shard")
 
     page.element("#runs select").send_keys("speech")
@@ -77,8 +77,8 @@ def test_20000_jobs_are_counted_and_searched_a_page_at_a_time(start, page):
     collector = scenes.start_collector(start, 20000)
     worst = collector.get("/v1/nodes").json["nodes"][0]
     page.get(collector.url)
-    assert f"{worst['jobs_blamed']:,} jobs" in page.await_text("#nodes li:first-child", "gpu-17")
-    assert totals(page) == [20000, 4000, 4000, 2000, 10000]
+    assert f"{worst['jobs_blamed']:,} of " in page.await_text("#nodes li:first-child", "gpu-17")
+    assert totals(page) == [20000, 4000, 2000, 4000, 2000, 10000]
     assert page.await_text("#namespaces tbody tr", "llm-pretrain").split()[-1] == "6,666"
     page.element("#runs input").send_keys("train-19992")
     page.await_text("#runs li:only-child", "GPU fault")

@@ -101,7 +101,7 @@ def test_asks_for_the_token_and_sends_it_with_a_download(start, page, tmp_path):
     write(sidecar, "", {"id": "private"})
     page.get(sidecar.url)
     page.element("[name=token]").send_keys("wrong", Keys.ENTER)
-    page.await_text(".refusal", "refused that token")
+    page.await_text(".refusal", "That token was refused")
     page.await_focus("[name=token]")
     page.type(f" {TOKEN} ", Keys.ENTER)
     page.await_focus("#run h2", "private")

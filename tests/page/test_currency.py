@@ -8,7 +8,8 @@ import threading
 import pytest
 
 import scenes
-from harness import BASE_ENV, BINARY, PATIENCE, Client, free_port, until
+from harness import BASE_ENV, BINARY, PATIENCE, Client, free_port, rollcall, until
+from pushes import ADMIN, PUSHER, blame, send, snapshot, start_collector
 from samples import write
 
 
@@ -82,12 +83,40 @@ def test_an_answer_that_is_cut_off_in_its_body_is_an_outage(sidecar, page):
 
 
 def test_the_loss_comes_first_with_a_log_scale_on_offer(sidecar, page):
-    write(sidecar, "/v1/runs", {"id": "a"})
+    write(sidecar, "", {"id": "a"})
     for step, loss in (5, 1), (6, 900), (3, 0.5):
         metrics = {**{f"a{number}": step for number in range(7)}, "loss": loss}
-        write(sidecar, "/v1/runs/a/progress", {"step": step, "metrics": metrics})
+        write(sidecar, "/a/progress", {"step": step, "metrics": metrics})
     page.get(sidecar.url)
     assert "step 5" in page.await_text("#metrics figure:first-child", "Log scale")
     linear = page.element("#metrics path.line").get_attribute("d")
     page.press("Log scale")
     until(lambda: page.element("#metrics path.line").get_attribute("d") != linear)
+
+
+def test_a_machine_leads_to_exactly_its_jobs_each_saying_why(start, page):
+    collector = start("--push-token", PUSHER, "--public-read")
+    for uid, status, kind, node in [("failed", "ERRORED", "GPU_FAULT", "gpu-1"),
+                                    ("retried", "FINISHED", "GPU_FAULT", "gpu-1"),
+                                    ("other", "ERRORED", "GPU_FAULT", "gpu-12"),
+                                    ("bug", "ERRORED", "EXCEPTION", "gpu-1")]:
+        assert send(collector, blame(snapshot(uid, status, name=uid), kind, node)).status == 200
+    page.get(collector.url)
+    page.await_text("#nodes a", "2 of 2 jobs")
+    page.element("#nodes a").click()
+    page.await_count("#runs li", 2)
+    assert page.texts("#runs strong") == ["retried", "failed"]
+    assert page.texts("#runs .trouble") == ["GPU fault · gpu-1"] * 2
+
+
+def test_a_teams_token_shows_its_jobs_in_full(start, page):
+    collector = start_collector(start)
+    for team in "ab":
+        assert send(collector, blame(snapshot(team, "ERRORED", namespace=team))).status == 200
+    page.get(collector.url)
+    page.element("[name=token]").send_keys(
+        rollcall("token", "--namespace=a", f"--token={ADMIN}").stdout)
+    page.await_count("#runs li", 1)
+    page.element("#runs li a").click()
+    page.press("Copy as text")
+    assert f"Namespace: a\nRun: a\nLink: {collector.url}/#run=a\n" in page.paste()

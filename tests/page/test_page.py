@@ -158,7 +158,7 @@ def test_a_plot_is_read_by_touch_and_the_value_outlasts_the_finger(sidecar, page
     write(sidecar, "/bert/status", {"status": "FINISHED"})
     page.await_text("#run .badge", "Finished")
     assert page.texts("#metrics .axis") == ["step 10", "step 10"]
-    assert "loss\n1" in page.texts("figcaption")
+    assert page.texts("figcaption strong")[0] == "1"
 
 
 def test_a_number_near_a_whole_one_does_not_read_as_it(sidecar, page):
