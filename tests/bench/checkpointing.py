@@ -8,8 +8,11 @@ import sys
 import time
 from pathlib import Path
 
-import torch
-import torch.distributed as dist
+with open(Path(sys.argv[1]) / "starts", "a") as starts:
+    print(time.time(), file=starts)
+
+import torch  # noqa: E402 The start is noted before this slow import.
+import torch.distributed as dist  # noqa: E402
 
 STEPS, CHECKPOINT_EVERY, STEP_SECONDS = 200, 10, 0.1
 

@@ -49,7 +49,7 @@ def test_filters_live_in_the_address(start, each_page):
     page.refresh()
     page.await_count("#runs li", 2)
     assert (page.value("#runs select"), page.value("#runs input")) == ("speech", "ecc")
-    assert page.texts(".totals [aria-current]") == ["Errored\n4"]
+    assert page.texts(".totals [aria-current]") == ["Errored\n–"]
     page.element("[title=uid-52]").send_keys(Keys.ENTER)
     page.await_focus("#run h2", "train-52")
     page.back()

@@ -119,7 +119,7 @@ def test_asks_for_the_token_and_sends_it_with_a_download(start, page, tmp_path):
         "/v1/snapshot?format=json").json["runs"]
 
     page.press("Forget token")
-    page.await_text(".refusal", "need the token")
+    page.await_text(".refusal", "need a token")
 
 
 def test_public_read_makes_one_quiet_offer(start, each_page):
