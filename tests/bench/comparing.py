@@ -53,4 +53,5 @@ def setups():
     (seconds, mib), (base_seconds, base_mib) = cost(True), cost(False)
     seconds, kib = seconds - base_seconds, (mib - base_mib) * 1024 / SIZE
     report(f"Comparing the set-ups of {SIZE:,} members", f"{seconds:.2f} s of the chief's "
-           f"processor, and {kib:.2f} KiB a member", "targets 1 s and 1 KiB", seconds < 1 and kib < 1)
+           f"processor, and {kib:.2f} KiB a member", "targets 1 s and 1 KiB",
+           seconds < 1 and kib < 1)

@@ -20,8 +20,8 @@ def command_of(way, node, ports):
     torchrun = [f"{os.environ['TORCH_BIN']}/torchrun", "--nproc-per-node=1"]
     if way == "torchrun":
         return [*torchrun, f"--nnodes={NODES}", "--max-restarts=20", "--rdzv-backend=c10d",
-                f"--rdzv-endpoint=127.0.0.1:{ports[0]}", "--rdzv-id=bench", "--local-addr=127.0.0.1",
-                f"--rdzv-conf=is_host={int(not node)}"]
+                f"--rdzv-endpoint=127.0.0.1:{ports[0]}", "--rdzv-id=bench",
+                "--local-addr=127.0.0.1", f"--rdzv-conf=is_host={int(not node)}"]
     return [BINARY, "run", "--restarts=20", "--job=bench", f"--node-rank={node}",
             f"--num-nodes={NODES}", f"--coordinator=127.0.0.1:{ports[0]}", f"--node-name=n{node}",
             f"--chief=127.0.0.1:{ports[1]}", f"--stall-after={TIMEOUT - 1}s",

@@ -6,8 +6,7 @@ import pytest
 import yaml
 
 from harness import ROOT, rollcall
-from manifests import (BARRIER,
-                       EXAMPLES, PREFIX, Injected, Pod, container, job, mounts, refusal, service,
+from manifests import (BARRIER, PREFIX, Injected, Pod, container, job, mounts, refusal, service,
                        text_of, variables)
 
 SIDECAR_YAML = ROOT / "k8s/sidecar/sidecar.yaml"

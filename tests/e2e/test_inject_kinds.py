@@ -219,7 +219,8 @@ def test_only_an_mpijobs_launcher_is_wrapped(place):
 @pytest.mark.parametrize("manifest, count", [
     (changed(pytorchjob(Worker=template()), elasticPolicy={"maxReplicas": 1}), "1"),
     (changed(pytorchjob(Worker=template()), elasticPolicy={"maxReplicas": 4}), None),
-    (job(metadata={"name": "a", "annotations": {"kueue.x-k8s.io/job-min-parallelism": "1"}}), None)])
+    (job(metadata={"name": "a", "annotations": {"kueue.x-k8s.io/job-min-parallelism": "1"}}),
+     None)])
 def test_a_count_that_can_change_is_not_written_in(manifest, count):
     pod = Injected(manifest).pod
     assert pod.trainer["command"][:3] == PREFIX
@@ -250,7 +251,8 @@ def test_advice_becomes_a_failure_policy_where_the_user_has_none():
                            failurePolicy={"maxRestarts": 9}), flags=flags).one("JobSet")["spec"]
     assert spec["replicatedJobs"][0]["template"]["spec"]["podFailurePolicy"] == policy
     assert spec["failurePolicy"] == {"maxRestarts": 9, "rules": [{
-        "name": "rollcallFix", "action": "FailJobSet", "onJobFailureReasons": ["PodFailurePolicy"]}]}
+        "name": "rollcallFix", "action": "FailJobSet",
+        "onJobFailureReasons": ["PodFailurePolicy"]}]}
 
 
 @pytest.mark.parametrize("flag", ["--collector=ftp://x", "--label=a", "--chief=:", "--dns-server=x",

@@ -171,8 +171,8 @@ def test_it_stands_aside_for_a_launcher_that_restarts(new_job):
 
 def test_the_parts_of_the_time_add_up(new_job):
     job = new_job(2, flags=["--token", "t"])
-    runs = start(job, f"1) {STEPS.format(1, 30)}; kill -9 $$;; 2) {STEPS.format(2, 30)}; touch done",
-                 "--restarts", "1")
+    runs = start(job, f"1) {STEPS.format(1, 30)}; kill -9 $$;; "
+                      f"2) {STEPS.format(2, 30)}; touch done", "--restarts", "1")
     job.await_file("done")
     chief = Client(job.port, token="t")
     goodput = chief.get("/v1/runs/bert/goodput").json

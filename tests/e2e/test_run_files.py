@@ -99,6 +99,6 @@ def test_an_error_that_another_machine_appends_is_not_ours(tmp_path):
 def test_a_shared_stdout_casts_no_doubt_on_a_stderr_of_its_own(tmp_path):
     with open(tmp_path / "log", "a") as log, subprocess.Popen(["cat"], stdin=subprocess.PIPE,
                                                               stdout=log):
-        done = subprocess.run([BINARY, "run", "--observer=false", "--", sys.executable, "-c", "1/0"],
+        done = subprocess.run([BINARY, "run", "--observer=false", sys.executable, "-c", "1/0"],
                               env=BASE_ENV, stdout=log, stderr=subprocess.PIPE, text=True)
     assert "raised ZeroDivisionError" in done.stderr

@@ -72,9 +72,11 @@ def test_the_first_task_of_each_node_is_no_odd_one(new_job):
 
 def test_two_nodes_have_no_majority(new_job):
     job = new_job(2)
-    report = last_report(job, run_all(job, [{"NCCL_ALGO": "Ring"}, {"NCCL_ALGO": "Tree"}], MISMATCH))
+    runs = run_all(job, [{"NCCL_ALGO": "Ring"}, {"NCCL_ALGO": "Tree"}], MISMATCH)
+    report = last_report(job, runs)
     assert [note["text"] for note in report["notes"]] == [
-        "Nodes 0-1 differ, with no majority: NCCL_ALGO=Ring on bert-0, and NCCL_ALGO=Tree on bert-1."]
+        "Nodes 0-1 differ, with no majority: "
+        "NCCL_ALGO=Ring on bert-0, and NCCL_ALGO=Tree on bert-1."]
     assert (report["cause"]["kind"], report["cause"]["members"]) == ("mismatch", None)
 
 
@@ -85,8 +87,8 @@ MANY = {f"V{number}": "1" for number in range(20)}
     ([{}, {"WIDTH": "2"}, {}], MISMATCH, ("differs", "1")),
     ([{"A": "1"}, {"WIDTH": "2"}, {}], MISMATCH, ("mismatch", None)),
     ([MANY, {}, {}], MISMATCH, ("mismatch", None)),
-    ([{}, {"WIDTH": "2"}, {"ROLLCALL_X": "1"}], '[ -z "$ROLLCALL_X" ] || kill -SEGV $$; ' + MISMATCH,
-     ("crash", "2"))])
+    ([{}, {"WIDTH": "2"}, {"ROLLCALL_X": "1"}],
+     '[ -z "$ROLLCALL_X" ] || kill -SEGV $$; ' + MISMATCH, ("crash", "2"))])
 def test_it_is_the_cause_only_where_all_else_are_witnesses(new_job, variables, script, expected):
     job = new_job(3)
     report = last_report(job, run_all(job, variables, script))

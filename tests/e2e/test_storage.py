@@ -2,32 +2,20 @@
 
 import contextlib
 import http.client
-import contextlib
 import itertools
-import contextlib
 import json
-import contextlib
 import os
-import contextlib
 import random
-import contextlib
 import resource
-import contextlib
 import shutil
-import contextlib
 import sqlite3
-import contextlib
 import subprocess
-import contextlib
 import threading
-import contextlib
 import time
 from pathlib import Path
 
-import contextlib
 import pytest
 
-import contextlib
 import protos
 from harness import ROOT, free_port, rollcall, until, whole_state
 from ray_logs import lines_of, run_id, status_of

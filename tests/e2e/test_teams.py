@@ -103,7 +103,8 @@ def test_the_mornings_filters(collector):
         ("node=gpu-1", "hangs old recovered"), ("node=gpu-1&since=1d", "hangs recovered"),
         ("kind=exception", "bug"), ("state=stalled", "hangs"), ("since=1h&status=ERRORED",
                                                                 "bug neighbour"),
-        ("search=gpu-1+HANG", "hangs"), ("search=model=wellb", "well"), ("namespace=-", "")]:
+        ("search=gpu-1+HANG", "hangs"), ("search=model=wellb", "well"), ("namespace=-", ""),
+    ]:
         assert sorted(runs_of(collector, query)) == expected.split(), query
     assert runs_of(collector, "node=gpu-1")["recovered"]["trouble"]["kind"] == "gpu_fault"
     for window, counts in ("", (3, 6)), ("1d", (2, 5)):
