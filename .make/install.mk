@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 INSTALL ?= install
 API_FILES := $(patsubst api/%,%,$(wildcard api/*.json api/*/*.proto api/*/*/*.proto \
-	api/python/*.* api/python/rollcall/*.* api/python/rollcall/v1/*.*))
+	api/python/*.* api/python/hook/*.* api/python/rollcall/*.* api/python/rollcall/v1/*.*))
 UNIT := lib/systemd/system/rollcall-collector.service
 INSTALL_TEST_PACKAGES := python3-pip python3-venv git systemd
 CLEAN_ROOT = ROLLCALL_BASE=$(abspath $(TOOLS))/base.tar

@@ -158,7 +158,8 @@ struct pusher *pusher_new(const struct pusher_parts *parts)
     /* A wrong address or token shows at the start, and thousands of members need not all try. */
     pusher->needs_hello = !membership_placement(parts->membership)->rank;
     if (parts->uses_home)
-        pusher->unsent = unsent_new(parts->loop, parts->collector, pusher->needs_hello);
+        pusher->unsent = unsent_new(parts->loop, parts->collector,
+                                    token_current(&pusher->remote.token), pusher->needs_hello);
     timer_init(&pusher->next, parts->loop, push_if_due, pusher);
     timer_start(&pusher->next, 0);
     return pusher;

@@ -21,7 +21,7 @@ enum { MOST_PUSHES = 200 };
 
 struct unsent {
     struct remote_config collector;
-    char *folder; /* one for each collector */
+    char *folder; /* one for each collector and team */
     struct worker *worker;
     struct buf push;
 };
@@ -32,7 +32,7 @@ static int is_push(const struct dirent *entry)
     return text_equal(strrchr(entry->d_name, '.'), ".pb") && strtoull(entry->d_name, NULL, 10);
 }
 
-/* Returns whether to go on. One that needs another team's token waits for that. */
+/* Returns whether to go on. One whose token is refused waits for a better one. */
 static bool deliver(struct remote *remote, const char *path)
 {
     AUTO_BUF struct buf body = {0};
@@ -71,16 +71,20 @@ static void deliver_all(void *context)
         remote_close(&remote);
 }
 
-struct unsent *unsent_new(struct event_base *loop, struct remote_config collector, bool sends)
+struct unsent *unsent_new(struct event_base *loop, struct remote_config collector,
+                          const char *token, bool sends)
 {
     AUTO_FREE char *home = home_state_folder();
     if (!home)
         return NULL;
     struct unsent *unsent = xmalloc(sizeof *unsent);
-    *unsent = (struct unsent){
-        collector,
-        xasprintf("%s/unsent/%016" PRIx64, home, text_hash(collector.url, strlen(collector.url))),
-        worker_new(loop)};
+    /* A job that names no namespace gets its token's, so another team's `run` must not send it. */
+    const char *dot = token ? strrchr(token, '.') : NULL;
+    AUTO_FREE char *key =
+        xasprintf("%s %.*s", collector.url, dot ? (int)(dot - token) : 0, dot ? token : "");
+    *unsent = (struct unsent){collector,
+                              xasprintf("%s/unsent/%016" PRIx64, home, text_hash(key, strlen(key))),
+                              worker_new(loop)};
     if (sends)
         worker_start(unsent->worker, deliver_all, NULL, unsent);
     return unsent;

@@ -6,7 +6,8 @@
 struct unsent;
 
 /* With `sends`, a thread starts to deliver those that wait. NULL if the user has no home. */
-struct unsent *unsent_new(struct event_base *loop, struct remote_config collector, bool sends);
+struct unsent *unsent_new(struct event_base *loop, struct remote_config collector,
+                          const char *token, bool sends);
 
 /* These take NULL. */
 void unsent_keep(struct unsent *unsent, const struct buf *push);

@@ -38,9 +38,10 @@ static bool is_hardwares_word(const Diagnosis *diagnosis)
            (diagnosis->cause->kind == KIND(NETWORK) && diagnosis->confidence == CONFIDENCE(PROVEN));
 }
 
+/* Ranks report at different moments, so one step can show as two. */
 static bool do_steps_differ(const Diagnosis *a, const Diagnosis *b)
 {
-    return HAS(a, step) && HAS(b, step) && a->step != b->step;
+    return HAS(a, step) && HAS(b, step) && (a->step > b->step + 1 || b->step > a->step + 1);
 }
 
 /* Of the exceptions, only a GPU's can be the machine's doing. */
@@ -83,11 +84,20 @@ static const char *words_of(const Group *cause)
                             : NULL;
 }
 
+/* A message may hold a name that is new each time, such as a temporary file's. */
+static bool has_same_error(const Group *a, const Group *b)
+{
+    if (line_likeness(words_of(a)) == line_likeness(words_of(b)))
+        return true;
+    return a->n_stack && b->n_stack && HAS(a, line) && HAS(b, line) &&
+           text_equal(a->stack[a->n_stack - 1], b->stack[b->n_stack - 1]) &&
+           strncmp(a->line, b->line, strcspn(a->line, ":") + 1) == 0;
+}
+
 static bool repeats(const Diagnosis *diagnosis, const Diagnosis *last)
 {
     const Group *cause = diagnosis->cause, *before = last->cause;
-    if (!before || cause->kind != before->kind ||
-        line_likeness(words_of(cause)) != line_likeness(words_of(before)) ||
+    if (!before || cause->kind != before->kind || !has_same_error(cause, before) ||
         (cause->kind == KIND(UNKNOWN) && cause->exit_code != before->exit_code))
         return false;
     /* A kill or a lost machine is no error of the program's, unless it comes at one step. */

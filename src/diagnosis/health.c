@@ -43,8 +43,9 @@ static bool stands_still(const struct subject *subject)
 static bool was_just_signalled(const struct inquiry *inquiry)
 {
     for (size_t i = 0; i < inquiry->member_count; i++)
-        if (inquiry->members[i]->outside_signal &&
-            inquiry->now < inquiry->members[i]->outside_signal_ns + SIGNAL_HANDLING)
+        if (inquiry->members[i]->stopped_ns ||
+            (inquiry->members[i]->outside_signal &&
+             inquiry->now < inquiry->members[i]->outside_signal_ns + SIGNAL_HANDLING))
             return true;
     return false;
 }

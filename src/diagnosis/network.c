@@ -2,6 +2,7 @@
 #include "network.h"
 
 #include "notes.h"
+#include "odd_one_out.h"
 
 struct edge {
     uint32_t from, to;
@@ -177,7 +178,8 @@ struct candidate network_review(struct candidate cause, struct subjects subjects
         return cause;
     struct map map = map_of(subjects);
     struct finding finding = map.first_failure ? finding_of(&map) : (struct finding){0};
-    if (!finding.is_conclusive)
+    /* While ranks still meet, a connection can stick for being made to the wrong interface. */
+    if (!finding.is_conclusive || (map.stuck == map.failures && !has_world_formed(subjects)))
         return cause;
     struct subjects who = on_machines(subjects, &finding);
     struct candidate blamed = {group_for(who, subjects), who};

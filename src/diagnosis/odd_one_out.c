@@ -106,6 +106,11 @@ static bool is_joining(const struct subject *subject)
     return subject->process && subject->process->has_joined && !has_world(subject);
 }
 
+bool has_world_formed(struct subjects subjects)
+{
+    return subjects_count(subjects, has_world);
+}
+
 bool is_world_forming(struct subjects subjects)
 {
     return subjects_count(subjects, is_joining);
@@ -122,7 +127,8 @@ static bool is_witness_to(struct candidate cause, struct subjects odd, struct su
     if (kind == KIND(EXITED_EARLY))
         return is_of_the_rest;
     /* Who is left in silence by a connection that fails depends only on the order of the ranks. */
-    return kind == KIND(HANG) && !cause.is_proven && is_world_forming(all);
+    return kind == KIND(HANG) && !cause.is_proven &&
+           (is_world_forming(all) || (is_odd(cause.who.first) && !has_world_formed(all)));
 }
 
 struct candidate odd_one_out_review(struct candidate cause, struct subjects subjects)

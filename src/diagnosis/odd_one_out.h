@@ -13,3 +13,5 @@ struct candidate odd_one_out_review(struct candidate cause, struct subjects subj
 
 /* Whether the ranks are still finding each other. */
 bool is_world_forming(struct subjects subjects);
+
+bool has_world_formed(struct subjects subjects);

@@ -18,8 +18,19 @@ bool add_job_failure_policy(struct pod *pod, struct node *job_spec)
 {
     struct editor *e = pod->job->e;
     const char *codes = trainer_flag(pod, "exit-codes"), *name = find_text(e, pod->trainer, "name");
-    if (!codes || strcasecmp(codes, "advice") != 0 || node_get(e, job_spec, "podFailurePolicy"))
+    if (!codes || strcasecmp(codes, "advice") != 0)
         return false;
+    /* A JobSet's own rule could answer ours with a restart, for ever. */
+    const struct node *own = node_get(e, job_spec, "podFailurePolicy");
+    own = own ? own : node_find(e, pod->job->object, "spec.failurePolicy.rules", SEQUENCE);
+    if (own) {
+        if (!node_get(e, pod->sidecar, "restartPolicy"))
+            note_at(
+                e, own->line,
+                "keeping its own failure rules; the exit code %d means that a retry cannot help",
+                EXIT_FIX);
+        return false;
+    }
     if (!text_equal(find_text(e, pod->spec, "restartPolicy"), "Never")) {
         note_at(
             e, line_of(e, pod->spec, "restartPolicy"),

@@ -96,6 +96,13 @@ static struct node *add_object(struct job *job, const char *kind, const char *na
     struct node *metadata =
         new_mapping(e, "name", new_text(e, name), "namespace",
                     namespace ? new_text(e, namespace) : NULL, "labels", labels, NULL);
+    /* Helm makes a hook before the rest of its chart, and the lightest hooks first. */
+    struct node *hook =
+        node_get(e, node_find(e, job->object, "metadata.annotations", MAPPING), "helm.sh/hook");
+    if (hook)
+        node_set(e, metadata, "annotations",
+                 new_mapping(e, "helm.sh/hook", hook, "helm.sh/hook-weight", new_text(e, "-1000"),
+                             NULL));
     struct node *object = new_mapping(e, "apiVersion", new_text(e, "v1"), "kind", new_text(e, kind),
                                       "metadata", metadata, NULL);
     node_append(e, job->additions, object);

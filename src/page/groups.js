@@ -8,7 +8,7 @@ import { dotted, moment, outcome, whole } from "./format.js";
  * @type {Record<string, [string, string?]>}
  */
 const KINDS = {
-  exception: ["Exception", "Fix the error at the end of the stack."],
+  exception: ["Exception", "Read the error at the end of the stack."],
   gpu_out_of_memory: ["Out of GPU memory", "Lower the batch size, or shard more."],
   host_out_of_memory: [
     "Out of host memory",

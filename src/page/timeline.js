@@ -1,6 +1,15 @@
 // A run's statuses and attempts along one time axis, and the same as a table.
 import { h } from "./dom.js";
-import { attemptName, statusWord, counted, duration, isFinal, moment } from "./format.js";
+import {
+  attemptName,
+  statusWord,
+  conditionOf,
+  counted,
+  duration,
+  hasHalted,
+  isFinal,
+  moment,
+} from "./format.js";
 import { update } from "./state.js";
 import { badge, detailText, mark, table, toneOf } from "./widgets.js";
 
@@ -47,13 +56,26 @@ function lane(label, entries, start, end) {
 }
 
 /**
+ * A job that has failed is not restarting until something restarts it.
+ * @param {HistoryEntry} entry
+ * @param {HistoryEntry[]} all
+ * @param {OpenRun} open
+ */
+function asShown(entry, all, { head }) {
+  const isLatest =
+    head && hasHalted(head) && entry === all.findLast((each) => each.attempt_id === null);
+  return isLatest ? { ...entry, status: conditionOf(head) } : entry;
+}
+
+/**
  * @param {OpenRun} open
  * @param {Run} run
- * @param {HistoryEntry[]} history
+ * @param {HistoryEntry[]} recorded
  * @param {number} now
  */
-export function timelineView(open, run, history, now) {
-  if (!history.length) return null;
+export function timelineView(open, run, recorded, now) {
+  if (!recorded.length) return null;
+  const history = recorded.map((entry) => asShown(entry, recorded, open));
   const start = history[0].time_ns;
   const end = Math.max(history[history.length - 1].time_ns, isFinal(run.status) ? 0 : now);
   /** @type {Map<string | null, string>} */

@@ -171,13 +171,17 @@ static struct inquiry inquiry_of(struct chief *chief, bool is_settled, bool is_o
         chief->timing_count ? &chief->timings[chief->timing_count - 1] : NULL;
     bool is_starting = chief->phase == PHASE_GATHERING && !is_over &&
                        (!chief->tally[TRAIT_RUNNING] || chief->tally[TRAIT_WAITING]);
+    /* Those that are well may run on, so it is the slowest that shows where the job broke. */
+    long last = roster_lowest_step_rank(roster);
     return (struct inquiry){.job = roster->job,
                             .attempt = roster->attempt,
                             .members = members,
                             .member_count = roster->expected,
                             .waiting_for = is_starting ? chief_barrier_text(chief) : NULL,
                             .has_step = timing && timing->last_step_ns,
-                            .step = timing ? timing->last_step : 0,
+                            .step = last != NO_RANK ? (uint64_t)roster->members[last].step
+                                    : timing        ? timing->last_step
+                                                    : 0,
                             .now = chief->now,
                             .has_barrier = has_barrier,
                             .is_settled = is_settled};

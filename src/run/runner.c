@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -33,6 +34,8 @@
 #define LEAST_WAIT (500 * MILLISECOND)
 
 #define REPEATED_SIGNAL_TIME (5 * SECOND)
+/* A scheduler's SIGUSR1 or SIGUSR2 warns of a preemption at most this long before. */
+#define WARNING_TIME (10 * MINUTE)
 
 enum { MOST_HELPERS = 10 };
 
@@ -61,7 +64,8 @@ struct runner {
     int status, signal;
 
     int kept_input, kept_output; /* with --restarts, for the next command */
-    uint64_t last_heartbeat;
+    off_t input_start;           /* -1 unless stdin is a file */
+    uint64_t last_heartbeat, warned_at;
 };
 
 static void wake_helper(const struct runner *runner)
@@ -104,6 +108,9 @@ static void end(struct runner *runner, int code, int signal, const char *why)
     runner->status = shared->exit_code = signal ? EXIT_BY_SIGNAL + signal : code;
     runner->signal = shared->signal = signal;
     snprintf(shared->why_not_started, sizeof shared->why_not_started, "%s", why ? why : "");
+    if (runner->config->restarts && runner->warned_at &&
+        clock_steady() < runner->warned_at + WARNING_TIME)
+        shared->is_cancelled = true;
     shared->has_ended = true;
     wake_helper(runner);
     runner->state = REPORTING;
@@ -117,8 +124,20 @@ static char *end_of_arguments(char *const *words)
     return *words + strlen(*words);
 }
 
+/* A second command would find that input gone, and might do nothing and succeed. */
+static void check_input(struct runner *runner)
+{
+    int waiting = 0;
+    if (!runner->config->restarts || runner->input_start >= 0 || isatty(STDIN_FILENO) ||
+        ioctl(STDIN_FILENO, FIONREAD, &waiting) || !waiting)
+        return;
+    print_error("--restarts stands aside, since input from a pipe cannot be read twice");
+    runner->shared->stands_aside = true;
+}
+
 static void start_command(struct runner *runner)
 {
+    check_input(runner);
     const struct runner_config *config = runner->config;
     AUTO_ARENA struct arena arena = {0};
     int outputs[STREAMS];
@@ -256,6 +275,8 @@ static void on_signal(struct runner *runner, const struct received_signal *signa
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
         runner->stop_signal = number == SIGCONT ? 0 : number;
 
+    if (number == SIGUSR1 || number == SIGUSR2)
+        runner->warned_at = clock_steady();
     if (asks_to_end(number) && !atomic_exchange(&runner->shared->is_cancelled, true))
         wake_helper(runner);
     if (asks_to_end(number) && !runner->shared->stopped_ns)
@@ -302,6 +323,8 @@ static uint64_t longest_wait(const struct runner_config *config)
 static void wait_again(struct runner *runner, uint64_t now)
 {
     dup2(runner->kept_input, STDIN_FILENO);
+    if (runner->input_start >= 0)
+        lseek(STDIN_FILENO, runner->input_start, SEEK_SET);
     dup2(runner->kept_output, STDOUT_FILENO);
     output_copy_disown(&runner->output);
     runner->output = (struct output_copy){0};
@@ -434,6 +457,7 @@ int runner_run(const struct runner_config *config)
         runner.shared->command_id = command_id_new();
         runner.shared->runner_pid = getpid();
         runner.kept_input = config->restarts ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
+        runner.input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
         runner.kept_output = config->restarts ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
         for (int i = 0; i < STREAMS; i++)
             output_file_open(&runner.shared->files[i], config->capture, i);

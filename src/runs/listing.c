@@ -62,7 +62,7 @@ static bool has_label_with(const struct part *origin, const char *word, struct a
     bool may_have = false;
     for (size_t at = 0; origin->term_count > 1 && !may_have && at + key_length <= origin->size;
          at++)
-        may_have = (origin->bytes[at] | ' ') == (*word | ' ') &&
+        may_have = (origin->bytes[at] | ' ') == ((uint8_t)*word | ' ') &&
                    strncasecmp((const char *)origin->bytes + at, word, key_length) == 0;
     const Origin *labelled = may_have ? part_unpack(origin, arena) : NULL;
     for (size_t i = 0; labelled && i < labelled->n_labels; i++)

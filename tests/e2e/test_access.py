@@ -139,7 +139,7 @@ def test_only_what_the_design_names_is_open_or_public():
         "/livez", "/healthz", "/readyz", "/", "/page/x", "/v1/roster/hello")}
     assert paths("public") == {("GET", path) for path in (
         "/v1/task", "/v1/task/x", "/v1/roster", "/v1/runs", "/metrics", "/v1/diagnosis",
-        "/v1/diagnosis/x", "/v1/nodes", "/v1/namespaces")}
+        "/v1/diagnosis/x", "/v1/nodes", "/v1/namespaces", "/v1/goodput")}
 
 
 def test_a_cached_answer_never_crosses_an_access_level(start):

@@ -247,6 +247,10 @@ def test_advice_becomes_a_failure_policy_where_the_user_has_none():
     assert "restartPolicy: Never" in Injected(job(restartPolicy="OnFailure"), flags=flags).notes
     assert "podFailurePolicy" not in Injected(job(restartPolicy="Never")).text
 
+    result = Injected(jobset(replicated("a", 1, 2, template(restartPolicy="Never")),
+                             failurePolicy={"rules": [{"action": "RestartJobSet"}]}), flags=flags)
+    assert "podFailurePolicy" not in result.text and "its own failure rules" in result.notes
+
     spec = Injected(jobset(replicated("a", 1, 2, template(restartPolicy="Never")),
                            failurePolicy={"maxRestarts": 9}), flags=flags).one("JobSet")["spec"]
     assert spec["replicatedJobs"][0]["template"]["spec"]["podFailurePolicy"] == policy
@@ -259,6 +263,12 @@ def test_advice_becomes_a_failure_policy_where_the_user_has_none():
                                   "--allow-origin=*/x", "--notify=https://a/b", "--launcher=x"])
 def test_a_value_that_the_pods_would_refuse_is_refused(flag):
     assert flag.split("=")[0] in refusal(job(), flags=[flag], status=2)
+
+
+def test_what_a_helm_hook_needs_is_a_hook_too():
+    result = Injected(job(metadata={"name": "a", "annotations": {"helm.sh/hook": "pre-install"}}))
+    assert [each["metadata"]["annotations"]["helm.sh/hook"] for each in result.objects] == [
+        "pre-install"] * 3
 
 
 def test_the_same_input_gives_the_same_output(tmp_path):

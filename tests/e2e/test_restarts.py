@@ -3,10 +3,11 @@
 import json
 import os
 import signal
+import subprocess
 
 import pytest
 
-from harness import Client, until
+from harness import BASE_ENV, BINARY, Client, until
 from job import pause_until, status_of
 
 RAISE = "echo 'Traceback (most recent call last):' >&2; echo '{}' >&2; exit 1"
@@ -159,6 +160,24 @@ def test_nothing_of_the_old_attempt_lives_on(new_job):
     runs = [job.run(rank, script.format(rank, ending), "--restarts", "1", "--kill-after", "1s")
             for rank, ending in enumerate(["sleep 600", "kill -9 $$"])]
     assert [status_of(run) for run in runs] == [0, 0]
+
+
+@pytest.mark.parametrize("feed, runs", [("<script", 2), ("<<E\necho ran; exit 3\nE", 1)])
+def test_a_program_on_stdin_does_not_turn_into_a_success(tmp_path, feed, runs):
+    (tmp_path / "script").write_text("echo ran; exit 3\n")
+    done = subprocess.run(f"{BINARY} run --restarts 1 -- sh {feed}", shell=True,
+                          cwd=tmp_path, env={**BASE_ENV, "ROLLCALL_CHIEF": ""}, text=True,
+                          capture_output=True)
+    assert (done.returncode, done.stdout) == (3, "ran\n" * runs)
+
+
+def test_a_job_that_was_warned_of_preemption_is_not_restarted(new_job):
+    job = new_job(1)
+    run, = start(job, f"1) trap 'exit 99' USR1; touch up; {pause_until('never')}",
+                 "--restarts", "3", culprit=0)
+    job.await_file("up")
+    run.process.send_signal(signal.SIGUSR1)
+    assert (status_of(run), starts(job)) == (99, [1])
 
 
 def test_it_stands_aside_for_a_launcher_that_restarts(new_job):

@@ -213,7 +213,7 @@ def test_a_directory_remembers_its_limits_and_only_a_flag_lowers_them(start, sta
     first.stop()
     assert [count_after_a_write() for _ in range(3)] == [1101, 1102, 1102]
     with contextlib.closing(sqlite3.connect(state / "state.db")) as database, database:
-        database.execute("DELETE FROM notes")
+        database.execute("UPDATE notes SET text = '1002 1102' WHERE name = 'max-runs'")
     assert count_after_a_write() == 1103
     assert count_after_a_write("--max-runs", 50) == 50
 

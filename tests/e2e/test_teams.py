@@ -82,7 +82,7 @@ def test_a_retry_whose_clock_is_behind_takes_the_run_up(collector):
 
 def test_the_mornings_filters(collector):
     def add(uid, status, node=None, kind="GPU_FAULT", state="FAILED", hours=0, ran_on=()):
-        made = snapshot(uid, status, attempts=["ERRORED"], labels={"model": uid + "B"})
+        made = snapshot(uid, status, attempts=["ERRORED"], labels={"model": uid + "B", "a": "Été"})
         for name in ran_on:
             made.attempts[0].workers.add(node_id=name.encode())
         if node:
@@ -103,7 +103,8 @@ def test_the_mornings_filters(collector):
         ("node=gpu-1", "hangs old recovered"), ("node=gpu-1&since=1d", "hangs recovered"),
         ("kind=exception", "bug"), ("state=stalled", "hangs"), ("since=1h&status=ERRORED",
                                                                 "bug neighbour"),
-        ("search=gpu-1+HANG", "hangs"), ("search=model=wellb", "well"), ("namespace=-", ""),
+        ("search=gpu-1+HANG", "hangs"), ("search=model=wellb", "well"),
+        ("search=%C3%89t%C3%A9&status=ERRORED&since=1h", "bug neighbour"), ("namespace=-", ""),
     ]:
         assert sorted(runs_of(collector, query)) == expected.split(), query
     assert runs_of(collector, "node=gpu-1")["recovered"]["trouble"]["kind"] == "gpu_fault"
@@ -165,6 +166,21 @@ def test_outcomes_that_found_no_collector_come_with_the_next_run(start, new_job,
     assert not list(tmp_path.glob("home/**/*.pb"))
 
 
+def test_an_outcome_waits_for_a_run_of_its_own_team(start, new_job, tmp_path):
+    address, job = Client(free_port()), new_job(1)
+    job.variables["HOME"] = str(tmp_path / "home")
+
+    def run_as(name):
+        status_of(job.run(0, "true", "--collector", address.url, "--collector-token",
+                          team(address, name).token))
+
+    run_as("a")
+    collector = start_collector(start, port=address.port)
+    for name in "ba":
+        run_as(name)
+    assert sorted(run["namespace"] for run in runs_of(collector).values()) == ["a", "a", "b"]
+
+
 def test_a_sidecar_brings_its_outcome_during_its_grace_period(start, new_job):
     port = free_port()
     job = new_job(1, flags=[*pushing_to(Client(port)), "--linger", "60s"])
@@ -173,7 +189,7 @@ def test_a_sidecar_brings_its_outcome_during_its_grace_period(start, new_job):
     sidecar.process.terminate()
     time.sleep(2.5)  # A `run` would have given up by now.
     collector = start_collector(start, port=port)
-    until(lambda: statuses(collector) == ["ERRORED"])
+    assert (status_of(sidecar), statuses(collector)) == (0, ["ERRORED"])
 
 
 def test_runs_side_by_side_in_one_batch_script_are_both_kept(collector, new_job):
@@ -230,6 +246,9 @@ def test_a_job_is_not_finished_before_its_last_member(collector, new_job, ending
         job.touch(f"end-{rank}")
         status_of(run)
         assert statuses(collector) == ["RUNNING" if rank < 2 else status]
+    uid, = runs_of(collector)
+    history = collector.get(f"/v1/runs/{uid}/history").json["history"]
+    assert [entry["status"] for entry in history].count("FINISHED") == 2 * (status == "FINISHED")
 
 
 def test_the_trainers_own_termination_message_is_kept_too(tmp_path):

@@ -32,7 +32,7 @@ class User:
 
     def sh(self, script):
         done = subprocess.run(["sh", "-c", script], cwd=self.home, user=NOBODY, group=NOBODY,
-                              extra_groups=[], capture_output=True, text=True, timeout=900,
+                              extra_groups=[], capture_output=True, text=True, timeout=600,
                               env={"HOME": self.home, "PATH": f"{self.home}/env/bin:/usr/bin:/bin"})
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
@@ -82,8 +82,8 @@ raise ValueError("unprinted")
 
 
 def test_pip_builds_it_from_a_git_url(user):
-    subprocess.run(["git", "clone", "-q", "--bare", "--no-local", "--depth=1", ROOT,
-                    user.home / "repo.git"], check=True)
+    (user.home / "repo").mkdir()
+    subprocess.run(f"git archive HEAD | tar -xC {user.home}/repo", shell=True, cwd=ROOT, check=True)
     # The build would fetch this library's source, and a test does not use the network.
     cached = user.home / ".cache/rollcall/libmicrohttpd"
     shutil.copytree(os.environ["PLAIN_MICROHTTPD"], cached)
@@ -91,5 +91,7 @@ def test_pip_builds_it_from_a_git_url(user):
     description.write_text(description.read_text().replace(os.environ["PLAIN_MICROHTTPD"],
                                                            str(cached)))
     subprocess.run(["chown", "-R", str(NOBODY), user.home], check=True)
-    user.sh(f"pip install --no-index 'git+file://{user.home}/repo.git#subdirectory=api/python'")
+    user.sh("cd repo && git init -q && git config uploadpack.allowFilter true && git add -f . && "
+            "git -c user.name=test -c user.email=test@localhost commit -qm all")
+    user.sh(f"pip install --no-index 'git+file://{user.home}/repo#subdirectory=api/python'")
     assert user.diagnose_a_job(free_port()) == ("1", "ValueError: loss is NaN")

@@ -10,6 +10,9 @@
 #include "io/loop/timer.h"
 #include "runs/store.h"
 
+/* Metadata of such a name says nothing of the runs, and so outlasts damage to them. */
+#define LIMIT_PREFIX "max-"
+
 struct state_dir;
 
 struct state_dir_callbacks {

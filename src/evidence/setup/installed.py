@@ -15,5 +15,7 @@ def version_of(package: str) -> str:
 
 
 found = {name: version for package, name in PACKAGES.items() if (version := version_of(package))}
+# A node that lacks a framework differs from those that have it.
+found.setdefault("torch", "none")
 print(json.dumps({"versions": [{"name": name, "version": version} for name, version in
                                {"Python": sys.version.split()[0], **found}.items()]}))

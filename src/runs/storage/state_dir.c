@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/json_in.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "io/loop/worker.h"
 #include "runs/fork.h"
 #include "state_files.h"
@@ -215,6 +216,11 @@ static void take_failure(struct state_dir *dir)
         json_object_update_missing(dir->unsaved, job->metadata);
     /* The damaged file has been set aside, and its metadata may speak of runs that are lost. */
     if (job->type == JOB_LOAD && job->fault == FAULT_DAMAGED && !dir->has_retried) {
+        const char *name;
+        json_t *text;
+        json_object_foreach (dir->metadata, name, text)
+            if (text_after(name, LIMIT_PREFIX))
+                json_object_set(dir->unsaved, name, text);
         json_object_clear(dir->metadata);
         json_object_update(dir->metadata, dir->unsaved);
         return;
