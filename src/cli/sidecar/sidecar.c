@@ -93,8 +93,8 @@ static void offer_news(struct sidecar *sidecar)
     struct error ignored;
     const Diagnosis *diagnosis =
         sidecar->parts.notifier && rank <= 1 ? membership_diagnosis(membership, &ignored) : NULL;
-    if (!notifier_has_news(sidecar->parts.notifier, &sidecar->told, diagnosis) ||
-        diagnosis->reporter != rank)
+    if (!diagnosis || diagnosis->reporter != rank ||
+        !notifier_has_news(sidecar->parts.notifier, &sidecar->told, diagnosis))
         return;
     AUTO_BUF struct buf cost = {0};
     membership_describe_cost(membership, &cost);

@@ -27,7 +27,7 @@ static void read_address(const char *text, char address[INET6_ADDRSTRLEN])
     socket_address_text(&peer, address);
 }
 
-/* A connection that has outlived its process has no inode, and may show no user. */
+/* A connection that has outlived its process has no inode, and may be an earlier job's. */
 static bool is_stuck(char *line, char address[INET6_ADDRSTRLEN])
 {
     const char *fields[FIELDS];
@@ -35,7 +35,7 @@ static bool is_stuck(char *line, char address[INET6_ADDRSTRLEN])
     for (size_t i = 0; i < FIELDS; i++)
         if (!(fields[i] = strtok_r(i ? NULL : line, " ", &rest)))
             return false;
-    bool is_ours = strtoul(fields[USER], NULL, 10) == geteuid() || text_equal(fields[INODE], "0");
+    bool is_ours = strtoul(fields[USER], NULL, 10) == geteuid() && !text_equal(fields[INODE], "0");
     if (!is_ours || !text_after(fields[TIMER], "01:") ||
         strtoul(fields[RESENT], NULL, 16) < LEAST_RESENT)
         return false;
