@@ -1,7 +1,8 @@
 # The image and the manifests on a real two-node cluster, in private namespaces.
 
 K8S_PACKAGES := $(PYTEST_PACKAGES) buildah mmdebstrap containerd runc \
-	containernetworking-plugins busybox-static iproute2 iptables openssl
+	containernetworking-plugins busybox-static iproute2 iptables openssl \
+	chromium chromium-driver python3-selenium
 # Debian's Prometheus is built without Kubernetes discovery.
 K8S_PROGRAMS := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd coredns prometheus
 

@@ -16,11 +16,11 @@ setup-conda: gecko-programs
 gecko-programs:
 	@.make/need-conda $(TOOLS)/gecko geckodriver
 
-test-page: gecko-programs $(PAGE_TOOLS)/tsc ## Test the status page and the demo in Chromium and Firefox (needs micromamba)
+test-page: gecko-programs torch-programs $(PAGE_TOOLS)/tsc ## Test the status page and the demo in Chromium and Firefox (needs micromamba)
 	@.make/need $(PYTEST_PACKAGES) $(BROWSER_PACKAGES)
 	@$(MAKE) --no-print-directory sanitized
 	PATH="$$PATH:$(abspath $(TOOLS))/gecko/bin" ROLLCALL_BINARY=$(SANITIZED)/rollcall \
-		$(PYTEST) -n 2 --dist loadgroup tests/page $(ARGS)
+		TORCH_BIN=$(abspath $(TOOLS))/torch/bin $(PYTEST) -n 2 --dist loadgroup tests/page $(ARGS)
 
 lint: lint-page
 lint-page: $(PAGE_TOOLS)/tsc ## Install what is missing, and run eslint, tsc and prettier on the page

@@ -11,8 +11,8 @@ struct comparison;
 struct comparison *comparison_new(size_t member_count);
 void comparison_free(struct comparison *comparison);
 
-/* Replaces what was known of the member. `machine` may be NULL. */
-void comparison_take(struct comparison *comparison, size_t member, const char *machine,
+/* Replaces what was known of the member with that number. `machine` may be NULL. */
+void comparison_take(struct comparison *comparison, size_t number, const char *machine,
                      const Setups *setups);
 
 bool comparison_has_all(const struct comparison *comparison);
@@ -21,7 +21,7 @@ bool comparison_has_all(const struct comparison *comparison);
 void comparison_update(struct comparison *comparison);
 
 /* Gives the evidence that member's flaws, and its differences as of the last update. */
-void comparison_describe(const struct comparison *comparison, size_t member, Evidence *evidence,
+void comparison_describe(const struct comparison *comparison, size_t number, Evidence *evidence,
                          struct arena *arena);
 
 /* Whether some difference is in a fact whose name begins with this. */

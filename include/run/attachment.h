@@ -61,6 +61,7 @@ void attachment_begin_command(struct attachment *attachment, Command command);
 void attachment_set_evidence(struct attachment *attachment, const Evidence *evidence,
                              bool is_urgent);
 void attachment_set_progress(struct attachment *attachment, const ProgressReport *progress);
-void attachment_set_setups(void *attachment, const Setups *setups);
+/* A callback, whose context is the attachment. */
+void attachment_set_setups(void *context, const Setups *setups);
 void attachment_set_outcome(struct attachment *attachment, struct exit_status status,
                             const char *detail);

@@ -165,6 +165,8 @@ static void add_even_split(struct survey *s, const char *one, size_t machines)
 static void compare_fact(struct survey *s)
 {
     const char *usual = likeliest_value(s);
+    if (!usual)
+        return;
     struct holders many = holders_of(s, usual, false), few = holders_of(s, usual, true);
     if (!few.members)
         return;

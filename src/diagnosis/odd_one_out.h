@@ -3,7 +3,7 @@
 
 #include "groups.h"
 
-void odd_one_out_add_notes(Diagnosis *diagnosis, struct subjects subjects);
+void odd_one_out_add_notes(Diagnosis *diagnosis, struct subjects all);
 
 /*
  * The members that differ from the rest, if `cause` is none or is only a witness to them. Otherwise

@@ -124,10 +124,15 @@ def test_members_learn_the_uid_that_the_chief_made_and_teach_it_to_the_next(new_
 JOB_LABELS = ('batch.kubernetes.io/job-completion-index="0"\n'
               'batch.kubernetes.io/controller-uid="of-job"\n')
 
+ONE_OF_TWO_REPLICATED_JOBS = "".join(f'jobset.sigs.k8s.io/{label}\n' for label in [
+    'jobset-uid="of-set"', 'jobset-name="rl"', 'replicatedjob-name="learner"', 'job-index="0"',
+    'replicatedjob-replicas="1"', 'global-replicas="2"'])
+
 
 @pytest.mark.parametrize("labels, env, flags, uid", [
     (JOB_LABELS, {}, [], "of-job"),
     (JOB_LABELS + 'jobset.sigs.k8s.io/jobset-uid="of-set"\n', {}, [], "of-set"),
+    (JOB_LABELS + ONE_OF_TWO_REPLICATED_JOBS, {}, [], "of-set-learner"),
     (JOB_LABELS, {}, ["--node-rank", 0], None),
     ("", {"SLURM_CLUSTER_NAME": "lab", "SLURM_JOB_ID": "7", "SLURM_STEP_ID": "2",
           "SLURM_STEP_NODELIST": "n[1-2]", "SLURM_NODEID": "0"}, [], "lab-7.2")])

@@ -211,3 +211,9 @@ def test_a_terminal_reads_stops_continues_and_interrupts(tmp_path, wrapper):
         assert "read THREE" in terminal.unread and "interrupted" not in terminal.unread
     finally:
         terminal.close()
+
+
+def test_the_flag_that_capture_replaced_is_refused():
+    done = subprocess.run([BINARY, "run", "--capture-stderr", "--", "echo", "started"],
+                          capture_output=True, text=True, env=BASE_ENV)
+    assert (done.returncode, done.stdout) == (2, "") and "--capture-stderr" in done.stderr

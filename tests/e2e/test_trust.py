@@ -219,6 +219,16 @@ def test_a_job_is_shown_live_and_then_from_its_record(job, home):
     assert records_in(home)[0].stat().st_mode & 0o777 == 0o600
 
 
+def test_the_xdg_folders_take_the_place_of_the_home(job, home, tmp_path):
+    job.variables.update(XDG_CONFIG_HOME=str(tmp_path / "config"),
+                         XDG_STATE_HOME=str(tmp_path / "state"))
+    runs = running(job, pause_until("go"))
+    until(lambda: list(tmp_path.glob("state/rollcall/*.json")))
+    job.touch("go")
+    assert [status_of(run) for run in runs] == [0, 0]
+    assert (tmp_path / "config/rollcall/secret").exists() and not list(home.iterdir())
+
+
 def test_explain_gives_each_attempt_of_a_requeued_job(home):
     for code in (3, 4, 0):
         rollcall("run", "--job", "again", "--", "sh", "-c", f"exit {code}", env={"HOME": str(home)})

@@ -222,6 +222,18 @@ TEST(slurm_ports_differ_between_neighbours)
     }
 }
 
+TEST(the_chief_takes_no_port_that_training_uses)
+{
+    for (int job = 10000; job < 15000; job++) {
+        AUTO_FREE char *scene =
+            xasprintf("SLURM_JOB_ID=%d SLURM_STEP_ID=0 SLURM_STEP_NODELIST=n", job);
+        struct task *task = must_detect(scene);
+        assert_in_range(task->roster_port, 25000, 29399);
+        assert_int_not_equal(task->roster_port, 28028);
+        task_free(task);
+    }
+}
+
 TEST(a_data_service_is_not_counted_among_the_trainers)
 {
 #define HET                                                                                        \
@@ -362,6 +374,7 @@ int main(void)
         cmocka_unit_test(an_inner_launcher_keeps_the_outer_job),
         cmocka_unit_test(mpi_knows_a_node_rank_only_where_there_is_no_choice),
         cmocka_unit_test(slurm_ports_differ_between_neighbours),
+        cmocka_unit_test(the_chief_takes_no_port_that_training_uses),
         cmocka_unit_test(a_data_service_is_not_counted_among_the_trainers),
         cmocka_unit_test(volcano_counts_the_tasks_that_train),
         cmocka_unit_test(partial_views_of_a_cluster),
