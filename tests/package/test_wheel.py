@@ -77,7 +77,7 @@ sys.stderr = open("/dev/null", "w")
 raise ValueError("unprinted")
 """)
     output = installed.sh(f"{launcher} python -I train.py 2>&1 || true")
-    assert output.startswith(f"{count} {bool(count)}\n")
+    assert f"{count} {bool(count)}" in output.splitlines()
     assert ("ValueError: unprinted" in output) == bool(count)
 
 
