@@ -188,7 +188,10 @@ def test_a_damaged_byte_costs_only_the_rows_around_it(start, state):
     first.stop()
     whole = (state / "state.db").read_bytes()
     page = whole.index(b"run-150") // 2048 * 2048
-    for place in whole.index(b"run-150"), page, page + 3, page + 8, page + 2047, 30:
+    in_first_page = [0, 16, 18, 20, 30, 31, 47, 59, 60, 68, 100, 108, whole.index(b"TABLE parts"),
+                     whole.index(b"CREATE TABLE parts") - 1, whole.index(b"checksum INTEGER"),
+                     *range(whole.rindex(b"slot INTEGER PRIMARY"), 2000, 4)]
+    for place in whole.index(b"run-150"), page, page + 3, page + 8, page + 2047, *in_first_page:
         shutil.rmtree(state)
         state.mkdir()
         (state / "state.db").write_bytes(

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -26,6 +27,9 @@ enum {
     APPEND_CYCLE = 64,
     SLOT_BITS = 48,
 };
+
+/* A write logs each page that it touches, and most parts are far smaller than a usual page. */
+#define SET_PAGE_SIZE "PRAGMA page_size = 2048;"
 
 /* The exclusive lock spares the shared-memory file. */
 static const char settings[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
@@ -130,6 +134,8 @@ static enum database_fault check_header(const char *path, struct error *err)
     ssize_t size = pread(fd, header, sizeof header, 0);
     uint32_t version = ntohl(header[HEADER_VERSION_AT / sizeof *header]);
     bool is_ours = ntohl(header[HEADER_APPLICATION_AT / sizeof *header]) == APPLICATION_ID;
+    if (is_ours && version > UINT8_MAX)
+        return damaged("no release has its format's number", err);
     if (is_ours && version > DATABASE_FORMAT_VERSION)
         return newer(version, err);
     /* With a log at hand SQLite would skip this page, and hide the damage for a time. */
@@ -155,13 +161,28 @@ static bool migrate(struct database *database, int version)
     if (version == DATABASE_FORMAT_VERSION)
         return true;
     AUTO_BUF struct buf sql = {0};
-    /* A write logs each page that it touches, and most parts are far smaller than a usual page. */
-    buf_puts(&sql, "PRAGMA page_size = 2048; BEGIN;");
+    buf_puts(&sql, SET_PAGE_SIZE "BEGIN;");
     while (version < DATABASE_FORMAT_VERSION)
         buf_puts(&sql, migrations[version++]);
     buf_printf(&sql, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT;",
                APPLICATION_ID, version);
     return execute(database, buf_text(&sql));
+}
+
+/* A definition with a wrong letter may still parse, and then reads the rows wrongly. */
+static enum database_fault check_schema(struct database *database, struct error *err)
+{
+    AUTO_STATEMENT sqlite3_stmt *query =
+        prepare(database, "SELECT group_concat(sql || ';', '') FROM sqlite_schema"
+                          " WHERE name IN ('parts', 'notes', 'points')");
+    if (!query || sqlite3_step(query) != SQLITE_ROW)
+        return fault_of(database, err);
+    AUTO_BUF struct buf expected = {0};
+    for (size_t i = 0; i < DATABASE_FORMAT_VERSION; i++)
+        buf_puts(&expected, migrations[i]);
+    return text_equal((const char *)sqlite3_column_text(query, 0), buf_text(&expected))
+               ? FAULT_NONE
+               : damaged("its tables are not rollcall's", err);
 }
 
 static enum database_fault read_metadata(struct database *database, json_t *metadata,
@@ -193,6 +214,9 @@ enum database_fault database_open(const char *path, struct database **opened, js
         return fault;
     if (!migrate(database, version) || !execute(database, settings))
         return fault_of(database, err);
+    fault = check_schema(database, err);
+    if (fault)
+        return fault;
     for (size_t i = 0; i < STATEMENTS; i++) {
         database->statements[i] = prepare(database, statement_text[i]);
         if (!database->statements[i])
@@ -447,13 +471,14 @@ struct salvage {
 };
 
 /* No checksum covers a row's key, and a wrong one must not make later slots overflow. */
-static void take_if_whole(void *context, sqlite3_stmt *query)
+static void take_if_whole(void *context, int64_t key, sqlite3_stmt *query)
 {
     struct salvage *salvage = context;
     struct row row;
     struct error ignored;
-    if (!read_row(query, &row, &ignored) || (salvage->put == PUT_PART && row.key >> SLOT_BITS))
+    if (!read_row(query, &row, &ignored) || (salvage->put == PUT_PART && key >> SLOT_BITS))
         return;
+    row.key = key;
     row.bytes = row.bytes ? row.bytes : "";
     salvage->has_failed |= !put_row(salvage->into, salvage->put, row);
     salvage->count++;
@@ -463,7 +488,13 @@ enum database_fault database_salvage(struct database *database, const char *path
                                      struct error *err)
 {
     struct salvage salvage = {database, PUT_PART, .has_failed = !run_statement(database, BEGIN)};
-    damaged_table_read(path, "parts", take_if_whole, &salvage);
+    AUTO_FREE char *schema = xasprintf(SET_PAGE_SIZE "%s", migrations[0]);
+    AUTO_FREE char *log_path = xasprintf("%s-wal", path);
+    struct stat log;
+    if (stat(log_path, &log) == 0 && log.st_size)
+        damaged_table_read(path, "parts", take_if_whole, &salvage);
+    if (!salvage.count)
+        damaged_table_read_first(path, schema, "parts", take_if_whole, &salvage);
     salvage.put = PUT_POINTS;
     damaged_table_read(path, "points", take_if_whole, &salvage);
     *count = salvage.count;
