@@ -114,9 +114,12 @@ void describe_health(const struct inquiry *inquiry, struct subjects subjects, Di
         buf_puts(summary, "The job was stopped, with no outcome reported.");
     } else {
         diagnosis->state = DIAGNOSIS_STATE(FINISHED);
-        buf_puts(summary, logs || !ended ? "No failure was found."
-                          : ended == inquiry->member_count
-                              ? "The job finished."
-                              : "The job finished, as far as is known.");
+        if (logs || !ended)
+            buf_puts(summary, "No failure was found.");
+        else if (ended == inquiry->member_count)
+            buf_puts(summary, "The job finished.");
+        else
+            buf_printf(summary, "%zu of %zu members finished. How the rest ended is not known.",
+                       ended, inquiry->member_count);
     }
 }

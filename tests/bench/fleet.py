@@ -8,7 +8,7 @@ import time
 from google.protobuf import json_format
 
 import protos
-from e2e.pushes import ADMIN, PUSHER, READER, blame, snapshot
+from pushes import ADMIN, PUSHER, READER, blame, snapshot
 from rig import cpu_seconds, medians, records, report, resident_mib, sidecar, timed
 
 KEPT_RUNS, LIVE_JOBS, DASHBOARDS, NAMESPACES, NODES = 20000, 1000, 20, 40, 500

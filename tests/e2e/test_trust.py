@@ -219,6 +219,16 @@ def test_a_job_is_shown_live_and_then_from_its_record(job, home):
     assert records_in(home)[0].stat().st_mode & 0o777 == 0o600
 
 
+def test_a_record_does_not_speak_for_members_that_outlive_the_chief(job, home):
+    chief, member = running(job, pause_until("go-$JOB_COMPLETION_INDEX"))
+    job.touch("go-0")
+    assert status_of(chief) == 0
+    assert "1 of 2 members finished. How the rest ended is not known." in ask(
+        home, "explain", "bert")
+    job.touch("go-1")
+    assert status_of(member) == 0
+
+
 def test_the_xdg_folders_take_the_place_of_the_home(job, home, tmp_path):
     job.variables.update(XDG_CONFIG_HOME=str(tmp_path / "config"),
                          XDG_STATE_HOME=str(tmp_path / "state"))
