@@ -18,4 +18,8 @@ char *arena_strndup(struct arena *arena, const char *text, size_t length);
 /* NULL stays NULL. */
 char *arena_strdup(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* An empty arena with just the room for what `other` holds. */
+struct arena arena_sized_for(const struct arena *other);
+
 void arena_free(struct arena *arena);

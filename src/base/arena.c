@@ -12,16 +12,29 @@ struct arena_block {
     _Alignas(uint64_t) char bytes[];
 };
 
-static struct arena_block *add_block(struct arena *arena, size_t at_least)
+static struct arena_block *add_block(struct arena *arena, size_t capacity)
+{
+    struct arena_block *block = xmalloc(sizeof *block + capacity);
+    *block = (struct arena_block){.next = arena->blocks, .capacity = capacity};
+    return arena->blocks = block;
+}
+
+static size_t next_capacity(const struct arena *arena, size_t at_least)
 {
     size_t capacity = arena->blocks ? arena->blocks->capacity * 3 / 2 : FIRST_BLOCK_BYTES;
     if (capacity > LARGEST_BLOCK_BYTES)
         capacity = LARGEST_BLOCK_BYTES;
-    if (capacity < at_least)
-        capacity = at_least;
-    struct arena_block *block = xmalloc(sizeof *block + capacity);
-    *block = (struct arena_block){.next = arena->blocks, .capacity = capacity};
-    return arena->blocks = block;
+    return capacity < at_least ? at_least : capacity;
+}
+
+struct arena arena_sized_for(const struct arena *other)
+{
+    size_t used = 0;
+    for (const struct arena_block *block = other->blocks; block; block = block->next)
+        used += block->used;
+    struct arena arena = {0};
+    add_block(&arena, used);
+    return arena;
 }
 
 void *arena_reserve(struct arena *arena, size_t size)
@@ -29,7 +42,7 @@ void *arena_reserve(struct arena *arena, size_t size)
     size = (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
     struct arena_block *block = arena->blocks;
     if (!block || block->capacity - block->used < size)
-        block = add_block(arena, size);
+        block = add_block(arena, next_capacity(arena, size));
     void *bytes = block->bytes + block->used;
     block->used += size;
     return bytes;

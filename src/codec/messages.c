@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "field.h"
 
 uint32_t field_number_at(const ProtobufCMessage *message, const void *member)
 {
@@ -62,19 +63,55 @@ void message_pack(struct buf *out, const void *message)
     protobuf_c_message_pack(message, (uint8_t *)buf_extend(out, size));
 }
 
+static void copy_value(const Field *field, void *to, const void *from, struct arena *arena)
+{
+    if (field->type == PROTOBUF_C_TYPE_MESSAGE) {
+        const void *inner = *(void *const *)from;
+        *(void **)to = inner ? message_copy(inner, arena) : message_new(field->descriptor, arena);
+    } else if (field->type == PROTOBUF_C_TYPE_STRING) {
+        const char *text = *(char *const *)from;
+        *(const char **)to = text && *text ? arena_strdup(arena, text) : protobuf_c_empty_string;
+    } else if (field->type == PROTOBUF_C_TYPE_BYTES) {
+        const ProtobufCBinaryData *bytes = from;
+        *(ProtobufCBinaryData *)to = (ProtobufCBinaryData){
+            bytes->len,
+            bytes->len ? (uint8_t *)arena_strndup(arena, (char *)bytes->data, bytes->len) : NULL};
+    } else {
+        memcpy(to, from, field_item_size(field));
+    }
+}
+
+/* Packing and unpacking would leave protobuf-c's scratch space in the arena, for as long as that.
+ */
 void *message_copy(const void *message, struct arena *arena)
 {
-    AUTO_BUF struct buf bytes = {0};
-    message_pack(&bytes, message);
-    return message_unpack(((const ProtobufCMessage *)message)->descriptor, bytes.data, bytes.size,
-                          arena);
+    const ProtobufCMessage *from = message;
+    ProtobufCMessage *to = message_new(from->descriptor, arena);
+    for (unsigned i = 0; i < from->descriptor->n_fields; i++) {
+        const Field *field = &from->descriptor->fields[i];
+        size_t count = field_count(from, field);
+        if (count && field_is_repeated(field)) {
+            *field_length(to, field) = count;
+            *(void **)field_member(to, field) = arena_array(arena, count, field_item_size(field));
+        } else if (count && field_is_oneof(field)) {
+            *field_case(to, field) = field->id;
+        }
+        for (size_t j = 0; j < count; j++)
+            copy_value(field, field_item(to, field, j), field_item(from, field, j), arena);
+    }
+    return to;
 }
 
 void kept_set(struct kept *kept, const void *message)
 {
     struct kept copy = {0};
-    if (message)
+    if (message) {
+        /* A chief keeps one for each member, so a trial copy finds the size that wastes nothing. */
+        AUTO_ARENA struct arena trial = {0};
+        message_copy(message, &trial);
+        copy.arena = arena_sized_for(&trial);
         copy.message = message_copy(message, &copy.arena);
+    }
     arena_free(&kept->arena);
     *kept = copy;
 }
