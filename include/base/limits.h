@@ -1,4 +1,4 @@
-/* Every fixed bound on what we accept or keep. docs/storage.md gives the reasons. */
+/* Every fixed bound on what we accept or keep. docs/storage.md says what happens beyond each. */
 #pragma once
 
 #define KIB 1024

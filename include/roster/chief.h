@@ -12,7 +12,8 @@
  * - commands are restarted all together, or not at all;
  * - a check-in that is late or repeated changes nothing.
  *
- * docs/architecture.md has the diagram.
+ * The job is gathering until the barrier opens, and then running. It gathers again once a failure
+ * is certain, or when new work comes after every rank has finished.
  */
 #pragma once
 

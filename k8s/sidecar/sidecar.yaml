@@ -1,6 +1,7 @@
 # The one definition of the sidecar. The kustomize component applies it, and `rollcall inject` has
 # it built in. It sets variables and no arguments, so that a workload's own `- name: rollcall` entry
-# can give any flag, and a flag wins.
+# can give any flag, and a flag wins. A new variable, mount or volume also needs a line in
+# kustomization.yaml.
 apiVersion: batch/v1
 kind: Job
 metadata:

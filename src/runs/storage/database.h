@@ -1,4 +1,22 @@
-/* The SQLite file within a state directory. docs/storage.md describes its format. */
+/*
+ * The SQLite file within a state directory. Its format is SQLite's user_version. Format 1 has no
+ * diagnoses, and format 2 no `points` and no origins. The tables:
+ *
+ * parts (slot, kind, bytes, revision, checksum) has one protobuf message a row, in the order of
+ * creation. `kind` is 0 for a run, 1 an attempt, 2 HistoryEntry, 3 Progress, 4 MetricSeries,
+ * 5 Supervision, 6 Diagnosis and 7 Origin. `checksum` is the 64-bit FNV-1a of `bytes`, plus `kind`
+ * and `revision`. The state's revision is the highest in the database. Slot 0 holds no message,
+ * only the revision of the last removal.
+ *
+ * points (key, slot, bytes, revision, checksum) has a MetricSeries of only the new points for each
+ * change since a series was written whole, which it is once in 64. They are added in the order of
+ * `revision`, and count only if that is above their series'. `key` is the place in that cycle
+ * times 2^48, plus the series' slot.
+ *
+ * notes (name, text) has JSON under environment, follow, outcome, previous_outcome and roster, of
+ * which the last three are Outcome and SavedRoster of roster.proto. It has plain text under pod,
+ * job_uid, max-runs and max-state.
+ */
 #pragma once
 
 #include <sqlite3.h>

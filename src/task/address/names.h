@@ -1,4 +1,7 @@
-/* Miles's rules for the names of Helm releases, and of the objects in them. */
+/*
+ * Miles's rules for the names of Helm releases, and of the objects in them. A release is
+ * miles-run-RUN_ID-COMPONENT[-INSTANCE], and a pool's object is RELEASE-POOL, cut to fit a label.
+ */
 #pragma once
 
 #include "base/arena.h"
