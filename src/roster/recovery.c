@@ -61,9 +61,11 @@ static void inherit_failure(struct chief *chief, const struct failure *failure)
         replace_text(&chief->roster.members[rank].host, failure->host);
         failures_presume(chief, rank, MEMBER_LOST, chief->lost_detail, failure->time_ns);
     } else if (!holder_is_running(holder) && !holder->has_finished) {
-        if (chief->tickets.opened)
+        /* A new `run` may have retried since the teller heard, so only its words can place it. */
+        bool may_be_stale = rank && chief->holders[0].is_embedded;
+        if (chief->tickets.opened && !may_be_stale)
             allow_rejoin(chief, rank);
-        else if (!holder->uses_run)
+        else if (!chief->tickets.opened && !holder->uses_run)
             chief->next_start = NEXT_IS_NEW;
         if (!chief->roster.members[rank].host)
             replace_text(&chief->roster.members[rank].host, failure->host);
