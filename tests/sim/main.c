@@ -161,11 +161,15 @@ static void tell_story(uint64_t seed, bool is_verbose)
 
     /* A job with failures may wait for ever, and rightly, so its story is cut shorter. */
     uint64_t end = must_finish(s) || s->restarts ? LONGEST_STORY : 2 * TIME_OF_FAULTS;
+    bool was_busy = true;
     for (uint64_t busy_at = world->now; (world->now < end || world->deadlocked_at) &&
                                         world->now < busy_at + QUIET_END && advance(world);) {
         check_liveness(world);
-        if (!is_at_rest(world))
+        /* A long pause has no events in it, and is no quiet. */
+        bool is_busy = !is_at_rest(world);
+        if (is_busy || was_busy)
             busy_at = world->now;
+        was_busy = is_busy;
     }
     if (s->restarts)
         check_restarts_end(world);
