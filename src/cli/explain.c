@@ -209,7 +209,14 @@ static bool read_input(struct explanation *e, struct input *in, const char *erro
                     in->name);
     if (is_binary(start))
         return fail(err, ERR_ENVIRONMENT, "%s is a binary file, and no log", in->name);
-    return read_log(e, in, errors, err);
+    /* Only a report's groups have an exit code, and a healthy job has none. */
+    bool quotes_failure = mentions(start, "\"is_final\"", "\"exit_code\"");
+    if (!read_log(e, in, errors, err))
+        return false;
+    const Evidence *log = e->logs[e->log_count - 1];
+    return !quotes_failure || log->n_findings || log->verdict ||
+           fail(err, ERR_ENVIRONMENT, "%s has a report that is incomplete, or within other text",
+                in->name);
 }
 
 static void add_records(struct explanation *e, struct job_records records)

@@ -14,7 +14,7 @@ MILES_RUN = "?run_id=demo&run_uuid=0123456789abcdef&namespace=rl"
 UNLISTED_FLAGS = set("""--backend --build-arg --data-binary --env-file --fail-with-body --foo-bar
     --cleanenv --containall --container-image --container-mount-home --container-mounts --mount --nv
     --decode --etag-compare --etag-save --exclude
-    --for --job-name --log-dir --max-restarts
+    --for --job-name --log-dir --matrix --max-restarts --seed
     --from-literal --head --help --kill-on-bad-exit --nodes --now --ntasks-per-node --output
     --prefix --pty --python --runs --tag-output --tail --temp-dir --wait""".split())
 VARIABLES_WITHOUT_FLAGS = {"ROLLCALL_EXPORTED", "ROLLCALL_FOO_BAR", "ROLLCALL_OBSERVED_BY",

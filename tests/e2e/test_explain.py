@@ -251,6 +251,14 @@ def test_reports_and_snapshots(tmp_path):
     assert rollcall("explain", path).stdout == "Run bert, attempt 1:\nRank 3 fell over.\n"
 
 
+@pytest.mark.parametrize("form", ["```json\n{}\n```\n", "// last night\n{}"])
+def test_a_report_within_other_text_is_not_called_healthy(form):
+    report = json.dumps(explain(text=traceback(NAN, "[rank3]: ")))
+    done = rollcall("explain", "-", input=form.format(report))
+    assert done.returncode == 1 and "within other text" in done.stderr
+    assert explain(text=traceback(NAN, "[rank3]: ") + form.format(report))["cause"]["rank"] == 3
+
+
 @pytest.mark.parametrize("contents, reason", [
     (None, "No such file"), (gzip.compress(b"x")[:-3], "unfinished gzip"),
     (NAN.encode("utf-16"), "UTF-16"),
