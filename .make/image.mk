@@ -28,8 +28,10 @@ else
 $(error ARCH: expected $(NATIVE_ARCH) or arm64)
 endif
 
+# Tables for unwinding would take 150 KB of a binary that is stripped, and nothing in it unwinds.
 STATIC_MAKE = PKG_CONFIG_PATH=$(PLAIN_MICROHTTPD)/lib/pkgconfig $(SUBMAKE) BUILD=$(STATIC) \
-	CFLAGS=-O2 LDFLAGS="$(STATIC_LDFLAGS)" $(CROSS)
+	CFLAGS="-O2 -fno-asynchronous-unwind-tables -fno-unwind-tables" \
+	LDFLAGS="$(STATIC_LDFLAGS)" $(CROSS)
 
 .PHONY: static setup-static stage image wheel
 
@@ -46,8 +48,10 @@ stage: static
 	@install -D -t $(STAGE) $(STATIC)/rollcall $(STATIC)/preload.so
 	@docker/notices.sh $(STAGE)/licenses $(PLAIN_MICROHTTPD)
 
+# buildah 1.28 does not set BUILDPLATFORM by itself, as Docker does.
 image: ## Build the container image without a registry, in build/rollcall-image.tar (needs root on Debian)
 	@TOOLS=$(abspath $(TOOLS)) docker/build.sh $(IMAGE) $(IMAGE_ARCHIVE) --platform linux/$(ARCH) \
+		--build-arg BUILDPLATFORM=linux/$(NATIVE_ARCH) \
 		--build-arg VERSION=$(VERSION) --build-arg REVISION=$$(git rev-parse HEAD 2>/dev/null)
 
 wheel: ## Install what is missing, and build the wheel rollcall-sidecar in build/

@@ -46,9 +46,10 @@ test-wheel: wheel ## Install the wheel, and from a git URL, as an ordinary user,
 	@.make/need $(PYTEST_PACKAGES) $(INSTALL_TEST_PACKAGES)
 	PLAIN_MICROHTTPD=$(PLAIN_MICROHTTPD) $(PYTEST) tests/package/test_wheel.py $(ARGS)
 
-test-arm64: ## Cross-build for arm64, and run the unit tests and a small job under qemu-user
+test-arm64: ## Cross-build for arm64, and run the unit tests and a small job under qemu-user (needs root)
 	@.make/need $(PYTEST_PACKAGES) qemu-user
 	@$(SUBMAKE) ARCH=arm64 wheel arm64-unit-tests
+	@$(MAKE) --no-print-directory ARCH=arm64 image
 	$(PYTEST) tests/package/test_arm64.py $(ARGS)
 
 # Debian has no static cmocka, so the tests are linked dynamically.

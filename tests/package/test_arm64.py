@@ -1,7 +1,8 @@
-"""The arm64 wheel's binary, under qemu-user. Its commands are this machine's own."""
+"""The arm64 wheel and image, under qemu-user. The job's commands are this machine's own."""
 
 import json
 import subprocess
+import tarfile
 import zipfile
 
 import pytest
@@ -24,3 +25,13 @@ def test_a_small_job_is_diagnosed(tmp_path, page_size):
     assert all(run.wait(PATIENCE) for run in runs)
     cause = json.loads((tmp_path / "report.json").read_text())["cause"]
     assert (cause["members"], cause["line"]) == ("1", "ZeroDivisionError: division by zero")
+
+
+def test_the_image_is_for_arm64(tmp_path):
+    with tarfile.open(ROOT / "build/rollcall-image-arm64.tar") as image:
+        manifest, = json.load(image.extractfile("manifest.json"))
+        assert json.load(image.extractfile(manifest["Config"]))["architecture"] == "arm64"
+        with tarfile.open(fileobj=image.extractfile(manifest["Layers"][0])) as layer:
+            layer.extract("rollcall", tmp_path)
+    assert subprocess.check_output(["qemu-aarch64", "./rollcall", "task", "role"], cwd=tmp_path,
+                                   env=BASE_ENV) == b"worker\n"
