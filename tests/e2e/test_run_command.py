@@ -123,6 +123,13 @@ def test_a_sidecar_that_was_away_at_the_end_gets_the_environment_and_the_exit(ne
     assert states_of(sidecar) == {0: "finished"}
 
 
+@pytest.mark.parametrize("status", [0, 7])
+def test_a_sidecar_with_no_roster_answers_the_report_of_an_end(sidecar, status):
+    done = rollcall("run", "--url", f"http://127.0.0.1:{sidecar.port}", "--",
+                    "sh", "-c", f"sleep 0.3; exit {status}")
+    assert done.returncode == status and "could not report" not in done.stderr
+
+
 def test_a_stopping_sidecar_waits_for_its_run_to_report(new_job):
     job = new_job(1)
     sidecar = job.sidecar(0, "--linger", "1m")

@@ -33,13 +33,13 @@ bool membership_take_report(struct membership *membership, Report *report, struc
     membership_pass_on_setups(membership);
     if (report->progress)
         workload_take_progress(workload, report->progress, now);
+    hold_queue_review(&membership->attachments);
     const Outcome *outcome = report->outcome;
     if (outcome && workload_would_end(workload, EXIT_STATUS_OF(outcome)))
         return membership_end_work(membership, EXIT_STATUS_OF(outcome), outcome->detail, err);
     /* Otherwise it goes with a member's next check-in. */
     if (is_urgent || membership->server)
         membership_announce(membership);
-    hold_queue_review(&membership->attachments);
     return true;
 }
 
