@@ -13,6 +13,9 @@ json_t *launch_env(const struct task *task, const char *target, struct error *er
 /* `targets` has commas or spaces between its names. ERR_MALFORMED names one that is unknown. */
 bool launch_env_check_targets(const char *targets, struct error *err);
 
+/* ERR_NOT_FOUND names a missing fact, unless one of the targets has all that it needs. */
+bool launch_env_check_known(const struct task *task, const char *targets, struct error *err);
+
 /* Each variable of those targets whose fact is known. */
 json_t *launch_env_known(const struct task *task, const char *targets);
 

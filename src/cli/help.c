@@ -18,6 +18,8 @@ static void add_flag(struct buf *out, const struct option *option)
     buf_printf(out, "--%s", option->name);
     if (option->argument)
         buf_printf(out, " %s", option->argument);
+    else if (option->initial)
+        buf_puts(out, "=true|false");
 }
 
 static void add_meaning(struct buf *out, const struct option *option)

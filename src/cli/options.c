@@ -97,6 +97,13 @@ static void keep_to_pass_on(struct options *options, const struct option *option
     *kept = join(&options->arena, is_repeatable ? *kept : NULL, value);
 }
 
+/* In `run --observer false -- CMD`, the word would otherwise be run in place of CMD. */
+static bool has_spaced_value(const struct command *command, char *const *words)
+{
+    return words[1] && is_one_of("true|false|yes|no|on|off", words[1]) &&
+           (words[2] || !(command->groups & FOR_RUN));
+}
+
 /* Moves *words past the flag's value, if that is a word of its own. */
 static bool read_flag(struct options *options, const struct command *command, char ***words,
                       bool *was_given, struct error *err)
@@ -109,7 +116,8 @@ static bool read_flag(struct options *options, const struct command *command, ch
         return fail(err, ERR_MALFORMED, "%.*s: %s has no such flag; see rollcall %s --help", length,
                     word, command->name, command->name);
 
-    const char *value = *equals ? equals + 1 : option->kind == SWITCH ? "true" : *++*words;
+    bool is_bare = option->kind == SWITCH && !has_spaced_value(command, *words);
+    const char *value = *equals ? equals + 1 : is_bare ? "true" : *++*words;
     if (!value || (!*equals && text_after(value, "--")))
         return fail(err, ERR_MALFORMED, "--%s: expected %s after it", option->name,
                     option->argument);

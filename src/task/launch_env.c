@@ -10,6 +10,7 @@ struct builder {
     const struct task *task;
     json_t *variables;
     const char *missing;
+    bool has_whole_target;
 };
 
 static void put_text(struct builder *b, const char *name, const char *value, const char *fact)
@@ -164,6 +165,7 @@ static bool add_targets(struct builder *b, const char *targets, struct error *er
         if (b) {
             b->missing = NULL;
             target->add(b);
+            b->has_whole_target |= !b->missing;
         }
     }
     return true;
@@ -172,6 +174,14 @@ static bool add_targets(struct builder *b, const char *targets, struct error *er
 bool launch_env_check_targets(const char *targets, struct error *err)
 {
     return add_targets(NULL, targets, err);
+}
+
+bool launch_env_check_known(const struct task *task, const char *targets, struct error *err)
+{
+    json_auto_t *variables = must(json_object());
+    struct builder b = {.task = task, .variables = variables};
+    return add_targets(&b, targets, err) &&
+           (b.has_whole_target || task_fail_unknown(task, b.missing, err));
 }
 
 json_t *launch_env_known(const struct task *task, const char *targets)

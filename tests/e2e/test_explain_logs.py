@@ -136,8 +136,19 @@ def test_a_missed_heartbeat_yields_to_that_ranks_own_error(tmp_path):
 SAID = "0: 2026-01-05T10:00:05.123Z rollcall: "
 STALL = f"{SAID}the job has stalled: Rank 2 (gpu02) hung: it is at train.py:9 in load.\n"
 
+RESTART = (traceback(LOST, "[rank0]: ") + f"{SAID}Rank 1 (gpu01) raised {NAN}.\n"
+           f"{SAID}restarting the job (1 of 3)\n")
+
+
+def test_a_failure_that_a_restart_mended_is_told_as_past():
+    assert explain(text=RESTART)["summary"] == (
+        f"No failure was found after the last restart. Before it: Rank 1 (gpu01) raised {NAN}.")
+
 
 @pytest.mark.parametrize("log, state, expected", [
+    (RESTART, "finished", None),
+    (RESTART + STALL, "stalled", ("hang", "2")),
+    (RESTART + traceback("KeyError: 7", "[rank3]: "), "failed", ("exception", "3")),
     (STALL, "stalled", ("hang", "2")),
     (STALL + traceback(LOST, "[rank0]: "), "failed", ("hang", "2")),
     (f"{STALL}{SAID}the stall has ended, and the job is running again\n", "finished", None),

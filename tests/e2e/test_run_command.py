@@ -21,6 +21,20 @@ def test_exit_status_is_the_commands(command, status):
     assert rollcall("run", "--", *command).returncode == status
 
 
+@pytest.mark.parametrize("flags", ["--observer true --", "--observer false --", "--hardware No",
+                                   "--verbose yes --"])
+def test_a_switchs_value_is_not_run_as_the_command(flags):
+    assert rollcall("run", *flags.split(), "sh", "-c", "exit 7").returncode == 7
+
+
+@pytest.mark.parametrize("flags, warns", [
+    ("--env torch", True), ("--env torch --nproc-per-node 1", False), ("--env torchrun", False),
+    ("--env torch,torchrun", False)])
+def test_variables_that_cannot_be_given_are_warned_of(flags, warns):
+    done = rollcall("run", *flags.split(), "--", "true")
+    assert done.returncode == 0 and ("--nproc-per-node" in done.stderr) == warns
+
+
 def test_the_command_inherits_streams_limits_and_signals_untouched():
     def few_descriptors():
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

@@ -180,7 +180,8 @@ struct log_reader {
     /* A whole log may tell of any rank, while a live one is of its own member. */
     bool is_whole, is_known_to_fail, has_trained, is_full;
     struct silent_ranks silent;
-    char *verdict; /* rollcall's last, or NULL */
+    char *verdict;      /* rollcall's last, or NULL */
+    bool was_restarted; /* by rollcall, after that verdict */
 };
 
 static inline bool is_outer(const struct writer *writer)
@@ -235,7 +236,7 @@ bool messages_read(struct log_reader *reader, struct writer *writer, const struc
 
 bool own_lines_read(struct log_reader *reader, const struct line *line);
 
-/* own_lines.c. NULL if rollcall gave none. */
+/* own_lines.c. NULL if rollcall gave none. It has no cause if a restart followed. */
 Diagnosis *own_lines_verdict(const struct log_reader *reader, struct arena *arena);
 
 /* margins.c */
@@ -259,6 +260,7 @@ void srun_read_tasks(struct log_reader *reader, struct writer *outer, const stru
 /* progress.c */
 void progress_line_read(struct log_reader *reader, struct writer *writer, const struct line *line);
 bool progress_is_in(const struct line *line);
+void progress_note_restart(struct log_reader *reader);
 
 /* launchers.c: what the parts above share. */
 bool read_status(const char *at, int *status);

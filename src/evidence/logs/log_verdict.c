@@ -155,10 +155,12 @@ Diagnosis *log_files_diagnose(Evidence *const *logs, size_t count, struct arena 
     assign_ranks(logs, count);
     drop_false_silence(logs, count);
     size_t most = count;
-    Diagnosis *said = NULL;
+    Diagnosis *said = NULL, *mended = NULL;
     for (size_t i = 0; i < count; i++) {
         most += logs[i]->n_findings;
-        if (logs[i]->verdict && (!said || said->confidence != CONFIDENCE(PROVEN)))
+        if (logs[i]->verdict && !logs[i]->verdict->cause)
+            mended = logs[i]->verdict;
+        else if (logs[i]->verdict && (!said || said->confidence != CONFIDENCE(PROVEN)))
             said = logs[i]->verdict;
     }
     Evidence **members = arena_array(arena, most, sizeof *members);
@@ -168,6 +170,8 @@ Diagnosis *log_files_diagnose(Evidence *const *logs, size_t count, struct arena 
     Diagnosis *diagnosis = diagnose(&inquiry, arena);
     if (said)
         return with_own_verdict(diagnosis, said, arena);
+    if (mended && diagnosis->state == DIAGNOSIS_STATE(FINISHED))
+        diagnosis->summary = mended->summary;
     if (diagnosis->state == DIAGNOSIS_STATE(FAILED) && diagnosis->confidence != CONFIDENCE(PROVEN))
         diagnosis->summary =
             arena_printf(arena, "%s %s", diagnosis->summary, what_would_settle(diagnosis->cause));

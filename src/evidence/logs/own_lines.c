@@ -50,11 +50,16 @@ bool own_lines_read(struct log_reader *reader, const struct line *line)
     const char *said = skip_word(level ? level : line->text, "rollcall: ");
     if (!said)
         return false;
-    bool is_surer_known = reader->verdict && !skip_word(reader->verdict, STALL) &&
-                          !strstr(reader->verdict, DOUBT) && strstr(said, DOUBT);
+    bool is_surer_known = reader->verdict && !reader->was_restarted &&
+                          !skip_word(reader->verdict, STALL) && !strstr(reader->verdict, DOUBT) &&
+                          strstr(said, DOUBT);
     if (skip_word(said, "the stall has ended") || skip_word(said, "member 0 of ")) {
         replace_text(&reader->verdict, NULL);
+    } else if (skip_word(said, "restarting the job (") && reader->is_whole) {
+        reader->was_restarted = true;
+        progress_note_restart(reader);
     } else if (kind_named(skip_who(sentence_of(said))) && !is_surer_known) {
+        reader->was_restarted = false;
         free(reader->verdict);
         reader->verdict = clipped_copy(said, 2 * MAX_LINE_BYTES);
     }
@@ -67,6 +72,11 @@ Diagnosis *own_lines_verdict(const struct log_reader *reader, struct arena *aren
         return NULL;
     const char *sentence = sentence_of(reader->verdict), *numbers = strchr(sentence, ' ') + 1;
     Diagnosis *verdict = message_new(OUR_TYPE(diagnosis), arena);
+    if (reader->was_restarted) {
+        verdict->summary = arena_printf(
+            arena, "No failure was found after the last restart. Before it: %s", sentence);
+        return verdict;
+    }
     Group *cause = verdict->cause = message_new(OUR_TYPE(group), arena);
     cause->kind = kind_named(skip_who(sentence));
     cause->role = kind_facts(cause->kind)->role;

@@ -73,7 +73,7 @@ static void clear_writer(struct log_reader *reader, struct writer *writer, bool 
     }
 }
 
-static void note_restart(struct log_reader *reader)
+void progress_note_restart(struct log_reader *reader)
 {
     reader->restart_position = reader->now.position;
     reader->is_step_ending = false;
@@ -112,7 +112,7 @@ void progress_line_read(struct log_reader *reader, struct writer *writer, const 
     if (outer && outer->may_restart &&
         reader->now.progress - reader->last_failed_exit.progress >= PROGRESS_TO_CLEAR_ANOTHER) {
         outer->may_restart = false;
-        note_restart(reader);
+        progress_note_restart(reader);
     }
     struct logged_error *stop = &reader->stop;
     if (stop->kind && !stop->was_outlived &&
@@ -120,6 +120,6 @@ void progress_line_read(struct log_reader *reader, struct writer *writer, const 
         stop->was_outlived = true;
         if (outer)
             outer->was_stopped = false;
-        note_restart(reader);
+        progress_note_restart(reader);
     }
 }

@@ -70,8 +70,13 @@ static Welcome *welcome_of(struct membership *membership, const Attach *greeting
     AUTO_BUF struct buf text = {0};
     json_out_value(&text, variables);
     welcome->variables = arena_strdup(arena, buf_text(&text));
-    welcome->warnings = (char **)task->warnings;
-    welcome->n_warnings = task->warning_count;
+    welcome->warnings = arena_array(arena, task->warning_count + 1, sizeof *welcome->warnings);
+    for (size_t i = 0; i < task->warning_count; i++)
+        welcome->warnings[welcome->n_warnings++] = (char *)task->warnings[i];
+    struct error gap;
+    if (!problem && !launch_env_check_known(task, greeting->env_targets, &gap))
+        welcome->warnings[welcome->n_warnings++] =
+            arena_printf(arena, "--env leaves variables unset: %s", gap.detail);
     return welcome;
 }
 
