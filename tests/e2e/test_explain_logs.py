@@ -51,6 +51,8 @@ WATCHDOGS = {
     "never any": ([timeout(0, 1), signal(1, -1, -1)], ("hang", "1")),
     "the relay waits too": ([timeout(0), timeout(1), signal(2, 9, 8)], None),
     "two are silent": ([timeout(0), timeout(3)], None),
+    "more were ended": ([timeout(1), *(f"Sending process {pid} closing signal SIGTERM\n"
+                                       for pid in (70, 80, 81))], None),
     "all time out": ([timeout(rank) for rank in range(4)], None),
     "sends": ([timeout(0, 9, "SEND"), timeout(1, 9, "RECV"), timeout(2, 9, "RECV")], None),
     "in a subgroup": ([timeout(0), signal(0, 4, 4), signal(1, 4, 4)], None),
@@ -131,6 +133,28 @@ def test_a_missed_heartbeat_yields_to_that_ranks_own_error(tmp_path):
     assert named(tmp_path) == ("vanished", "1")
     (tmp_path / "rank1.log").write_text(uncaught(NAN))
     assert named(tmp_path) == ("exception", "1")
+
+
+@pytest.mark.parametrize("error", [
+    "RuntimeError: One of the subprocesses has abruptly died during map operation.",
+    "RuntimeError: DataLoader worker (pid(s) 7) exited unexpectedly"])
+def test_an_oom_kill_explains_a_child_that_died(error):
+    kill = "slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch.\n"
+    assert named(text=traceback(error, "[rank1]: ")) == ("exception", "1")
+    assert named(text=traceback(error, "[rank1]: ") + kill) == ("host_out_of_memory", "1")
+
+
+def test_an_error_while_handling_an_interrupt_is_no_failure():
+    handling = "\nDuring handling of the above exception, another exception occurred:\n\n"
+    log = (2 * traceback("KeyboardInterrupt") + handling
+           + traceback("RuntimeError: release unlocked lock")
+           + ", line 9 in Fatal Python error: runAborted\n")
+    assert explain(text=log)["state"] == "stopped"
+
+
+def test_a_stop_is_quoted_without_the_line_that_it_lands_in():
+    log = "step 9 " + "x" * 900 + "slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2026-01-05 ***\n"
+    assert "JOB 7 ON a CANCELLED" in explain(text=log)["summary"]
 
 
 SAID = "0: 2026-01-05T10:00:05.123Z rollcall: "

@@ -162,7 +162,10 @@ void error_record(struct log_reader *reader, struct writer *writer, struct logge
                   const char *text, enum link link)
 {
     bool is_live = error_is_live(reader, &writer->error);
-    bool is_chained = link != NO_LINK && writer->error.kind && !writer->lost_last_error;
+    bool is_chained = link != NO_LINK && writer->error.kind && !writer->lost_kind;
+    /* An interrupt lands anywhere, and the code that it cuts short may then fail in any way. */
+    if (link != NO_LINK && kind_is_external(writer->lost_kind))
+        error.kind = writer->lost_kind;
     if (error.was_outlived && is_live) {
         excerpt_free(&error.excerpt);
         return;
@@ -178,7 +181,7 @@ void error_record(struct log_reader *reader, struct writer *writer, struct logge
 
     bool wins = is_chained ? wins_in_chain(&writer->error, error.kind, link)
                            : !is_live || wins_alone(writer, &error);
-    writer->lost_last_error = !wins && !is_chained;
+    writer->lost_kind = !wins && !is_chained ? error.kind : KIND(KIND_UNSPECIFIED);
     if (!wins) {
         if (!is_chained && may_follow_handled(&writer->error, &error))
             writer->error.later_kind = error.kind;

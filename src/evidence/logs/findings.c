@@ -313,7 +313,15 @@ static void add_endings(struct pass *pass)
             place_leftover(pass, reader->endings[i]);
 }
 
-/* A scheduler's OOM kill explains the SIGKILLs. With none of those, it stands by itself. */
+/* The words of datasets, concurrent.futures and the DataLoader for a child that died. */
+static bool misses_child(const Finding *finding)
+{
+    static const char *const words[] = {"has abruptly died", "was terminated abruptly",
+                                        ") exited unexpectedly", NULL};
+    return finding->kind == KIND(EXCEPTION) && contains_any(finding->line, words);
+}
+
+/* A scheduler's OOM kill explains the deaths with no reason. With none, it stands by itself. */
 static void add_oom_kill(struct pass *pass)
 {
     const struct logged_error *oom_kill = &pass->reader->oom_kill;
@@ -322,7 +330,7 @@ static void add_oom_kill(struct pass *pass)
     bool is_accounted_for = false;
     for (size_t i = 0; i < pass->count; i++) {
         Finding *finding = pass->findings[i];
-        if (finding->kind == KIND(KILLED) && finding->signal == SIGKILL)
+        if ((finding->kind == KIND(KILLED) && finding->signal == SIGKILL) || misses_child(finding))
             finding->kind = KIND(HOST_OUT_OF_MEMORY);
         is_accounted_for |= finding->kind == KIND(HOST_OUT_OF_MEMORY) && !finding->was_survived;
     }

@@ -118,7 +118,7 @@ struct writer {
 
     struct collective collective;
     struct traceback traceback;
-    bool lost_last_error; /* an earlier one was kept instead */
+    Kind lost_kind; /* of its last error, if an earlier one was kept instead */
     struct logged_error error;
     bool is_before_reason;
     unsigned message_lines_left; /* that may yet belong to the error */

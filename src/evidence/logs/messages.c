@@ -85,7 +85,9 @@ static void record_message(struct log_reader *reader, const struct line *line, c
 {
     struct writer *writer = speaker_of(reader, line);
     if (kind_is_external(signature->kind)) {
-        error_record_stop(reader, writer, signature->kind, text);
+        /* Slurm's notice lands at the end of whichever line was unfinished. */
+        const char *notice = strstr(text, "slurmstepd");
+        error_record_stop(reader, writer, signature->kind, notice ? notice : text);
         return;
     }
     if (signature->use == TRAP) {

@@ -123,7 +123,7 @@ static const struct signature signatures[] = {
     {"is killed by signal: Terminated", KIND(STOPPED_BY_LAUNCHER), IN_EXCEPTION},
     {"is killed by signal: ", KIND(CRASH), IN_EXCEPTION},
     {"Unexpected segmentation fault encountered in worker", KIND(CRASH), ANYWHERE},
-    {"Fatal Python error: Aborted", KIND(CRASH), AFTERMATH},
+    {"Fatal Python error: ", KIND(CRASH), AFTERMATH, "Aborted"},
     {"Fatal Python error: ", KIND(CRASH), FATAL},
     {"Caught signal 11 (", KIND(CRASH), FATAL},
     {"Caught signal 7 (", KIND(CRASH), FATAL},

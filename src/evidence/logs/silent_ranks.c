@@ -38,12 +38,23 @@ static Finding *inferred(Kind kind, int rank, const struct log_reader *reader, s
     return finding;
 }
 
+static size_t count_ended_processes(const struct log_reader *reader)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < reader->ending_count; i++)
+        count += reader->endings[i]->id.pid != NO_NUMBER &&
+                 reader->endings[i]->when.position >= reader->restart_position;
+    return count;
+}
+
 static size_t add_those_without_timeout(const struct log_reader *reader, Finding **findings,
                                         size_t count, struct arena *arena)
 {
     /* A node's first rank is never 1, so rank 0 has merely printed nothing. */
     int first = reader->silent.first == 1 ? 0 : reader->silent.first, end = reader->silent.end;
-    if (end - first > (int)count + MOST_SILENT_RANKS)
+    /* Launchers may show that there are more ranks, which are just as silent. */
+    if (end - first > (int)count + MOST_SILENT_RANKS ||
+        count_ended_processes(reader) > (size_t)(end - first))
         return count;
     bool *has_finding = arena_array(arena, (size_t)(end - first), sizeof *has_finding);
     size_t silent = (size_t)(end - first), timeouts = 0;
