@@ -132,8 +132,8 @@ bool finding_ended_rank(const Evidence *evidence, const Finding *finding)
 {
     const Process *process = evidence_process(evidence, finding->process);
     bool is_launchers_word = finding->has_ended && finding->pid == finding->process;
-    return process && (process->has_joined || process->world_size) &&
-           (finding->is_seen_inside || is_launchers_word);
+    return finding->ended_work || (process && (process->has_joined || process->world_size) &&
+                                   (finding->is_seen_inside || is_launchers_word));
 }
 
 bool evidence_shows_failed_rank(const Evidence *evidence)

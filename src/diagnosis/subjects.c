@@ -167,6 +167,11 @@ static bool has_launchers_word(const Evidence *member)
     return false;
 }
 
+static const Process *only_process(const struct expansion *e)
+{
+    return e->member->n_processes == 1 ? e->member->processes[0] : NULL;
+}
+
 static void add_wordless_process(struct expansion *e, const Process *process)
 {
     bool has_exited = process->exited_ns && !is_after_interruption(e, process->exited_ns);
@@ -183,6 +188,11 @@ static void add_wordless_process(struct expansion *e, const Process *process)
         subject->kind = KIND(UNKNOWN);
         subject->exit_code = process->exit_code;
         subject->time_ns = process->exited_ns;
+    } else if (e->has_failed && has_succeeded(e->member) && process_has_vanished(process) &&
+               only_process(e)) {
+        subject->standing = STANDING_FATAL;
+        subject->kind = KIND(VANISHED);
+        subject->time_ns = process->gone_ns;
     } else if (is_unlisted || (e->has_failed ? has_exited : has_succeeded(e->member)) ||
                (has_succeeded(e->member) && !process->is_observed)) {
         subject->kind = KIND(EXITED_EARLY);
@@ -206,11 +216,6 @@ static bool is_explained(const struct expansion *e)
         if (e->items[i].standing != STANDING_SILENT)
             return true;
     return false;
-}
-
-static const Process *only_process(const struct expansion *e)
-{
-    return e->member->n_processes == 1 ? e->member->processes[0] : NULL;
 }
 
 static struct subject *add_whole_member(struct expansion *e, enum standing standing, Kind kind)
@@ -415,25 +420,25 @@ static bool failed_after_signal(const Evidence *member)
 /* Among commands that exited with status 0, a rank has lost its peer, and another shows why. */
 static bool has_hidden_failure(const struct inquiry *inquiry)
 {
-    bool has_victim = false, has_cause = false;
+    bool has_victim = false, has_cause = false, has_any_victim = false, has_vanished = false;
     for (size_t i = 0; i < inquiry->member_count; i++) {
         const Evidence *member = inquiry->members[i];
-        if (!has_succeeded(member) || member->is_own_world)
-            continue;
-        for (size_t j = 0; j < member->n_findings; j++) {
+        bool is_hidden = has_succeeded(member);
+        for (size_t j = 0; !member->is_own_world && j < member->n_findings; j++) {
             const Finding *finding = member->findings[j];
             bool is_traceback =
                 !finding->was_survived && (finding->n_stack || finding->is_seen_inside);
-            has_victim |= is_traceback && kind_is_victims(finding->kind);
-            has_cause |= is_traceback && kind_is_own(finding->kind);
+            has_any_victim |= is_traceback && kind_is_victims(finding->kind);
+            has_victim |= is_hidden && is_traceback && kind_is_victims(finding->kind);
+            has_cause |= is_hidden && is_traceback && kind_is_own(finding->kind);
         }
-        for (size_t j = 0; j < member->n_processes; j++) {
+        for (size_t j = 0; is_hidden && !member->is_own_world && j < member->n_processes; j++) {
             const Process *process = member->processes[j];
             has_victim |= process->world_size && process->exit_code;
-            has_cause |= process_has_vanished(process);
+            has_vanished |= process_has_vanished(process);
         }
     }
-    return has_victim && has_cause;
+    return has_vanished ? has_victim || has_any_victim : has_victim && has_cause;
 }
 
 /* Sorting both makes the verdict the same in whatever order the evidence came. */

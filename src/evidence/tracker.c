@@ -20,6 +20,8 @@
 #define AFTERMATH_OF_MOVE (1500 * MILLISECOND)
 /* A program that failed longer than this before its command did is not why the command did. */
 #define LONGEST_WAY_OUT (3 * SECOND)
+/* A framework takes its time to exit, and so does a launcher around it. */
+#define LONGEST_TEARDOWN (10 * SECOND)
 
 enum { LOOKS_PER_WINDOW = 300, PATIENCE_FACTOR = 3 };
 
@@ -44,6 +46,8 @@ struct tracker {
     bool is_own_world, has_recovered, has_successors;
     struct kept recovered_from;
     struct kept last_exception; /* of a Python that was in no process group */
+    bool had_framework;         /* that Python */
+    bool has_framework_succeeded;
 };
 
 struct tracker *tracker_new(uint64_t stall_after)
@@ -119,8 +123,11 @@ static void note_exception(struct tracker *tracker, struct tracked *one,
 {
     bool has_raised = observation->exit && observation->exit->n_chain;
     one->raised_ns = !has_raised ? 0 : one->raised_ns ? one->raised_ns : wall_time;
+    tracker->has_framework_succeeded |=
+        is_last(observation) && !observation->exit->code && observation->n_versions;
     if (!has_raised || observation->has_joined || observation->world_size)
         return;
+    tracker->had_framework = observation->n_versions;
     AUTO_ARENA struct arena arena = {0};
     kept_set(&tracker->last_exception, finding_of_exit(observation->exit, wall_time, &arena));
 }
@@ -445,6 +452,13 @@ static bool has_gone_on(const struct tracker *tracker, const Finding *finding)
     return has_rank;
 }
 
+/* Behind `| tee`, nothing else shows the failure of a program that had joined no world. */
+static bool has_ended_work(const struct tracker *tracker, const Finding *exception,
+                           uint64_t wall_time)
+{
+    return !tracker->has_framework_succeeded && wall_time - exception->time_ns < LONGEST_TEARDOWN;
+}
+
 void tracker_add_exceptions(const struct tracker *tracker, Evidence *evidence, int exit_code,
                             uint64_t wall_time, struct arena *arena)
 {
@@ -458,13 +472,18 @@ void tracker_add_exceptions(const struct tracker *tracker, Evidence *evidence, i
             continue;
         may_rank_have_failed |= !is_last(observation) || observation->exit->code;
         Finding *finding = finding_of_exit(observation->exit, one->raised_ns, arena);
-        if (finding)
-            process_table_add_exception(evidence, finding, (uint32_t)one->pid, arena);
+        if (!finding)
+            continue;
+        finding->ended_work = observation->n_versions && !observation->world_size &&
+                              has_ended_work(tracker, finding, wall_time);
+        process_table_add_exception(evidence, finding, (uint32_t)one->pid, arena);
     }
-    const Finding *last = tracker->last_exception.message;
-    if (last && !may_rank_have_failed && last->exit_code == exit_code &&
-        wall_time - last->time_ns < LONGEST_WAY_OUT)
-        process_table_add_exception(evidence, message_copy(last, arena),
-                                    evidence->n_processes == 1 ? evidence->processes[0]->pid : 0,
-                                    arena);
+    if (!tracker->last_exception.message || may_rank_have_failed)
+        return;
+    Finding *last = message_copy(tracker->last_exception.message, arena);
+    last->ended_work = tracker->had_framework && has_ended_work(tracker, last, wall_time);
+    if ((last->exit_code == exit_code && wall_time - last->time_ns < LONGEST_WAY_OUT) ||
+        (last->ended_work && !exit_code))
+        process_table_add_exception(
+            evidence, last, evidence->n_processes == 1 ? evidence->processes[0]->pid : 0, arena);
 }

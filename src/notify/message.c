@@ -51,9 +51,10 @@ static void add_text(struct buf *out, enum event_kind event, const struct job_ne
     buf_puts(out, news->namespace ? "/" : "");
     add_inert(out, news->name);
     buf_printf(out, " %s, in attempt %llu.",
-               event == EVENT_FAILURE    ? "has failed"
-               : event == EVENT_RECOVERY ? "is running again"
-                                         : "has stalled",
+               event == EVENT_FAILURE && news->diagnosis->is_presumed ? "may have failed"
+               : event == EVENT_FAILURE                               ? "has failed"
+               : event == EVENT_RECOVERY                              ? "is running again"
+                                                                      : "has stalled",
                (unsigned long long)news->diagnosis->attempt);
     AUTO_BUF struct buf advice = {0};
     diagnosis_advice_to_text(&advice, news->diagnosis);

@@ -90,7 +90,9 @@ static void make_own_verdict(const struct member *member, struct kept *verdict)
     diagnosis->is_final |= diagnosis_is_bad(diagnosis) &&
                            (!member->error || roster->members[0].state != MEMBER_PRESENT);
     SET(diagnosis, reporter, (uint32_t)member->placement->rank);
-    kept_set(verdict, diagnosis);
+    /* Callers may hold the verdict while they ask again. */
+    if (!messages_equal(verdict->message, diagnosis))
+        kept_set(verdict, diagnosis);
     kept_report_clear(&own);
     kept_report_clear(&failed);
 }

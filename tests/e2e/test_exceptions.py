@@ -13,6 +13,7 @@ from test_hangs import C10D
 PYTHON = f"{sys.executable} train.py"
 GLOO = "[/build/gloo/transport/tcp/pair.cc:553] Connection closed by peer [::1]:1. Sorry. GLHF!"
 JOIN = "import torch.distributed.distributed_c10d\n"
+LOAD = "import torch\ntorch.__version__ = '2.99'\n"
 FAIL = "def step():\n    raise ValueError('loss is NaN')\n"
 
 
@@ -80,8 +81,16 @@ def test_a_rank_that_raised_has_failed_though_a_pipe_hides_it(diagnose):
     assert re.search(r"^\S+Z rollcall: Rank 0 .*raised ValueError", done.stderr, re.M)
 
 
+@pytest.mark.parametrize("before", ["", "unset RANK; "])
+def test_so_has_a_program_that_raised_before_it_joined_any_world(diagnose, before):
+    _, report = diagnose(f"{LOAD}{FAIL}step()", f"{before}{PYTHON} 2>&1 | tee log")
+    assert (report["state"], report["cause"]["line"]) == ("failed", "ValueError: loss is NaN")
+
+
 @pytest.mark.parametrize("program, script", [
     (f"{FAIL}step()", f"{PYTHON} || true"),
+    (f"import sys\n{LOAD}{FAIL}sys.argv[1:] or step()", f"{PYTHON} well; {PYTHON} || true"),
+    (f"import sys\n{LOAD}{FAIL}sys.argv[1:] or step()", f"{PYTHON} || {PYTHON} well"),
     (f"import sys\n{JOIN}{FAIL}try: step()\nexcept Exception: sys.exit(0)", PYTHON),
     (f"import sys, threading\n{JOIN}{FAIL}def main():\n    try: step()\n"
      "    except Exception: sys.exit(1)\nthreading.Thread(target=main).start()", PYTHON),

@@ -44,6 +44,10 @@ import os, time
 from torch.distributed.distributed_c10d import all_reduce
 
 
+def wait(_=None):
+    time.sleep(60)
+
+
 def save():
     while not os.path.exists("saved"):
         SAVE
@@ -118,8 +122,26 @@ def test_a_stall_that_is_stopped_keeps_its_cause(launch):
     assert (report["cause"]["kind"], report["cause"]["rank"]) == ("hang", 1)
 
 
-def test_a_rank_that_writes_while_others_wait_is_running_and_leaves_a_note(launch):
-    job = launch("--stall-after", "3s", save="print('a shard is done', flush=True)")
+UNTIL_SAVED = "until [ -e saved ]; do {}; sleep 0.1; done"
+
+
+@pytest.mark.parametrize("save, kind", [
+    (f"os.system({UNTIL_SAVED.format('true')!r})", "hang"),
+    ("try: import absent\n        except ImportError: wait()", "hang"),
+    ("try: 1 / 0\n        finally: wait()", "exception"),
+    ("next(__import__('multiprocessing.pool').pool.ThreadPool(1).imap(wait, '1'))", "hang")])
+def test_a_stall_is_put_down_only_to_an_error_that_was_ending_the_program(launch, save, kind):
+    job = launch("--stop-stalled-after", "1s", save=save)
+    assert await_named_stall(job)["cause"]["kind"] == kind
+    assert all(status_of(run) for run in job.runs)
+
+
+@pytest.mark.parametrize("save", [
+    "print('a shard is done', flush=True)",
+    f"os.system({UNTIL_SAVED.format('echo a shard is done')!r})",
+    "print(__import__('subprocess').call(['sleep', '0.3']), flush=True)"])
+def test_a_rank_that_writes_while_others_wait_is_running_and_leaves_a_note(launch, save):
+    job = launch("--stall-after", "3s", save=save)
     report = await_report(job, lambda report: "working_alone" in str(report["notes"]))
     assert report["state"] == "running" and "Rank 1" in report["notes"][-1]["text"]
     until(lambda: "working alone" in job.runs[0].log)

@@ -93,6 +93,20 @@ def test_a_recovery_follows_its_failure(new_job, webhook):
     assert "1 restart lost" in hook.messages()[1]["text"]
 
 
+def test_a_failure_after_the_chief_has_gone_is_told_once(new_job, start, webhook):
+    hook, job = webhook(), new_job(4)
+    collector = start_collector(start)
+    flags = ["--notify", hook.url, "--collector", f"http://127.0.0.1:{collector.port}",
+             "--linger", "2s"]
+    runs = [job.run(rank, f"{pause_until('late')}; exit 3" if rank > 1 else "true", *flags)
+            for rank in range(job.size)]
+    assert [status_of(run) for run in runs[:2]] == [0, 0]
+    job.touch("late")
+    assert [status_of(run) for run in runs[2:]] == [3, 3]
+    message, = hook.messages()
+    assert message["event"] == "failure" and message["diagnosis"]["attempt"] == 1
+
+
 def test_a_job_that_goes_well_sends_nothing(new_job, webhook):
     hook = webhook()
     assert status_of(new_job(1).run(0, "true", "--notify", hook.url)) == 0

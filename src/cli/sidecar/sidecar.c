@@ -85,14 +85,26 @@ static void offer_report(struct sidecar *sidecar)
                      membership_placement(membership)->rank);
 }
 
-/* Member 1 speaks for a chief that has gone, so that the job still sends one message. */
+/* The lowest rank still at work speaks for a chief that has gone, so one message is still sent. */
+static bool is_speaker(const struct membership *membership, size_t rank)
+{
+    struct error ignored;
+    const struct roster *roster = membership_roster(membership, &ignored);
+    for (size_t lower = 1; roster && lower < rank; lower++)
+        if (roster->members[lower].state != MEMBER_FINISHED)
+            return false;
+    return roster;
+}
+
 static void offer_news(struct sidecar *sidecar)
 {
     struct membership *membership = sidecar->parts.membership;
-    size_t rank = membership ? membership_placement(membership)->rank : SIZE_MAX;
+    if (!membership || !sidecar->parts.notifier)
+        return;
+    size_t rank = membership_placement(membership)->rank;
     struct error ignored;
     const Diagnosis *diagnosis =
-        sidecar->parts.notifier && rank <= 1 ? membership_diagnosis(membership, &ignored) : NULL;
+        is_speaker(membership, rank) ? membership_diagnosis(membership, &ignored) : NULL;
     if (!diagnosis || diagnosis->reporter != rank ||
         !notifier_has_news(sidecar->parts.notifier, &sidecar->told, diagnosis))
         return;

@@ -2,7 +2,7 @@
 
 import linecache
 import os
-from typing import TYPE_CHECKING, Dict, List, Tuple
+from typing import TYPE_CHECKING, Dict, List, Optional, Tuple
 
 if TYPE_CHECKING:
     import probe
@@ -126,6 +126,17 @@ def is_blocked_elsewhere(stack: Stack) -> bool:
     source = source_of(stack)
     return bool(stack) and (is_standard(stack[0]) or any(
         call in source for call in ("sleep(", "acquire(", "os.wait")))
+
+
+def error_in_words(error: Optional[BaseException]) -> Optional[str]:
+    """None for a way of trying something: an import, or one within the standard library."""
+    entry = error.__traceback__ if isinstance(error, Exception) else None
+    if not entry or isinstance(error, ImportError):
+        return None
+    handler = probe.Place(entry.tb_frame.f_code.co_filename, 0, "", False)
+    if is_standard(handler) and not entry.tb_next:
+        return None
+    return ": ".join([type(error).__name__, *str(error).splitlines()[:1]])[:500]
 
 
 def in_words(stack: Stack) -> List[str]:

@@ -25,8 +25,6 @@ REPORT_INTERVAL = 1.0
 GOLDEN_RATIO = 0.6180339887
 # Looks are spaced so that they take no more than this share of the time.
 SHARE_OF_LOOKS = 0.002
-# A program that issues more than these after a call of sys.exit() has caught that, and gone on.
-COLLECTIVES_OF_CLEANUP = 3
 # A look is over in well under this, even on a machine that is overloaded.
 LONGEST_EXIT_WAIT = 2.0
 
@@ -69,7 +67,7 @@ class Observer:
         if error:
             self.exit.note_uncaught(error, self.progress.rank)
         elif self.exit.code and sum(collectives.sequence_numbers()) > sum(
-                self.numbers_at_exit) + COLLECTIVES_OF_CLEANUP:
+                self.numbers_at_exit) + progress.COLLECTIVES_OF_CLEANUP:
             self.exit.forget_call()
         return chain is not self.exit.chain
 

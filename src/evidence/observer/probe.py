@@ -87,14 +87,11 @@ def is_launcher_or_loader(stack: List[Place]) -> bool:
         for place in stack)
 
 
-def exception_in(thread: int) -> Optional[str]:
+def exception_in(thread: int) -> Optional[BaseException]:
     """The one that the thread is handling."""
     question = getattr(sys, "_current_exceptions", None)
     error = ask_of_threads(question).get(thread) if question else None
-    error = error[1] if isinstance(error, tuple) else error
-    if not isinstance(error, Exception):
-        return None
-    return ": ".join([type(error).__name__, *str(error).splitlines()[:1]])[:500]
+    return error[1] if isinstance(error, tuple) else error
 
 
 def number(text: Optional[str]) -> Optional[int]:

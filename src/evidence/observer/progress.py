@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 BUSY_SECONDS = 0.02
 # A process that exits this soon after a wait this long has most likely given up on it.
 LONG_WAIT, SOON_AFTER = 1.0, 2.0
+# A program that issues more than these after an error or a call of sys.exit() has gone on.
+COLLECTIVES_OF_CLEANUP = 3
 
 
 def cpu_clock(native_id: int) -> int:
@@ -32,6 +34,8 @@ class Progress:
         self.cpu_time = self.unhindered_at = self.long_wait_at = 0.0
         self.has_trained = self.has_stack_changed = self.is_busy = self.has_issued = False
         self.rank: Optional[int] = None
+        self.error: Optional[str] = None
+        self.operations_at_error = 0
         self.stack: List[probe.Place] = []
         self.numbers: List[int] = []
         self.statuses: object = {}
@@ -141,6 +145,16 @@ class Progress:
             self.activity += 1
             self.moves += frames.is_in_jax(self.stack) and not probe.is_joining(self.stack)
 
+    def note_handling(self) -> None:
+        error = frames.error_in_words(probe.exception_in(self.watched))
+        if error != self.error:
+            self.error, self.operations_at_error = error, sum(self.numbers)
+
+    def unfinished_error(self) -> Optional[str]:
+        """A program may do all its training within a handler."""
+        has_gone_on = sum(self.numbers) > self.operations_at_error + COLLECTIVES_OF_CLEANUP
+        return None if has_gone_on else self.error
+
     def describe_stack(self, uses_p2p: bool) -> probe.Document:
         every = probe.stacks()
         stack = every.get(self.watched, [])
@@ -152,7 +166,7 @@ class Progress:
         calls = [] if is_waiting else frames.library_calls(stack)
         return {"stack": frames.in_words(stack[len(calls):]),
                 "library_call": "".join(frames.in_words(calls[:1])) or None,
-                "is_waiting": is_waiting, "exception": probe.exception_in(self.watched),
+                "is_waiting": is_waiting, "exception": self.unfinished_error(),
                 "is_compiling": any(map(frames.is_compiling, every.values())),
                 "is_at_prompt": any(map(frames.is_at_prompt, every.values())),
                 "awaits_input": frames.awaits_input(stack) and not self.has_trained,
@@ -184,7 +198,8 @@ class Progress:
 
     def report(self, wants_sample: bool) -> Dict[str, Any]:
         self.note_movement()
-        self.traffic.update(self.native_id, frames.has_handed_over(self.stack))
+        self.traffic.update(self.native_id, frames.has_handed_over(self.stack), self.has_issued)
+        self.note_handling()
         report: Dict[str, Any] = {**self.identity(), "ticks": self.ticks,
                                   "waiting_ticks": self.waits, "sending_ticks": self.send_waits}
         if wants_sample:

@@ -227,8 +227,9 @@ class Exit(_message.Message):
     def __init__(self, code: _Optional[int] = ..., chain: _Optional[_Iterable[_Union[Exit.Raised, _Mapping]]] = ..., is_last: bool = ..., variables: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Finding(_message.Message):
-    __slots__ = ["collective", "exit_code", "has_ended", "has_watchdogs_rank", "host", "is_inferred", "is_reaction", "is_seen_inside", "is_trap", "kind", "later_kind", "likeness", "line", "local_rank", "output", "pid", "position", "process", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
+    __slots__ = ["collective", "ended_work", "exit_code", "has_ended", "has_watchdogs_rank", "host", "is_inferred", "is_reaction", "is_seen_inside", "is_trap", "kind", "later_kind", "likeness", "line", "local_rank", "output", "pid", "position", "process", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
     COLLECTIVE_FIELD_NUMBER: _ClassVar[int]
+    ENDED_WORK_FIELD_NUMBER: _ClassVar[int]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     HAS_ENDED_FIELD_NUMBER: _ClassVar[int]
     HAS_WATCHDOGS_RANK_FIELD_NUMBER: _ClassVar[int]
@@ -253,6 +254,7 @@ class Finding(_message.Message):
     TIME_NS_FIELD_NUMBER: _ClassVar[int]
     WAS_SURVIVED_FIELD_NUMBER: _ClassVar[int]
     collective: GroupCount
+    ended_work: bool
     exit_code: int
     has_ended: bool
     has_watchdogs_rank: bool
@@ -276,7 +278,7 @@ class Finding(_message.Message):
     task: int
     time_ns: int
     was_survived: bool
-    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., task: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., process: _Optional[int] = ..., has_ended: bool = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., is_reaction: bool = ..., is_seen_inside: bool = ..., is_inferred: bool = ..., has_watchdogs_rank: bool = ..., is_trap: bool = ..., collective: _Optional[_Union[GroupCount, _Mapping]] = ..., was_survived: bool = ..., later_kind: _Optional[_Union[Kind, str]] = ..., time_ns: _Optional[int] = ..., position: _Optional[int] = ..., line: _Optional[str] = ..., likeness: _Optional[int] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., rank: _Optional[int] = ..., local_rank: _Optional[int] = ..., task: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., process: _Optional[int] = ..., has_ended: bool = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., is_reaction: bool = ..., is_seen_inside: bool = ..., ended_work: bool = ..., is_inferred: bool = ..., has_watchdogs_rank: bool = ..., is_trap: bool = ..., collective: _Optional[_Union[GroupCount, _Mapping]] = ..., was_survived: bool = ..., later_kind: _Optional[_Union[Kind, str]] = ..., time_ns: _Optional[int] = ..., position: _Optional[int] = ..., line: _Optional[str] = ..., likeness: _Optional[int] = ..., stack: _Optional[_Iterable[str]] = ..., output: _Optional[str] = ...) -> None: ...
 
 class FrameworkVersion(_message.Message):
     __slots__ = ["name", "version"]
