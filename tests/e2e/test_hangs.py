@@ -122,11 +122,11 @@ def test_a_stall_that_is_stopped_keeps_its_cause(launch):
     assert (report["cause"]["kind"], report["cause"]["rank"]) == ("hang", 1)
 
 
-UNTIL_SAVED = "until [ -e saved ]; do {}; sleep 0.1; done"
+UNTIL_SAVED = "until [ -e saved ]; do {}; done"
 
 
 @pytest.mark.parametrize("save, kind", [
-    (f"os.system({UNTIL_SAVED.format('true')!r})", "hang"),
+    (f"os.system({UNTIL_SAVED.format('sleep 2')!r})", "hang"),
     ("try: import absent\n        except ImportError: wait()", "hang"),
     ("try: 1 / 0\n        finally: wait()", "exception"),
     ("next(__import__('multiprocessing.pool').pool.ThreadPool(1).imap(wait, '1'))", "hang")])
@@ -138,7 +138,7 @@ def test_a_stall_is_put_down_only_to_an_error_that_was_ending_the_program(launch
 
 @pytest.mark.parametrize("save", [
     "print('a shard is done', flush=True)",
-    f"os.system({UNTIL_SAVED.format('echo a shard is done')!r})",
+    f"os.system({UNTIL_SAVED.format('echo a shard is done; sleep 0.3')!r})",
     "print(__import__('subprocess').call(['sleep', '0.3']), flush=True)"])
 def test_a_rank_that_writes_while_others_wait_is_running_and_leaves_a_note(launch, save):
     job = launch("--stall-after", "3s", save=save)
