@@ -110,6 +110,20 @@ def test_exit_is_not_held_up_even_while_run_does_not_answer(program):
     assert result == (0, "0\n", "")
 
 
+def test_a_program_that_ends_before_the_observers_thread_has_run_does_not_crash(program):
+    # On one processor and first in line, it gives the thread no turn until C's exit handlers.
+    program.env["PYTHONMALLOC"] = "debug"
+    script = program.write("brief.py", """import contextlib, ctypes, os
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(100000), None)
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+with contextlib.suppress(PermissionError):
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+import torch
+""")
+    assert program.compare(program.python, script)[0] == 0
+
+
 def test_python_is_set_up_the_same(program):
     body = """
 import importlib.util, threading

@@ -53,8 +53,13 @@ class Observer:
         forks.stop_awaiting()
         if not self.is_launched and not self.is_stopped:
             self.is_launched = True
-            native.call_without_signals(_thread.start_new_thread,
-                                        (native.call_untraced, (self.run,)))
+            # Some Pythons crash if they have finalized by the time that a thread first runs.
+            self.probing.acquire()
+            try:
+                native.call_without_signals(_thread.start_new_thread,
+                                            (native.call_untraced, (self.run,)))
+            except RuntimeError:
+                self.probing.release()
 
     def note_exit(self, status: object) -> None:
         if self.is_launched:
@@ -95,6 +100,7 @@ class Observer:
 
     def run(self) -> None:
         try:
+            self.probing.release()
             native.name_thread(b"rollcall-obs")
             while not self.is_stopped:
                 self.send(self.observe())
