@@ -16,8 +16,9 @@
 #include "evidence/setup/setup_watch.h"
 #include "run/attachment.h"
 
-/* How long Python and the GPUs' driver have to answer. */
+/* How long the GPUs' driver has to answer. Python has half of --timeout, up to a limit. */
 #define GATHERING_TIME (1500 * MILLISECOND)
+#define LONGEST_PYTHON_START (15 * SECOND)
 
 struct check {
     struct event_base *loop;
@@ -121,7 +122,6 @@ static void take_part(struct check *check, uint64_t timeout)
     timer_init(&check->deadline, check->loop, on_deadline, check);
     timer_start(&check->deadline, timeout);
     check->hardware = hardware_watch_new(check->loop, "", GATHERING_TIME, on_hardware, check);
-    timer_start(&check->gathering, check->hardware ? GATHERING_TIME : MILLISECOND);
     Command command = ROLLCALL__V1__COMMAND__INIT;
     command.id = random_number() | 1;
     command.is_check = command.skips_barrier = command.has_started = true;
@@ -133,7 +133,10 @@ static void take_part(struct check *check, uint64_t timeout)
                                                   .on_change = on_attachment_change,
                                                   .context = check});
     attachment_note_start(check->attachment);
-    kept_set(&check->installed, installed_versions(GATHERING_TIME, &arena));
+    /* It starts after the attachment's own timer, which brings the chief's name. */
+    timer_start(&check->gathering, check->hardware ? GATHERING_TIME : MILLISECOND);
+    uint64_t patience = timeout / 2 < LONGEST_PYTHON_START ? timeout / 2 : LONGEST_PYTHON_START;
+    kept_set(&check->installed, installed_versions(patience, &arena));
     event_base_dispatch(check->loop);
 
     setup_watch_free(check->setup);

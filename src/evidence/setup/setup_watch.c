@@ -9,6 +9,7 @@
 #include "io/loop/worker.h"
 
 #define LONGEST_FLUSH (200 * MILLISECOND)
+#define LONGEST_LOOKUP SECOND
 
 /* The worker's, while it is busy. */
 struct survey {
@@ -120,7 +121,9 @@ static void note_change(void *context)
 {
     struct setup_watch *watch = context;
     watch->is_stale = true;
-    timer_start_by(&watch->start, 0);
+    /* A check ends once each member has been heard, so its first word must have the addresses. */
+    bool awaits_names = !watch->parts.words && (watch->chief.query || watch->own.query);
+    timer_start(&watch->start, awaits_names ? LONGEST_LOOKUP : 0);
 }
 
 static void look_up_names(struct setup_watch *watch)
