@@ -20,8 +20,9 @@ struct verdicts {
     struct kept inherited; /* an earlier chief's final verdict, made with more evidence */
     struct kept stall;     /* the verdict on a stall that goes on, or has only just ended */
     uint64_t stall_ended_at, failed_at;
+    uint64_t doubted_until;    /* a new stall is not believed before this; or 0 */
     uint64_t last_evidence_at; /* the caller keeps this up */
-    uint64_t settles_at;       /* when the latest will be final if no evidence comes; or 0 */
+    uint64_t settles_at;       /* when the verdict will change if no evidence comes; or 0 */
     uint64_t probed_by;        /* when the probes of the links will be over; or 0 */
     bool may_probe;            /* the caller would start them, and has not yet */
     bool is_settled;

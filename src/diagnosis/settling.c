@@ -6,6 +6,8 @@
 #define LONGEST_SETTLING (10 * SECOND)
 /* Between a waiter's timeout and its exit, a stall can seem to have ended. */
 #define STALL_MEMORY (5 * SECOND)
+/* An observer has reported within this time that its rank no longer waits. */
+#define NEWS_OF_WAITERS (2 * SECOND)
 
 Diagnosis *verdicts_make(const struct verdicts *verdicts, struct inquiry inquiry,
                          struct arena *arena)
@@ -46,6 +48,34 @@ static void remember_stall(struct verdicts *verdicts, const Diagnosis *diagnosis
     }
 }
 
+static bool has_any_exited(const struct inquiry *inquiry)
+{
+    for (size_t i = 0; i < inquiry->member_count; i++) {
+        const Evidence *member = inquiry->members[i];
+        bool has_exited = member->status == EVIDENCE_STATUS(ENDED);
+        for (size_t j = 0; j < member->n_processes; j++)
+            has_exited |= member->processes[j]->gone_ns != 0;
+        if (has_exited)
+            return true;
+    }
+    return false;
+}
+
+/* A rank that ends a long wait, and then exits, can be heard of before those that it let go. */
+static bool is_stall_in_doubt(struct verdicts *verdicts, const Diagnosis *diagnosis,
+                              const struct inquiry *inquiry, uint64_t now)
+{
+    const Diagnosis *latest = verdicts->latest.message;
+    bool was_running = latest && (latest->state == DIAGNOSIS_STATE(RUNNING) ||
+                                  latest->state == DIAGNOSIS_STATE(SLOW));
+    if (diagnosis->state != DIAGNOSIS_STATE(STALLED) || inquiry->is_settled || !was_running ||
+        !has_any_exited(inquiry))
+        verdicts->doubted_until = 0;
+    else if (!verdicts->doubted_until)
+        verdicts->doubted_until = now + NEWS_OF_WAITERS;
+    return now < verdicts->doubted_until;
+}
+
 Diagnosis *verdicts_advance(struct verdicts *verdicts, struct inquiry inquiry, bool have_all_ended,
                             uint64_t now, struct arena *arena)
 {
@@ -56,6 +86,10 @@ Diagnosis *verdicts_advance(struct verdicts *verdicts, struct inquiry inquiry, b
     }
     Diagnosis *diagnosis = verdicts_make(verdicts, inquiry, arena);
     verdicts->settles_at = 0;
+    if (is_stall_in_doubt(verdicts, diagnosis, &inquiry, now)) {
+        verdicts->settles_at = verdicts->doubted_until;
+        return message_copy(verdicts->latest.message, arena);
+    }
     if (verdicts->may_probe && !diagnosis->is_final && diagnosis_needs_probes(diagnosis))
         verdicts->probed_by = now + LONGEST_PROBING;
     if (!diagnosis_is_bad(diagnosis)) {
@@ -94,7 +128,7 @@ void verdicts_begin_attempt(struct verdicts *verdicts)
     kept_set(&verdicts->inherited, NULL);
     kept_set(&verdicts->stall, NULL);
     verdicts->is_settled = false;
-    verdicts->failed_at = 0;
+    verdicts->failed_at = verdicts->doubted_until = 0;
 }
 
 void verdicts_free(struct verdicts *verdicts)

@@ -38,7 +38,7 @@ static const char *obstacle_of(const void *context, size_t rank)
 static const char *silence_of(const void *context, size_t rank)
 {
     unsigned traits = ((const struct chief *)context)->holders[rank].traits;
-    return traits >> TRAIT_WAITING & 1 && !(traits >> TRAIT_ACCEPTED & 1) ? "not answering" : NULL;
+    return traits >> TRAIT_WAITING & 1 && !(traits >> TRAIT_ACCEPTED & 1) ? "yet to confirm" : NULL;
 }
 
 const char *chief_barrier_text(struct chief *chief)

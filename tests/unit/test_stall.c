@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "diagnosis/verdict.h"
+#include "diagnosis/settling.h"
 
 enum { RANKS = 4, MOST_GROUPS = 2 };
 
@@ -107,6 +107,55 @@ static void peers_that_finish_a_moment_sooner_did_not_leave_early(UNUSED void **
     end(&job, 1, 0, 9 * SECOND);
     assert_int_equal(verdict_on(&job, meanwhile)->state, DIAGNOSIS_STATE(FINISHED));
     arena_free(&job.arena);
+}
+
+static void a_rank_that_is_killed_behind_a_shell_did_not_exit_with_0(UNUSED void **state)
+{
+    for (int has_exited = 0; has_exited < 2; has_exited++) {
+        struct job job;
+        start(&job, 2);
+        job.ranks[0]->world_size = job.ranks[1]->world_size = 2;
+        end(&job, 0, 0, has_exited ? 8 * SECOND : 0);
+        end(&job, 1, 1, 9 * SECOND);
+        job.ranks[0]->is_observed = job.ranks[1]->is_observed = true;
+        Finding *lost = message_new(OUR_TYPE(finding), &job.arena);
+        lost->kind = KIND(PEER_LOST);
+        lost->is_seen_inside = true;
+        lost->time_ns = 9 * SECOND;
+        lost->process = job.ranks[1]->pid = 7;
+        job.members[1]->findings = &lost;
+        job.members[1]->n_findings = 1;
+        expect(&job, DIAGNOSIS_STATE(FAILED), has_exited ? KIND(EXITED_EARLY) : KIND(VANISHED),
+               "0");
+    }
+}
+
+static const Diagnosis *advance(struct verdicts *verdicts, struct job *job, uint64_t now)
+{
+    struct inquiry inquiry = {.members = job->members, .member_count = job->size, .now = now};
+    kept_set(&verdicts->latest, verdicts_advance(verdicts, inquiry, false, now, &job->arena));
+    return verdicts->latest.message;
+}
+
+static void an_exit_makes_no_stall_until_the_waiters_have_been_heard(UNUSED void **state)
+{
+    for (int goes_on = 0; goes_on < 2; goes_on++) {
+        struct verdicts verdicts = {0};
+        struct job job;
+        start(&job, 2);
+        count(&job, 1, "world", 6, "barrier");
+        job.ranks[0]->still_since_ns = 0;
+        assert_int_equal(advance(&verdicts, &job, 8 * SECOND)->state, DIAGNOSIS_STATE(RUNNING));
+        end(&job, 0, 0, 9 * SECOND);
+        assert_int_equal(advance(&verdicts, &job, 9 * SECOND)->state, DIAGNOSIS_STATE(RUNNING));
+        job.ranks[1]->still_since_ns = goes_on ? 0 : SECOND;
+        const Diagnosis *later = advance(&verdicts, &job, verdicts.settles_at);
+        assert_int_equal(later->state,
+                         goes_on ? DIAGNOSIS_STATE(RUNNING) : DIAGNOSIS_STATE(STALLED));
+        assert_true(goes_on || later->cause->kind == KIND(EXITED_EARLY));
+        verdicts_free(&verdicts);
+        arena_free(&job.arena);
+    }
 }
 
 static void a_waiter_that_its_watchdog_ends_is_a_victim(UNUSED void **state)
@@ -278,6 +327,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rank_that_waits_in_a_subgroup_is_innocent),
         cmocka_unit_test(peers_that_finish_a_moment_sooner_did_not_leave_early),
+        cmocka_unit_test(a_rank_that_is_killed_behind_a_shell_did_not_exit_with_0),
+        cmocka_unit_test(an_exit_makes_no_stall_until_the_waiters_have_been_heard),
         cmocka_unit_test(a_waiter_that_its_watchdog_ends_is_a_victim),
         cmocka_unit_test(ranks_that_are_behind_at_different_lines_are_only_likely),
         cmocka_unit_test(a_job_runs_while_any_count_moves),
