@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -50,12 +51,32 @@ def user():
         yield User(home)
 
 
-@pytest.fixture
-def installed(user):
+def install_wheel(user):
     version = subprocess.check_output([ROOT / "build/static/rollcall", "--version"], text=True)
     wheel, = ROOT.glob(f"build/rollcall_sidecar-{version.split()[-1]}-*{os.uname().machine}.whl")
     user.sh(f"pip install --no-index {shutil.copy(wheel, user.home)}")
+
+
+@pytest.fixture
+def installed(user):
+    install_wheel(user)
     return user
+
+
+def test_it_takes_the_place_of_rollcall_client(user):
+    info = "rollcall_client-0.2.0.dist-info"
+    with zipfile.ZipFile(user.home / "rollcall_client-0.2.0-py3-none-any.whl", "w") as old:
+        old.writestr("rollcall/__init__.py", "")
+        old.writestr(f"{info}/METADATA",
+                     "Metadata-Version: 2.1\nName: rollcall-client\nVersion: 0.2.0\n")
+        old.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        old.writestr(f"{info}/RECORD", "")
+    user.sh("pip install --no-index rollcall_client-*.whl && pip uninstall -y rollcall-client")
+    install_wheel(user)
+    # The protobuf that the step asks for is Debian's here.
+    assert user.sh("PYTHONPATH=/usr/lib/python3/dist-packages python -c "
+                   "'import rollcall.snapshot as it; print(it.__file__)'").startswith(
+        str(user.home / "env"))
 
 
 def test_the_wheel_diagnoses_a_job_and_needs_no_protobuf(installed):
