@@ -43,9 +43,11 @@ void tracker_note_recovery(struct tracker *tracker);
 /* Adds to the processes that the evidence has. Borrows from the tracker. */
 void tracker_describe(const struct tracker *tracker, Evidence *evidence, struct arena *arena);
 
+enum { STILL_RUNNING = -1 };
+
 /*
  * Adds the exceptions that ended processes to the output's findings, and marks as survived those of
- * the output's that collectives have followed. `exit_code` is the command's, or 0 while it runs.
+ * the output's that collectives have followed. `exit_code` is the command's, or STILL_RUNNING.
  */
 void tracker_add_exceptions(const struct tracker *tracker, Evidence *evidence, int exit_code,
                             uint64_t wall_time, struct arena *arena);

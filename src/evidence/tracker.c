@@ -46,7 +46,7 @@ struct tracker {
     bool is_own_world, has_recovered, has_successors;
     struct kept recovered_from;
     struct kept last_exception; /* of a Python that was in no process group */
-    bool had_framework;         /* that Python */
+    uint64_t last_teardown;     /* that Python's */
     bool has_framework_succeeded;
 };
 
@@ -118,6 +118,14 @@ static void note_changes(const struct tracker *tracker, struct tracked *one,
                   now - one->moved_at >= tracker->window / 2);
 }
 
+/* How soon after its failure a command ends, if this program was the command's work; else 0. */
+static uint64_t teardown_of(const Observation *observation)
+{
+    if (observation->n_versions)
+        return LONGEST_TEARDOWN;
+    return observation->exit->is_piped ? LONGEST_WAY_OUT : 0;
+}
+
 static void note_exception(struct tracker *tracker, struct tracked *one,
                            const Observation *observation, uint64_t wall_time)
 {
@@ -127,7 +135,7 @@ static void note_exception(struct tracker *tracker, struct tracked *one,
         is_last(observation) && !observation->exit->code && observation->n_versions;
     if (!has_raised || observation->has_joined || observation->world_size)
         return;
-    tracker->had_framework = observation->n_versions;
+    tracker->last_teardown = teardown_of(observation);
     AUTO_ARENA struct arena arena = {0};
     kept_set(&tracker->last_exception, finding_of_exit(observation->exit, wall_time, &arena));
 }
@@ -454,9 +462,9 @@ static bool has_gone_on(const struct tracker *tracker, const Finding *finding)
 
 /* Behind `| tee`, nothing else shows the failure of a program that had joined no world. */
 static bool has_ended_work(const struct tracker *tracker, const Finding *exception,
-                           uint64_t wall_time)
+                           uint64_t teardown, uint64_t wall_time)
 {
-    return !tracker->has_framework_succeeded && wall_time - exception->time_ns < LONGEST_TEARDOWN;
+    return !tracker->has_framework_succeeded && wall_time - exception->time_ns < teardown;
 }
 
 void tracker_add_exceptions(const struct tracker *tracker, Evidence *evidence, int exit_code,
@@ -465,7 +473,7 @@ void tracker_add_exceptions(const struct tracker *tracker, Evidence *evidence, i
     for (size_t i = 0; i < evidence->n_findings; i++)
         evidence->findings[i]->was_survived |= !kind_is_external(evidence->findings[i]->kind) &&
                                                has_gone_on(tracker, evidence->findings[i]);
-    bool may_rank_have_failed = false;
+    bool may_rank_have_failed = false, has_ended = exit_code != STILL_RUNNING;
     for (const struct tracked *one = tracker->items; one < tracker->items + tracker->count; one++) {
         const Observation *observation = one->observation.message;
         if (!one->shown.message)
@@ -474,14 +482,14 @@ void tracker_add_exceptions(const struct tracker *tracker, Evidence *evidence, i
         Finding *finding = finding_of_exit(observation->exit, one->raised_ns, arena);
         if (!finding)
             continue;
-        finding->ended_work = observation->n_versions && !observation->world_size &&
-                              has_ended_work(tracker, finding, wall_time);
+        finding->ended_work = has_ended && !observation->world_size &&
+                              has_ended_work(tracker, finding, teardown_of(observation), wall_time);
         process_table_add_exception(evidence, finding, (uint32_t)one->pid, arena);
     }
-    if (!tracker->last_exception.message || may_rank_have_failed)
+    if (!has_ended || !tracker->last_exception.message || may_rank_have_failed)
         return;
     Finding *last = message_copy(tracker->last_exception.message, arena);
-    last->ended_work = tracker->had_framework && has_ended_work(tracker, last, wall_time);
+    last->ended_work = has_ended_work(tracker, last, tracker->last_teardown, wall_time);
     if ((last->exit_code == exit_code && wall_time - last->time_ns < LONGEST_WAY_OUT) ||
         (last->ended_work && !exit_code))
         process_table_add_exception(

@@ -103,8 +103,8 @@ static void send_evidence(void *context)
     process_table_add_findings(evidence, findings, count, file_follower_is_shared(watcher->files));
     if (watcher->procs && watcher->tracker)
         tracker_add_exceptions(watcher->tracker, evidence,
-                               watcher->has_finished ? watcher->shared->exit_code : 0, clock_wall(),
-                               &arena);
+                               watcher->has_finished ? watcher->shared->exit_code : STILL_RUNNING,
+                               clock_wall(), &arena);
     process_table_cut_findings(evidence);
     /* Trimming cuts text in place, and some of this is borrowed. */
     evidence = message_copy(evidence, &arena);

@@ -81,14 +81,18 @@ def test_a_rank_that_raised_has_failed_though_a_pipe_hides_it(diagnose):
     assert re.search(r"^\S+Z rollcall: Rank 0 .*raised ValueError", done.stderr, re.M)
 
 
+@pytest.mark.parametrize("framework", ["", LOAD])
 @pytest.mark.parametrize("before", ["", "unset RANK; "])
-def test_so_has_a_program_that_raised_before_it_joined_any_world(diagnose, before):
-    _, report = diagnose(f"{LOAD}{FAIL}step()", f"{before}{PYTHON} 2>&1 | tee log")
+def test_so_has_a_program_that_raised_before_it_joined_any_world(diagnose, before, framework):
+    _, report = diagnose(f"{framework}{FAIL}step()", f"{before}{PYTHON} 2>&1 | tee log")
     assert (report["state"], report["cause"]["line"]) == ("failed", "ValueError: loss is NaN")
 
 
 @pytest.mark.parametrize("program, script", [
     (f"{FAIL}step()", f"{PYTHON} || true"),
+    ("", f"found=$({sys.executable} -c 'import absent') || true"),
+    (f"import subprocess, sys\n{FAIL}sys.argv[1:] and step()\n"
+     "subprocess.run([sys.executable, 'train.py', 'probe'], capture_output=True)", PYTHON),
     (f"import sys\n{LOAD}{FAIL}sys.argv[1:] or step()", f"{PYTHON} well; {PYTHON} || true"),
     (f"import sys\n{LOAD}{FAIL}sys.argv[1:] or step()", f"{PYTHON} || {PYTHON} well"),
     (f"import sys\n{JOIN}{FAIL}try: step()\nexcept Exception: sys.exit(0)", PYTHON),

@@ -128,6 +128,17 @@ def code_of(status: object) -> int:
     return status & 255 if isinstance(status, int) else int(status is not None)
 
 
+def is_script_in_pipeline() -> bool:
+    """Whether a shell sends this script's output into a pipe, and so drops its status."""
+    try:
+        output, parent = posix.readlink("/proc/self/fd/1"), f"/proc/{posix.getppid()}"
+        return (output.startswith("pipe:") and output != posix.readlink(f"{parent}/fd/1")
+                and posix.readlink(f"{parent}/exe").endswith("sh")
+                and sys.argv[:1] not in (["-c"], ["-"], [""]))
+    except OSError:
+        return False
+
+
 class Exit:
     """What is known so far of how the program is ending. It holds no object of the program's."""
 
@@ -161,4 +172,5 @@ class Exit:
         rank, local_rank = (number(posix.environ.get(name)) for name in (b"RANK", b"LOCAL_RANK"))
         send({"is_candidate": (rank, local_rank) != (None, None), "rank": rank,
               "local_rank": local_rank, "parent": posix.getppid(),
-              "exit": {**self.describe(), "is_last": True}}, timeout=0)
+              "exit": {**self.describe(), "is_last": True, "is_piped": is_script_in_pipeline()}},
+             timeout=0)

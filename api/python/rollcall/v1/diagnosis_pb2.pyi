@@ -198,7 +198,7 @@ class Evidence(_message.Message):
     def __init__(self, command: _Optional[int] = ..., sent_ns: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., processes: _Optional[_Iterable[_Union[Process, _Mapping]]] = ..., outside_signal: _Optional[int] = ..., outside_signal_ns: _Optional[int] = ..., is_at_time_limit: bool = ..., stopped_ns: _Optional[int] = ..., oom_kill_ns: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., versions: _Optional[_Iterable[_Union[FrameworkVersion, _Mapping]]] = ..., has_no_counts: bool = ..., is_own_world: bool = ..., has_recovered: bool = ..., recovered_from: _Optional[_Union[Finding, _Mapping]] = ..., hardware: _Optional[_Union[Hardware, _Mapping]] = ..., status: _Optional[_Union[Evidence.Status, str]] = ..., member: _Optional[int] = ..., rank: _Optional[int] = ..., host: _Optional[str] = ..., node: _Optional[str] = ..., source: _Optional[str] = ..., exit_code: _Optional[int] = ..., signal: _Optional[int] = ..., ended_ns: _Optional[int] = ..., last_output: _Optional[str] = ..., remark: _Optional[str] = ..., never_started: bool = ..., is_survivor: bool = ..., is_presumed: bool = ..., is_out_of_reach: bool = ..., why_alone: _Optional[str] = ..., verdict: _Optional[_Union[Diagnosis, _Mapping]] = ..., has_too_many_processes: bool = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., flaws: _Optional[_Iterable[str]] = ..., machine: _Optional[int] = ..., links: _Optional[_Iterable[_Union[Link, _Mapping]]] = ...) -> None: ...
 
 class Exit(_message.Message):
-    __slots__ = ["chain", "code", "is_last", "variables"]
+    __slots__ = ["chain", "code", "is_last", "is_piped", "variables"]
     class Link(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Raised(_message.Message):
@@ -217,14 +217,16 @@ class Exit(_message.Message):
     CODE_FIELD_NUMBER: _ClassVar[int]
     HANDLED: Exit.Link
     IS_LAST_FIELD_NUMBER: _ClassVar[int]
+    IS_PIPED_FIELD_NUMBER: _ClassVar[int]
     LINK_UNSPECIFIED: Exit.Link
     REPLACED: Exit.Link
     VARIABLES_FIELD_NUMBER: _ClassVar[int]
     chain: _containers.RepeatedCompositeFieldContainer[Exit.Raised]
     code: int
     is_last: bool
+    is_piped: bool
     variables: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, code: _Optional[int] = ..., chain: _Optional[_Iterable[_Union[Exit.Raised, _Mapping]]] = ..., is_last: bool = ..., variables: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, code: _Optional[int] = ..., chain: _Optional[_Iterable[_Union[Exit.Raised, _Mapping]]] = ..., is_last: bool = ..., variables: _Optional[_Iterable[str]] = ..., is_piped: bool = ...) -> None: ...
 
 class Finding(_message.Message):
     __slots__ = ["collective", "ended_work", "exit_code", "has_ended", "has_watchdogs_rank", "host", "is_inferred", "is_reaction", "is_seen_inside", "is_trap", "kind", "later_kind", "likeness", "line", "local_rank", "output", "pid", "position", "process", "rank", "signal", "stack", "task", "time_ns", "was_survived"]
