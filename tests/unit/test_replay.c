@@ -6,7 +6,6 @@
 
 #include "codec/codec.h"
 #include "diagnosis/verdict.h"
-#include "evidence/process_table.h"
 
 static void *message_at(json_t *json, const MessageType *type, struct arena *arena)
 {
@@ -28,10 +27,8 @@ static bool has_same_verdict(json_t *sample)
     AUTO_ARENA struct arena arena = {0};
     json_t *given = json_object_get(sample, "members");
     Evidence **members = arena_array(&arena, json_array_size(given), sizeof *members);
-    for (size_t i = 0; i < json_array_size(given); i++) {
+    for (size_t i = 0; i < json_array_size(given); i++)
         members[i] = message_at(json_array_get(given, i), OUR_TYPE(evidence), &arena);
-        process_table_add_findings(members[i], members[i]->findings, members[i]->n_findings, false);
-    }
     const MessageType *earlier = OUR_TYPE(diagnosis);
     struct inquiry inquiry = {
         .members = members,
