@@ -37,6 +37,12 @@ static inline bool process_has_vanished(const Process *process)
     return process->world_size && process->gone_ns && !process->exited_ns;
 }
 
+/* Any other code may be a message to its script, such as to submit the job again. */
+static inline bool process_has_failed(const Process *process)
+{
+    return process->world_size && process->exit_code == 1;
+}
+
 /* The first goes by the framework's bookkeeping, and the second by the stack too. */
 bool sample_waits_in_a_group(const Sample *sample);
 bool sample_is_waiting(const Sample *sample);

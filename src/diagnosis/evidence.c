@@ -141,6 +141,9 @@ bool evidence_shows_failed_rank(const Evidence *evidence)
     for (size_t i = 0; i < evidence->n_findings; i++)
         if (finding_ended_rank(evidence, evidence->findings[i]))
             return true;
+    for (size_t i = 0; i < evidence->n_processes; i++)
+        if (process_has_failed(evidence->processes[i]))
+            return true;
     return false;
 }
 

@@ -310,6 +310,14 @@ static bool has_gone_unexplained(const struct subject *subject)
            subject->process && process_has_vanished(subject->process);
 }
 
+/* Its peers would miss it once its process had gone, some seconds after its program ended. */
+static bool left_just_before(const struct subject *subject, const struct subject *other)
+{
+    return subject->standing == STANDING_SILENT && subject->kind == KIND(EXITED_EARLY) &&
+           subject_may_share_world(subject, other) && subject_precedes(subject, other, 0) &&
+           !subject_precedes(subject, other, 10 * SECOND);
+}
+
 /* Two ranks that agree to stop each raise their own error, and a failed send leaves no count. */
 static bool is_tie(const struct failure_facts *facts, struct subjects alike)
 {
@@ -317,7 +325,9 @@ static bool is_tie(const struct failure_facts *facts, struct subjects alike)
     if (best->behind_in || !best->process || !best->process->world_size)
         return false;
     if (best->kind == KIND(UNKNOWN))
-        return (alike.count > 1 && subjects_count(alike, has_sent)) ||
+        return (subjects_count(alike, has_sent) &&
+                (alike.count > 1 ||
+                 subjects_like(facts->subjects, left_just_before, best).count)) ||
                subjects_count(facts->subjects, has_gone_unexplained);
     struct subjects rivals = subjects_like(
         subjects_where(subjects_without(fatal_errors(facts), alike), subject_raised_inside),

@@ -434,6 +434,9 @@ static bool has_hidden_failure(const struct inquiry *inquiry)
         }
         for (size_t j = 0; is_hidden && !member->is_own_world && j < member->n_processes; j++) {
             const Process *process = member->processes[j];
+            /* It may only have lost its peer, so no other status of 0 is to be believed. */
+            if (process_has_failed(process))
+                return true;
             has_victim |= process->world_size && process->exit_code;
             has_vanished |= process_has_vanished(process);
         }

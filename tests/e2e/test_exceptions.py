@@ -81,6 +81,12 @@ def test_a_rank_that_raised_has_failed_though_a_pipe_hides_it(diagnose):
     assert re.search(r"^\S+Z rollcall: Rank 0 .*raised ValueError", done.stderr, re.M)
 
 
+@pytest.mark.parametrize("status, state", [("'see the log'", "failed"), (99, "finished")])
+def test_so_has_one_that_exits_with_1(diagnose, status, state):
+    _, report = diagnose(f"import sys\n{JOIN}sys.exit({status})", f"{PYTHON} 2>&1 | tee log")
+    assert report["state"] == state
+
+
 @pytest.mark.parametrize("framework", ["", LOAD])
 @pytest.mark.parametrize("before", ["", "unset RANK; "])
 def test_so_has_a_program_that_raised_before_it_joined_any_world(diagnose, before, framework):

@@ -130,6 +130,23 @@ static void a_rank_that_is_killed_behind_a_shell_did_not_exit_with_0(UNUSED void
     }
 }
 
+static void a_stage_that_exits_with_1_after_its_peer_left_is_not_blamed(UNUSED void **state)
+{
+    for (int first_code = 0; first_code <= 3; first_code += 3) {
+        struct job job;
+        start(&job, 2);
+        for (size_t rank = 0; rank < 2; rank++) {
+            /* A pipe hides both statuses. */
+            end(&job, rank, 0, (7 + rank) * SECOND);
+            job.ranks[rank]->is_observed = job.ranks[rank]->sample->uses_p2p = true;
+            job.ranks[rank]->world_size = 2;
+            job.ranks[rank]->exit_code = rank ? 1 : first_code;
+        }
+        expect(&job, DIAGNOSIS_STATE(FAILED), first_code ? KIND(UNKNOWN) : KIND(KIND_UNSPECIFIED),
+               first_code ? "0" : NULL);
+    }
+}
+
 static const Diagnosis *advance(struct verdicts *verdicts, struct job *job, uint64_t now)
 {
     struct inquiry inquiry = {.members = job->members, .member_count = job->size, .now = now};
@@ -328,6 +345,7 @@ int main(void)
         cmocka_unit_test(a_rank_that_waits_in_a_subgroup_is_innocent),
         cmocka_unit_test(peers_that_finish_a_moment_sooner_did_not_leave_early),
         cmocka_unit_test(a_rank_that_is_killed_behind_a_shell_did_not_exit_with_0),
+        cmocka_unit_test(a_stage_that_exits_with_1_after_its_peer_left_is_not_blamed),
         cmocka_unit_test(an_exit_makes_no_stall_until_the_waiters_have_been_heard),
         cmocka_unit_test(a_waiter_that_its_watchdog_ends_is_a_victim),
         cmocka_unit_test(ranks_that_are_behind_at_different_lines_are_only_likely),
