@@ -417,31 +417,44 @@ static bool failed_after_signal(const Evidence *member)
     return false;
 }
 
+/* Any one of these may come of a job that went well. */
+struct signs {
+    bool has_victim, has_error, has_exit_code, has_vanished;
+};
+
+static void add_signs(struct signs *signs, const Evidence *member)
+{
+    for (size_t i = 0; i < member->n_findings; i++) {
+        const Finding *finding = member->findings[i];
+        bool is_traceback = finding->n_stack || finding->is_seen_inside;
+        if (finding->was_survived || !(is_traceback || HAS(finding, signal)))
+            continue;
+        signs->has_victim |= is_traceback && kind_is_victims(finding->kind);
+        signs->has_error |= kind_is_own(finding->kind);
+    }
+    for (size_t i = 0; i < member->n_processes; i++) {
+        const Process *process = member->processes[i];
+        signs->has_exit_code |= process->world_size && process->exit_code;
+        signs->has_vanished |= process_has_vanished(process);
+    }
+}
+
 /* Among commands that exited with status 0, a rank has lost its peer, and another shows why. */
 static bool has_hidden_failure(const struct inquiry *inquiry)
 {
-    bool has_victim = false, has_cause = false, has_any_victim = false, has_vanished = false;
+    struct signs hidden = {0}, open = {0};
     for (size_t i = 0; i < inquiry->member_count; i++) {
         const Evidence *member = inquiry->members[i];
-        bool is_hidden = has_succeeded(member);
-        for (size_t j = 0; !member->is_own_world && j < member->n_findings; j++) {
-            const Finding *finding = member->findings[j];
-            bool is_traceback =
-                !finding->was_survived && (finding->n_stack || finding->is_seen_inside);
-            has_any_victim |= is_traceback && kind_is_victims(finding->kind);
-            has_victim |= is_hidden && is_traceback && kind_is_victims(finding->kind);
-            has_cause |= is_hidden && is_traceback && kind_is_own(finding->kind);
-        }
-        for (size_t j = 0; is_hidden && !member->is_own_world && j < member->n_processes; j++) {
-            const Process *process = member->processes[j];
-            /* It may only have lost its peer, so no other status of 0 is to be believed. */
-            if (process_has_failed(process))
+        if (member->is_own_world)
+            continue;
+        add_signs(has_succeeded(member) ? &hidden : &open, member);
+        /* It may only have lost its peer, so no other status of 0 is to be believed. */
+        for (size_t j = 0; has_succeeded(member) && j < member->n_processes; j++)
+            if (process_has_failed(member->processes[j]))
                 return true;
-            has_victim |= process->world_size && process->exit_code;
-            has_vanished |= process_has_vanished(process);
-        }
     }
-    return has_vanished ? has_victim || has_any_victim : has_victim && has_cause;
+    return hidden.has_vanished ? hidden.has_victim || hidden.has_exit_code || open.has_victim
+                               : hidden.has_victim + hidden.has_error + hidden.has_exit_code >= 2;
 }
 
 /* Sorting both makes the verdict the same in whatever order the evidence came. */

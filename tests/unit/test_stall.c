@@ -130,6 +130,31 @@ static void a_rank_that_is_killed_behind_a_shell_did_not_exit_with_0(UNUSED void
     }
 }
 
+static void a_hidden_exit_code_is_a_failure_once_a_peer_has_missed_that_rank(UNUSED void **state)
+{
+    for (size_t is_missed = 0; is_missed < 2; is_missed++) {
+        struct job job;
+        start(&job, 2);
+        end(&job, 0, 0, 7 * SECOND);
+        end(&job, 1, 0, 9 * SECOND);
+        job.ranks[0]->world_size = job.ranks[1]->world_size = 2;
+        job.ranks[0]->is_observed = job.ranks[1]->is_observed = true;
+        job.ranks[0]->exit_code = 3;
+        Finding *printed = message_new(OUR_TYPE(finding), &job.arena);
+        printed->kind = KIND(PEER_LOST);
+        printed->stack = (char *[]){"train.py:9 in step"};
+        printed->n_stack = 1;
+        printed->time_ns = 8 * SECOND;
+        printed->process = job.ranks[1]->pid = 7;
+        job.members[1]->findings = &printed;
+        job.members[1]->n_findings = is_missed;
+        if (is_missed)
+            expect(&job, DIAGNOSIS_STATE(FAILED), KIND(UNKNOWN), "0");
+        else
+            expect(&job, DIAGNOSIS_STATE(FINISHED), KIND(KIND_UNSPECIFIED), NULL);
+    }
+}
+
 static void a_stage_that_exits_with_1_after_its_peer_left_is_not_blamed(UNUSED void **state)
 {
     for (int first_code = 0; first_code <= 3; first_code += 3) {
@@ -346,6 +371,7 @@ int main(void)
         cmocka_unit_test(peers_that_finish_a_moment_sooner_did_not_leave_early),
         cmocka_unit_test(a_rank_that_is_killed_behind_a_shell_did_not_exit_with_0),
         cmocka_unit_test(a_stage_that_exits_with_1_after_its_peer_left_is_not_blamed),
+        cmocka_unit_test(a_hidden_exit_code_is_a_failure_once_a_peer_has_missed_that_rank),
         cmocka_unit_test(an_exit_makes_no_stall_until_the_waiters_have_been_heard),
         cmocka_unit_test(a_waiter_that_its_watchdog_ends_is_a_victim),
         cmocka_unit_test(ranks_that_are_behind_at_different_lines_are_only_likely),
