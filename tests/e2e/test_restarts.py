@@ -26,6 +26,11 @@ def start(job, fault, *flags, culprit=1, ending="true"):
             for rank in range(job.size)]
 
 
+def last_words(run):
+    """With --verbose, the sidecar's own lines may still follow."""
+    return [line for line in run.log.splitlines() if "Z rollcall: " in line][-1]
+
+
 def starts(job):
     return [len((job.directory / f"starts-{rank}").read_text().split()) for rank in range(job.size)]
 
@@ -41,7 +46,7 @@ def test_all_start_again_after_a_kill(new_job, culprit):
     assert [status_of(run) for run in runs] == [0, 0, 0]
     assert starts(job) == [3, 3, 3]
     assert (report(job)["state"], report(job)["attempt"]) == ("finished", 3)
-    assert "2 restarts lost" in runs[0].log.splitlines()[-1]
+    assert "2 restarts lost" in last_words(runs[0])
 
 
 def test_a_job_of_one_restarts(new_job):
@@ -107,7 +112,7 @@ def test_advice_alone_changes_nothing(new_job):
     runs = start(job, "1) touch well; exit 7")
     assert [status_of(run) for run in runs] == [0, 7]
     assert (starts(job), report(job)["advice"]["action"]) == ([1, 1], "retry")
-    assert "Advice: " in runs[1].log.splitlines()[-1]
+    assert "Advice: " in last_words(runs[1])
 
 
 @pytest.mark.parametrize("cancelled", [[0], [1], [0, 1]])
@@ -205,4 +210,4 @@ def test_the_parts_of_the_time_add_up(new_job):
     assert "rollcall_run_goodput_ratio{" in chief.get("/metrics").text
     job.touch("well")
     assert [status_of(run) for run in runs] == [0, 0]
-    assert "; goodput " in runs[0].log.splitlines()[-1]
+    assert "; goodput " in last_words(runs[0])
