@@ -6,23 +6,16 @@
 #include "base/clock.h"
 #include "diagnosis/evidence.h"
 #include "followers.h"
+#include "reading.h"
 
 /* A signal to the whole group reaches the command a moment before `run` has noted it. */
 #define SIGNAL_LEAD (20 * MILLISECOND)
 
-/* A program that runs this long after a signal has dealt with it, and may fail by itself. */
-#define SIGNAL_OUTLIVED (10 * SECOND)
 /* The kernel's count of its kills, and a process's end, are each seen within a second or so. */
 #define SAME_KILL (3 * SECOND)
 
 #define NUMBER_OR_NOT_KNOWN(message, field)                                                        \
     (HAS(message, field) ? (long)(message)->field : NOT_KNOWN)
-
-/* What only the job as a whole shows. */
-struct reading {
-    bool has_outlived_signals;
-    bool doubts_success; /* a collective failed, though commands may have exited with status 0 */
-};
 
 /* One member's subjects, as they are added. */
 struct expansion {
@@ -35,7 +28,7 @@ struct expansion {
     bool has_failed; /* its command did, or ended with status 0 though its work may have */
 };
 
-static bool has_succeeded(const Evidence *member)
+bool member_has_succeeded(const Evidence *member)
 {
     return member->status == EVIDENCE_STATUS(ENDED) && HAS(member, exit_code) && !member->exit_code;
 }
@@ -43,7 +36,7 @@ static bool has_succeeded(const Evidence *member)
 bool member_has_failed(const Evidence *member)
 {
     return member->status == EVIDENCE_STATUS(GONE) ||
-           (member->status == EVIDENCE_STATUS(ENDED) && !has_succeeded(member));
+           (member->status == EVIDENCE_STATUS(ENDED) && !member_has_succeeded(member));
 }
 
 static long signal_of(long signal, long exit_code)
@@ -188,17 +181,18 @@ static void add_wordless_process(struct expansion *e, const Process *process)
         subject->kind = KIND(UNKNOWN);
         subject->exit_code = process->exit_code;
         subject->time_ns = process->exited_ns;
-    } else if (e->has_failed && has_succeeded(e->member) && process_has_vanished(process) &&
+    } else if (e->has_failed && member_has_succeeded(e->member) && process_has_vanished(process) &&
                only_process(e)) {
         subject->standing = STANDING_FATAL;
         subject->kind = KIND(VANISHED);
         subject->time_ns = process->gone_ns;
-    } else if (is_unlisted || (e->has_failed ? has_exited : has_succeeded(e->member)) ||
-               (has_succeeded(e->member) && !process->is_observed)) {
+    } else if (is_unlisted || (e->has_failed ? has_exited : member_has_succeeded(e->member)) ||
+               (member_has_succeeded(e->member) && !process->is_observed)) {
         subject->kind = KIND(EXITED_EARLY);
         subject->exit_code = 0;
-        subject->time_ns = process->exited_ns || !has_succeeded(e->member) ? process->exited_ns
-                                                                           : e->member->ended_ns;
+        subject->time_ns = process->exited_ns || !member_has_succeeded(e->member)
+                               ? process->exited_ns
+                               : e->member->ended_ns;
     }
 }
 
@@ -302,7 +296,7 @@ static void add_started_work(struct expansion *e)
         e->count = has_launchers_word(member) ? e->count : with_words;
         add_unexplained_exit(e);
     }
-    if (!e->count && has_succeeded(member) && !e->interrupted_ns)
+    if (!e->count && member_has_succeeded(member) && !e->interrupted_ns)
         add_exit_behind_status(e);
     else if (!e->count)
         add_silent_member(e);
@@ -327,7 +321,7 @@ static void expand(struct expansion *e)
                         : was_signalled    ? member->outside_signal_ns
                                            : 0;
     e->has_failed = member_has_failed(member) ||
-                    (has_succeeded(member) &&
+                    (member_has_succeeded(member) &&
                      (e->reading.doubts_success || evidence_shows_failed_rank(member)));
     e->has_ranked_processes = evidence_has_launched_ranks(member);
 
@@ -340,7 +334,7 @@ static void expand(struct expansion *e)
         add_whole_member(e, STANDING_BYSTANDER, KIND(WAITING));
     else if (member->never_started && member->status == EVIDENCE_STATUS(ENDED))
         add_whole_member(e, STANDING_VICTIM, KIND(WAITING));
-    else if (has_succeeded(member) && !e->interrupted_ns && !e->has_failed)
+    else if (member_has_succeeded(member) && !e->interrupted_ns && !e->has_failed)
         add_exits(e);
     else
         add_started_work(e);
@@ -402,61 +396,6 @@ static void excuse_absent_members(struct subject *begin, struct subject *end)
             s->standing = STANDING_UNSEEN;
 }
 
-static bool failed_after_signal(const Evidence *member)
-{
-    static const char *const stops[] = {"SIG", "Signal", "signal", "Interrupt", "reempt"};
-    for (size_t i = 0; member->outside_signal && i < member->n_findings; i++) {
-        const Finding *finding = member->findings[i];
-        bool is_own = kind_is_own(finding->kind) && finding->n_stack && !finding->was_survived &&
-                      HAS(finding, line);
-        for (size_t j = 0; is_own && j < COUNT_OF(stops); j++)
-            is_own = !strstr(finding->line, stops[j]);
-        if (is_own && finding->time_ns >= member->outside_signal_ns + SIGNAL_OUTLIVED)
-            return true;
-    }
-    return false;
-}
-
-/* Any one of these may come of a job that went well. */
-struct signs {
-    bool has_victim, has_error, has_exit_code, has_vanished;
-};
-
-static void add_signs(struct signs *signs, const Evidence *member)
-{
-    for (size_t i = 0; i < member->n_findings; i++) {
-        const Finding *finding = member->findings[i];
-        bool is_traceback = finding->n_stack || finding->is_seen_inside;
-        if (finding->was_survived || !(is_traceback || HAS(finding, signal)))
-            continue;
-        signs->has_victim |= is_traceback && kind_is_victims(finding->kind);
-        signs->has_error |= kind_is_own(finding->kind);
-    }
-    for (size_t i = 0; i < member->n_processes; i++) {
-        const Process *process = member->processes[i];
-        signs->has_exit_code |= process->world_size && process->exit_code;
-        signs->has_vanished |= process_has_vanished(process);
-    }
-}
-
-/* Among commands that exited with status 0, a rank has lost its peer, and another shows why. */
-static bool has_hidden_failure(const struct inquiry *inquiry)
-{
-    struct signs hidden = {0}, open = {0};
-    for (size_t i = 0; i < inquiry->member_count; i++) {
-        const Evidence *member = inquiry->members[i];
-        if (member->is_own_world)
-            continue;
-        add_signs(has_succeeded(member) ? &hidden : &open, member);
-        /* It may only have lost its peer, so no other status of 0 is to be believed. */
-        for (size_t j = 0; has_succeeded(member) && j < member->n_processes; j++)
-            if (process_has_failed(member->processes[j]))
-                return true;
-    }
-    return hidden.has_vanished ? hidden.has_victim || hidden.has_exit_code || open.has_victim
-                               : hidden.has_victim + hidden.has_error + hidden.has_exit_code >= 2;
-}
-
 /* Sorting both makes the verdict the same in whatever order the evidence came. */
 static struct subjects expand_all(const struct inquiry *inquiry, struct reading reading,
                                   struct arena *arena)
@@ -493,11 +432,10 @@ static struct subjects expand_all(const struct inquiry *inquiry, struct reading 
 
 struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena)
 {
-    struct reading reading = {.doubts_success = has_hidden_failure(inquiry)};
+    struct reading reading = reading_of(inquiry);
     bool has_any_succeeded = false, has_any_ended = false;
     for (size_t i = 0; i < inquiry->member_count; i++) {
-        reading.has_outlived_signals |= failed_after_signal(inquiry->members[i]);
-        has_any_succeeded |= has_succeeded(inquiry->members[i]);
+        has_any_succeeded |= member_has_succeeded(inquiry->members[i]);
         has_any_ended |= inquiry->members[i]->status >= EVIDENCE_STATUS(ENDED);
     }
     struct subjects all = expand_all(inquiry, reading, arena);

@@ -41,7 +41,8 @@ struct subjects {
 
 struct subjects subjects_of(const struct inquiry *inquiry, struct arena *arena);
 
-/* Whether the member's work has ended badly. */
+/* Whether the member's work has ended with status 0, and whether it has ended otherwise. */
+bool member_has_succeeded(const Evidence *member);
 bool member_has_failed(const Evidence *member);
 
 static inline bool subject_has_own_error(const struct subject *subject)
