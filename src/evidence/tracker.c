@@ -7,6 +7,7 @@
 #include "evidence/exceptions.h"
 #include "evidence/process_table.h"
 #include "evidence/waits.h"
+#include "lone_exits.h"
 
 /* An observer reports each second, so this is a few reports missed. */
 #define MUTE_AFTER (3 * SECOND)
@@ -18,10 +19,6 @@
 
 /* The line that a rank prints after its last collective is no sign of further work. */
 #define AFTERMATH_OF_MOVE (1500 * MILLISECOND)
-/* A program that failed longer than this before its command did is not why the command did. */
-#define LONGEST_WAY_OUT (3 * SECOND)
-/* A framework takes its time to exit, and so does a launcher around it. */
-#define LONGEST_TEARDOWN (10 * SECOND)
 
 enum { LOOKS_PER_WINDOW = 300, PATIENCE_FACTOR = 3 };
 
@@ -45,9 +42,7 @@ struct tracker {
     bool has_trained_alone; /* some process did, without joining any world */
     bool is_own_world, has_recovered, has_successors;
     struct kept recovered_from;
-    struct kept last_exception; /* of a Python that was in no process group */
-    uint64_t last_teardown;     /* that Python's */
-    bool has_framework_succeeded;
+    struct lone_exits lone_exits;
 };
 
 struct tracker *tracker_new(uint64_t stall_after)
@@ -72,7 +67,7 @@ void tracker_free(struct tracker *tracker)
     while (tracker->count)
         forget(tracker, &tracker->items[tracker->count - 1]);
     kept_set(&tracker->recovered_from, NULL);
-    kept_set(&tracker->last_exception, NULL);
+    lone_exits_free(&tracker->lone_exits);
     free(tracker);
 }
 
@@ -118,28 +113,6 @@ static void note_changes(const struct tracker *tracker, struct tracked *one,
                   now - one->moved_at >= tracker->window / 2);
 }
 
-/* How soon after its failure a command ends, if this program was the command's work; else 0. */
-static uint64_t teardown_of(const Observation *observation)
-{
-    if (observation->n_versions)
-        return LONGEST_TEARDOWN;
-    return observation->exit->is_piped ? LONGEST_WAY_OUT : 0;
-}
-
-static void note_exception(struct tracker *tracker, struct tracked *one,
-                           const Observation *observation, uint64_t wall_time)
-{
-    bool has_raised = observation->exit && observation->exit->n_chain;
-    one->raised_ns = !has_raised ? 0 : one->raised_ns ? one->raised_ns : wall_time;
-    tracker->has_framework_succeeded |=
-        is_last(observation) && !observation->exit->code && observation->n_versions;
-    if (!has_raised || observation->has_joined || observation->world_size)
-        return;
-    tracker->last_teardown = teardown_of(observation);
-    AUTO_ARENA struct arena arena = {0};
-    kept_set(&tracker->last_exception, finding_of_exit(observation->exit, wall_time, &arena));
-}
-
 struct observer_orders tracker_take(struct tracker *tracker, pid_t pid,
                                     const Observation *observation, uint64_t now,
                                     uint64_t wall_time)
@@ -151,7 +124,9 @@ struct observer_orders tracker_take(struct tracker *tracker, pid_t pid,
         return orders;
     if (one->observation.message)
         note_changes(tracker, one, one->observation.message, observation, now);
-    note_exception(tracker, one, observation, wall_time);
+    bool has_raised = observation->exit && observation->exit->n_chain;
+    one->raised_ns = !has_raised ? 0 : one->raised_ns ? one->raised_ns : wall_time;
+    lone_exits_take(&tracker->lone_exits, observation, wall_time);
     one->heard_at = now;
     one->heard_ns = wall_time;
     one->first_heard_ns = one->first_heard_ns ? one->first_heard_ns : wall_time;
@@ -460,13 +435,6 @@ static bool has_gone_on(const struct tracker *tracker, const Finding *finding)
     return has_rank;
 }
 
-/* Behind `| tee`, nothing else shows the failure of a program that had joined no world. */
-static bool has_ended_work(const struct tracker *tracker, const Finding *exception,
-                           uint64_t teardown, uint64_t wall_time)
-{
-    return !tracker->has_framework_succeeded && wall_time - exception->time_ns < teardown;
-}
-
 void tracker_add_exceptions(const struct tracker *tracker, Evidence *evidence, int exit_code,
                             uint64_t wall_time, struct arena *arena)
 {
@@ -482,16 +450,14 @@ void tracker_add_exceptions(const struct tracker *tracker, Evidence *evidence, i
         Finding *finding = finding_of_exit(observation->exit, one->raised_ns, arena);
         if (!finding)
             continue;
-        finding->ended_work = has_ended && !observation->world_size &&
-                              has_ended_work(tracker, finding, teardown_of(observation), wall_time);
+        finding->ended_work = has_ended && lone_exits_ended_work(&tracker->lone_exits, observation,
+                                                                 wall_time - finding->time_ns);
         process_table_add_exception(evidence, finding, (uint32_t)one->pid, arena);
     }
-    if (!has_ended || !tracker->last_exception.message || may_rank_have_failed)
+    if (!has_ended || may_rank_have_failed)
         return;
-    Finding *last = message_copy(tracker->last_exception.message, arena);
-    last->ended_work = has_ended_work(tracker, last, tracker->last_teardown, wall_time);
-    if ((last->exit_code == exit_code && wall_time - last->time_ns < LONGEST_WAY_OUT) ||
-        (last->ended_work && !exit_code))
+    Finding *last = lone_exits_cause(&tracker->lone_exits, exit_code, wall_time, arena);
+    if (last)
         process_table_add_exception(
             evidence, last, evidence->n_processes == 1 ? evidence->processes[0]->pid : 0, arena);
 }
