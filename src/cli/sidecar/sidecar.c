@@ -13,6 +13,7 @@
 #include "diagnosis/text.h"
 #include "io/net/socket.h"
 #include "listen.h"
+#include "news.h"
 #include "notify/notifier.h"
 #include "routes/readiness/readiness.h"
 #include "routes/routes.h"
@@ -85,38 +86,6 @@ static void offer_report(struct sidecar *sidecar)
                      membership_placement(membership)->rank);
 }
 
-/* The lowest rank still at work speaks for a chief that has gone, so one message is still sent. */
-static bool is_speaker(const struct membership *membership, size_t rank)
-{
-    struct error ignored;
-    const struct roster *roster = membership_roster(membership, &ignored);
-    for (size_t lower = 1; roster && lower < rank; lower++)
-        if (roster->members[lower].state != MEMBER_FINISHED)
-            return false;
-    return roster;
-}
-
-static void offer_news(struct sidecar *sidecar)
-{
-    struct membership *membership = sidecar->parts.membership;
-    if (!membership || !sidecar->parts.notifier)
-        return;
-    size_t rank = membership_placement(membership)->rank;
-    struct error ignored;
-    const Diagnosis *diagnosis =
-        is_speaker(membership, rank) ? membership_diagnosis(membership, &ignored) : NULL;
-    if (!diagnosis || diagnosis->reporter != rank ||
-        !notifier_has_news(sidecar->parts.notifier, &sidecar->told, diagnosis))
-        return;
-    AUTO_BUF struct buf cost = {0};
-    membership_describe_cost(membership, &cost);
-    notifier_tell(sidecar->parts.notifier, &sidecar->told,
-                  &(struct job_news){
-                      membership_run_id(membership), identity_namespace(sidecar->parts.identity),
-                      sidecar->config->collector ? membership_execution(membership).uid : NULL,
-                      diagnosis, buf_text(&cost)});
-}
-
 static bool start_notifying(struct sidecar *sidecar, struct error *err)
 {
     const struct config *config = sidecar->config;
@@ -136,9 +105,10 @@ static bool start_notifying(struct sidecar *sidecar, struct error *err)
 
 static void on_roster_change(void *context)
 {
-    wake_waiters(context);
-    offer_report(context);
-    offer_news(context);
+    struct sidecar *sidecar = context;
+    wake_waiters(sidecar);
+    offer_report(sidecar);
+    news_offer(&sidecar->parts, &sidecar->told, sidecar->config->collector);
 }
 
 static void settle_limits(struct sidecar *sidecar)
