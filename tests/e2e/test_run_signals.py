@@ -156,7 +156,9 @@ def test_a_sidecar_that_is_killed_comes_back_and_blames_nobody(new_job, tmp_path
 
 @pytest.mark.parametrize("wrapper", [[], [BINARY, "run", "--"]], ids=["alone", "under run"])
 def test_a_script_that_leads_its_group_can_end_it(wrapper):
-    script = "trap 'kill -- -$$' EXIT; sleep 600 & echo done"
+    # Until it is sleep, the child has bash's handler, and may outlive the signal.
+    script = ("trap 'kill -- -$$' EXIT; sleep 600 & "
+              "until grep -qx sleep /proc/$!/comm; do :; done; echo done")
     done = subprocess.run([*wrapper, "bash", "-c", script], env=BASE_ENV, start_new_session=True,
                           stdout=subprocess.PIPE, timeout=PATIENCE)
     assert done.stdout == b"done\n"

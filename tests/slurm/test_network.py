@@ -149,8 +149,8 @@ def test_an_interface_that_nobody_can_reach(train, on_node):
 
 def check(nodes=NODES, prefix="", tasks=1):
     return subprocess.run(
-        ["srun", f"-N{len(nodes)}", "-w", ",".join(nodes), f"--ntasks-per-node={tasks}", "sh", "-c",
-         f"{prefix} exec {BINARY} check --timeout 20s"],
+        ["srun", "--quiet", f"-N{len(nodes)}", "-w", ",".join(nodes), f"--ntasks-per-node={tasks}",
+         "sh", "-c", f"{prefix} exec {BINARY} check --timeout 20s"],
         env=ENV, text=True, capture_output=True, stdin=subprocess.DEVNULL, timeout=PATIENCE)
 
 
