@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -94,6 +95,18 @@ def test_it_is_the_cause_only_where_all_else_are_witnesses(new_job, variables, s
     report = last_report(job, run_all(job, variables, script))
     assert (report["cause"]["kind"], report["cause"]["members"]) == expected
     assert expected[0] != "differs" or report["confidence"] == "likely"
+
+
+def test_ranks_that_fail_to_join_between_two_looks_are_compared(new_job):
+    job = new_job(3)
+    (job.directory / "torch").mkdir()
+    (job.directory / "torch/distributed_c10d.py").write_text(
+        "def init_process_group():\n    raise RuntimeError('Network is unreachable')\n")
+    (job.directory / "train.py").write_text(
+        "import torch.distributed_c10d as c10d\nc10d.init_process_group()\n")
+    script = f"[ $HOSTNAME != bert-1 ] || export NCCL_ALGO=Tree; {sys.executable} train.py"
+    report = last_report(job, run_all(job, [{}] * 3, script))
+    assert "NCCL_ALGO=Tree, where they have it unset" in str(report["notes"])
 
 
 def test_a_script_is_compared_by_its_contents(new_job):

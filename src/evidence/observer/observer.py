@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import forks
     import joining
     import native
+    import probe
     import progress
     from bootstrap import quietly, uncaught
 
@@ -84,7 +85,10 @@ class Observer:
         self.progress.note_world()
         self.review_exit()
         sample = self.progress.last_sample()
-        self.joining.look([])
+        # A rank can fail to join between two looks, and then only its traceback shows the try.
+        error = uncaught()
+        codes = [entry.tb_frame.f_code for entry in exits.entries_of(error)] if error else []
+        self.joining.look([probe.Place(code.co_filename, 0, code.co_name, False) for code in codes])
         exits.send({**self.progress.identity(), "sample": sample, "setup": self.joining.setup,
                     "exit": {**self.exit.describe(), "is_last": True}}, timeout=0)
 
