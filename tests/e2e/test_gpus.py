@@ -164,7 +164,8 @@ def test_a_link_that_went_down_is_noted_and_one_that_was_never_up_is_not(tmp_pat
         (port / "state").write_text(state)
         (port / "counters/link_downed").write_text("3")
     flap = ("n=3; until grep -q hardware report; do n=$((n + 1)); sleep 0.1; "
-            "echo $n | tee class/infiniband/*/ports/1/counters/link_downed; done")
+            "for count in class/infiniband/*/ports/1/counters/link_downed; do "
+            "echo $n >next; mv next $count; done; done")
     subprocess.run([*unshare, "sh", "-c", 'mount --bind class /sys/class; exec "$@"', "sh", BINARY,
                     "run", "--num-nodes", "1", "--node-rank", "0", "--listen", "127.0.0.1:0",
                     "--node-name", "gpu-1", "--report", "report", "--", "sh", "-c", flap],
